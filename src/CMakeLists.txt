@@ -1,0 +1,28 @@
+# One static library per folder, made of the sources in that folder.
+function(truewatt_layer name)
+  cmake_parse_arguments(LAYER "" "" "USES;NEEDS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM LAYER_USES PREPEND truewatt_)
+  add_library(truewatt_${name} STATIC ${sources})
+  target_include_directories(truewatt_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(truewatt_${name} PUBLIC ${LAYER_USES} ${TRUEWATT_FMT} PRIVATE ${LAYER_NEEDS})
+endfunction()
+
+truewatt_layer(core)
+target_include_directories(truewatt_core SYSTEM PUBLIC ${FAST_FLOAT_INCLUDE_DIR})
+target_compile_definitions(truewatt_core PUBLIC TRUEWATT_VERSION="${PROJECT_VERSION}")
+truewatt_layer(estimate USES core NEEDS Eigen3::Eigen)
+truewatt_layer(logs USES core)
+truewatt_layer(store USES core NEEDS SQLite::SQLite3 truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads
+               ${CMAKE_DL_LIBS})
+truewatt_layer(sensors USES core NEEDS ${CMAKE_DL_LIBS})
+truewatt_layer(record USES sensors store NEEDS Threads::Threads)
+truewatt_layer(analysis USES store logs estimate NEEDS Threads::Threads)
+truewatt_layer(report USES core NEEDS nlohmann_json::nlohmann_json)
+truewatt_layer(cli USES record analysis report NEEDS CLI11::CLI11)
+
+add_executable(truewatt_program cli/main.cpp)
+set_target_properties(truewatt_program PROPERTIES OUTPUT_NAME truewatt)
+target_link_libraries(truewatt_program PRIVATE truewatt_cli)
+install(TARGETS truewatt_program)

@@ -1,0 +1,209 @@
+#include "analysis/analyze.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "analysis/attribution.hpp"
+#include "analysis/device_analysis.hpp"
+#include "analysis/selection.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "logs/regions_file.hpp"
+
+namespace truewatt {
+namespace {
+
+Interval total_window(const Measurement& measurement, const AnalysisOptions& options) {
+  Interval window = measurement.command ? measurement.command->time : measurement.span();
+  const auto read = [&](const std::string& text, std::string_view flag, double& end) {
+    if (text.empty()) return;
+    const Interval span = measurement.span();
+    const auto time = measurement.axis.parse(text, (span.start + span.end) / 2);
+    if (!time) {
+      throw UsageError(fmt::format("{} {} is not a time as {} spells them", flag, quote(text), measurement.file),
+                       "write it like '" + measurement.axis.format(span.start) + "'");
+    }
+    require_within(measurement, {*time, *time}, fmt::format("{} {}", flag, quote(text)));
+    end = *time;
+  };
+  read(options.from, "--from", window.start);
+  read(options.to, "--to", window.end);
+  if (window.length() <= 0 && !(options.from.empty() && options.to.empty())) {
+    throw UsageError("--from and --to leave no time between them", "give a --from that comes before --to");
+  }
+  return window;
+}
+
+/// Each thread holds a block's worth of memory, so a plain run keeps to one.
+template <typename Job>
+void for_each_device(const Measurement& measurement, Job job) {
+  constexpr std::size_t kMostThreads = 4;
+  const bool light = measurement.command && measurement.regions.all.empty();
+  const std::size_t count = measurement.devices.size();
+  const std::size_t threads =
+      light ? 1 : std::min({count, kMostThreads, std::size_t{std::thread::hardware_concurrency()}});
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t device = next++; device < count; device = next++) job(device);
+  };
+  std::vector<std::future<void>> helpers;
+  for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (auto& helper : helpers) helper.get();
+}
+
+/// Devices that see the same regions share one timeline.
+class Timelines {
+ public:
+  Timelines(const Measurement& measurement, const std::vector<std::string>& left_out, Interval window) {
+    const Regions& regions = measurement.regions;
+    const auto command = measurement.command ? std::optional(measurement.command->time) : std::nullopt;
+    std::vector<bool> has_own(left_out.size(), false);
+    for (const Region& region : regions.all) {
+      if (region.device != kEveryDevice) has_own.at(region.device) = true;
+    }
+    for (std::size_t device = 0; device < left_out.size(); ++device) {
+      const bool in_total = left_out[device].empty();
+      const int key = has_own[device] ? static_cast<int>(device) : in_total ? -1 : -2;
+      if (!built_.contains(key)) {
+        std::vector<Region> seen;
+        std::ranges::copy_if(regions.all, std::back_inserter(seen),
+                             [&](auto& r) { return applies_to(r.device, device, in_total); });
+        built_[key] = build_timeline(std::move(seen), regions.names.size(), window, command);
+      }
+      of_device.push_back(&built_[key]);
+    }
+  }
+  std::vector<const Timeline*> of_device;
+
+ private:
+  std::map<int, Timeline> built_;
+};
+
+Boundary boundary_of(const std::vector<DeviceResult>& devices) {
+  const auto all_are = [&](DeviceKind kind, DeviceKind or_kind) {
+    return std::ranges::all_of(
+        devices, [&](auto& d) { return !d.in_total || d.device.kind == kind || d.device.kind == or_kind; });
+  };
+  if (all_are(DeviceKind::kGpu, DeviceKind::kGpu)) return Boundary::kGpu;
+  if (all_are(DeviceKind::kCpu, DeviceKind::kMemory)) return Boundary::kCpu;
+  return all_are(DeviceKind::kNode, DeviceKind::kNode) ? Boundary::kNode : Boundary::kComponents;
+}
+
+void add_up(Result& result) {
+  const bool any_energy = std::ranges::any_of(result.devices, [](auto& d) { return d.in_total && d.usage.energy; });
+  Energy energy;
+  AboveIdle above;
+  bool all_at_rest = true;
+  double mean_w = 0;
+  double peak_w = 0;
+  double tolerance_w = 0;
+  for (const DeviceResult& device : result.devices) {
+    if (!device.in_total) continue;
+    energy += device.usage.energy.value_or(Energy{});
+    mean_w += device.usage.mean_w.value_or(0);
+    peak_w += device.usage.peak_w.value_or(0);
+    tolerance_w += device.usage.tolerance * device.usage.mean_w.value_or(0);
+    all_at_rest = all_at_rest && device.above_idle;
+    const AboveIdle own = device.above_idle.value_or(AboveIdle{});
+    above.idle_w += own.idle_w;
+    above.marginal += own.marginal;
+    above.after += own.after;
+  }
+  result.total = {std::nullopt, mean_w, peak_w, mean_w > 0 ? tolerance_w / mean_w : kUncalibratedTolerance};
+  if (all_at_rest) result.above_idle = above;
+  if (!any_energy) {
+    result.warnings.push_back({WarningCode::kSnapshot, "",
+                               "there is one reading per device, which gives power but no energy",
+                               "log over time, as with nvidia-smi -lms 20"});
+    return;
+  }
+  result.total.energy = energy;
+  result.total.mean_w = energy.best_j() / result.window.length();
+  if (!energy.resolved()) {
+    result.warnings.push_back({WarningCode::kUnresolved, "", "the readings cannot tell the total to within 20%",
+                               "measure for longer, or repeat short work in a loop"});
+  }
+}
+
+/// A device with nothing to show leaves the total, and never counts as 0 J.
+void drop_unread_devices(std::vector<DeviceAnswer>& answers, Result& result) {
+  const bool any_energy =
+      std::ranges::any_of(answers, [](auto& a) { return a.device.in_total && a.device.usage.energy; });
+  const Warning* cause = nullptr;
+  for (DeviceAnswer& answer : answers) {
+    DeviceResult& device = answer.device;
+    if (!device.in_total || (any_energy ? device.usage.energy.has_value() : device.usage.mean_w.has_value())) continue;
+    device.in_total = false;
+    device.device.left_out = "gave no usable readings";
+    if (cause == nullptr && !answer.warnings.empty()) cause = &answer.warnings.front();
+    result.complete = false;
+    result.warnings.push_back(
+        {WarningCode::kIncomplete, device.device.id, "it gave no usable readings, so the total leaves it out", ""});
+  }
+  if (std::ranges::any_of(answers, [](auto& a) { return a.device.in_total; })) return;
+  const std::string where = result.command ? "the sensors" : result.file;
+  if (cause == nullptr)
+    throw Error(where + " gave too few readings for any figure", "log power or energy at least twice");
+  throw Error(fmt::format("{} gave no usable readings: {}: {}", where, cause->subject, cause->observation),
+              cause->code == WarningCode::kFailedReads ? "this device or driver may not report that field; try another"
+                                                       : cause->advice);
+}
+
+}  // namespace
+
+Result analyze(const Measurement& measurement, const AnalysisOptions& options) {
+  Result result{.file = measurement.file,
+                .format = measurement.format,
+                .simulated = measurement.simulated,
+                .axis = measurement.axis,
+                .window = total_window(measurement, options),
+                .host = measurement.host,
+                .command = measurement.command,
+                .occurrences = list_occurrences(measurement.regions, options.each),
+                .warnings = measurement.warnings};
+  if (measurement.command && !measurement.command->exit_status) {
+    result.complete = false;
+    result.warnings.push_back({WarningCode::kIncomplete, "",
+                               "the recording stops before its command ended, and the figures cover only what it holds",
+                               "it was killed, or is still running"});
+  }
+  const std::vector<std::string> left_out =
+      select_devices(measurement.devices, options, measurement.command.has_value());
+  const Timelines timelines(measurement, left_out, result.window);
+
+  std::vector<DeviceAnswer> answers(measurement.devices.size());
+  for_each_device(measurement, [&](std::size_t device) {
+    DeviceQuestion question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
+                            options};
+    for (const Occurrence& occurrence : result.occurrences) {
+      if (applies_to(occurrence.device, device, left_out[device].empty()))
+        question.occurrences.push_back(occurrence.time);
+    }
+    answers[device] = analyze_device(question);
+    answers[device].device.device.left_out = left_out[device];
+    answers[device].device.in_total = left_out[device].empty();
+  });
+  drop_unread_devices(answers, result);
+  attribute(measurement.regions, timelines.of_device, answers, result);
+
+  for (DeviceAnswer& answer : answers) {
+    for (ChannelResult& channel : answer.channels) {
+      channel.in_total = answer.device.in_total && channel.channel.id == answer.device.channel;
+      if (channel.channel.id == answer.device.channel) channel.usage.energy = answer.device.usage.energy;
+      result.channels.push_back(std::move(channel));
+    }
+    result.complete = result.complete && (answer.complete || !answer.device.in_total);
+    std::ranges::move(answer.warnings, std::back_inserter(result.warnings));
+    result.devices.push_back(std::move(answer.device));
+  }
+  result.boundary = boundary_of(result.devices);
+  add_up(result);
+  return result;
+}
+
+}  // namespace truewatt

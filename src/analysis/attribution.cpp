@@ -1,0 +1,127 @@
+#include "analysis/attribution.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace truewatt {
+namespace {
+
+/// The usual time from one occurrence's start to the next, if they keep a rhythm.
+std::optional<double> rhythm_of(const std::vector<Interval>& sorted) {
+  if (sorted.size() < 10) return std::nullopt;
+  std::vector<double> steps;
+  for (std::size_t i = 1; i < std::min<std::size_t>(sorted.size(), 1000); ++i)
+    steps.push_back(sorted[i].start - sorted[i - 1].start);
+  const double usual = median(steps);
+  return usual > 0 && quantile(steps, 0.9) - quantile(steps, 0.1) < 0.1 * usual ? std::optional(usual) : std::nullopt;
+}
+
+bool beats_against(double rhythm_s, const SensorModel& model) {
+  if (model.period_s <= 0 || model.blind_share(model.period_s) < 0.3) return false;
+  const double cycles = model.period_s / rhythm_s;
+  return cycles > 0.45 && cycles < 4.5 && std::abs(std::remainder(cycles, cycles < 0.75 ? 0.5 : 1)) < 0.1;
+}
+
+double union_length(const std::vector<Interval>& sorted) {
+  double length = 0;
+  double reached = -kForever;
+  for (const Interval& time : sorted) {
+    length += std::max(time.end - std::max(time.start, reached), 0.0);
+    reached = std::max(reached, time.end);
+  }
+  return length;
+}
+
+void warn_of_unresolved(Result& result) {
+  std::vector<std::string> names;
+  std::size_t count = 0;
+  for (const RegionResult& region : result.regions) {
+    if (!region.energy.resolved() && ++count <= 3) names.push_back(quote(region.name));
+  }
+  if (count == 0) return;
+  if (count > names.size()) names.push_back(fmt::format("{} more", count - names.size()));
+  result.warnings.push_back(
+      {WarningCode::kUnresolved, "", "the readings cannot tell the energy of " + join(names, ", ") + " to within 20%",
+       "repeat the work more often with random pauses, make it longer, or use a quicker field or a counter"});
+}
+
+}  // namespace
+
+std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vector<std::string>& names) {
+  std::vector<bool> wanted(regions.names.size(), false);
+  for (const std::string& name : names) {
+    const int number = regions.names.find(name);
+    if (number < 0) {
+      throw UsageError("--each: there is no region named " + quote(name),
+                       regions.all.empty() ? "give the regions with --regions"
+                                           : "use a region's name, such as " + quote(regions.names[0]));
+    }
+    wanted[number] = true;
+  }
+  std::vector<Occurrence> occurrences;
+  for (const Region& region : regions.all) {
+    if (wanted[region.name]) occurrences.push_back({region.name, region.device, region.time});
+  }
+  std::ranges::stable_sort(occurrences, {}, [](const Occurrence& o) { return o.time.start; });
+  return occurrences;
+}
+
+void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
+               const std::vector<DeviceAnswer>& answers, Result& result) {
+  if (regions.all.empty()) return;
+  const int names = regions.names.size();
+  result.regions.resize(names);
+  std::vector<std::vector<Interval>> times(names);
+  for (const Region& region : regions.all) {
+    times[region.name].push_back(region.time);
+    result.regions[region.name].timing = std::max(result.regions[region.name].timing, region.timing);
+  }
+  bool told_of_aliasing = false;
+  for (int name = 0; name < names; ++name) {
+    std::ranges::sort(times[name], {}, &Interval::start);
+    RegionResult& region = result.regions[name];
+    region.name = regions.names[name];
+    region.count = times[name].size();
+    region.duration_s = union_length(times[name]);
+    const auto rhythm = rhythm_of(times[name]);
+    for (std::size_t device = 0; device < answers.size(); ++device) {
+      const DeviceAnswer& answer = answers[device];
+      if (answer.of_query.empty()) continue;
+      const Energy& inclusive = answer.of_query[Timeline::inclusive_query(name)];
+      if (inclusive.joules == 0 && inclusive.reach_j() == 0) continue;  // it never ran there
+      region.energy += inclusive;
+      region.self += answer.of_query[timelines[device]->self_query(name)];
+      region.by_device.push_back({static_cast<int>(device), inclusive});
+      if (rhythm && beats_against(*rhythm, answer.shape_model) && !answer.device.from_counter &&
+          !std::exchange(told_of_aliasing, true)) {
+        result.warnings.push_back(
+            {WarningCode::kAliasing, answer.device.device.id,
+             fmt::format("{} repeats every {}, nearly in step with the sensor's {} updates, so plain readings mislead",
+                         quote(region.name), format_duration(*rhythm), format_duration(answer.shape_model.period_s)),
+             "the corrected figure allows for that; random pauses would make it surer still"});
+      }
+    }
+  }
+
+  Energy& outside = result.outside_regions.emplace();
+  for (std::size_t device = 0; device < answers.size(); ++device) {
+    const DeviceAnswer& answer = answers[device];
+    if (answer.of_query.empty()) continue;
+    if (answer.device.in_total) outside += answer.of_query[Timeline::kOutsideQuery];
+    auto found = answer.of_occurrence.begin();
+    for (Occurrence& occurrence : result.occurrences) {
+      if (found != answer.of_occurrence.end() && applies_to(occurrence.device, device, answer.device.in_total))
+        occurrence.energy += *found++;
+    }
+  }
+  warn_of_unresolved(result);
+}
+
+}  // namespace truewatt

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/options.hpp"
+#include "core/measurement.hpp"
+#include "core/result.hpp"
+#include "estimate/timeline.hpp"
+
+namespace truewatt {
+
+struct DeviceQuestion {
+  const Measurement& measurement;
+  const Device& device;
+  const Timeline& timeline;
+  Interval window;
+  std::vector<Interval> occurrences;
+  const AnalysisOptions& options;
+};
+
+struct DeviceAnswer {
+  DeviceResult device;  ///< has no usage if none of its channels can be used
+  std::vector<ChannelResult> channels;
+  std::vector<Energy> of_query;  ///< for the timeline's queries
+  std::vector<Energy> of_occurrence;
+  std::vector<Warning> warnings;
+  bool complete = true;
+  SensorModel shape_model;  ///< of the channel that tells the regions apart
+};
+
+/// Estimates every channel of one device, checks them against each other, and answers from the best.
+DeviceAnswer analyze_device(const DeviceQuestion& question);
+
+}  // namespace truewatt

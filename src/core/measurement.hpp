@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/channel.hpp"
+#include "core/clock_text.hpp"
+#include "core/region.hpp"
+#include "core/series.hpp"
+#include "core/warning.hpp"
+
+namespace truewatt {
+
+struct Track {
+  Channel channel;
+  std::shared_ptr<const Series> series;
+  std::size_t failed_reads = 0;
+};
+
+/// The command that a recording measured.
+struct CommandRun {
+  std::vector<std::string> arguments;
+  Interval time;
+  std::optional<int> exit_status;  ///< absent if the recording stops before the command does
+};
+
+/// Raw readings and what is known about them, whether from a recording or from another tool's log.
+struct Measurement {
+  std::string file;
+  std::string format;
+  bool simulated = false;
+  TimeAxis axis;
+  Facts host;
+  std::vector<Device> devices;
+  std::vector<Track> tracks;
+  std::optional<CommandRun> command;
+  Regions regions;
+  std::vector<Warning> warnings;
+
+  /// From the first energy or power sample to the last.
+  [[nodiscard]] Interval span() const {
+    Interval all{kForever, -kForever};
+    for (const Track& track : tracks) {
+      if (is_status(track.channel.quantity) || track.series->size() == 0) continue;
+      all = {std::min(all.start, track.series->span().start), std::max(all.end, track.series->span().end)};
+    }
+    return all.length() >= 0 ? all : Interval{};
+  }
+
+  /// Null if the device has no such samples.
+  [[nodiscard]] const Track* find(const std::string& device, Quantity quantity) const {
+    for (const Track& track : tracks) {
+      if (track.channel.device == device && track.channel.quantity == quantity && track.series->size() > 0)
+        return &track;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace truewatt

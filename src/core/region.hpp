@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/interval.hpp"
+#include "core/names.hpp"
+
+namespace truewatt {
+
+/// Where a region's times come from, from the most trustworthy to the least.
+enum class Timing : std::uint8_t { kGiven, kDevice, kSynced, kHost };
+template <>
+struct Names<Timing> {
+  static constexpr std::array<std::string_view, 4> kAll{"given", "device", "synced", "host"};
+};
+
+/// Gives each distinct text a small number.
+class NameTable {
+ public:
+  int intern(std::string_view name) {
+    const auto found = numbers_.find(name);
+    if (found != numbers_.end()) return found->second;
+    names_.emplace_back(name);
+    return numbers_.emplace(name, size() - 1).first->second;
+  }
+  /// -1 if it is not there.
+  [[nodiscard]] int find(std::string_view name) const {
+    const auto found = numbers_.find(name);
+    return found == numbers_.end() ? -1 : found->second;
+  }
+  [[nodiscard]] int size() const { return static_cast<int>(names_.size()); }
+  [[nodiscard]] const std::string& operator[](int number) const { return names_[number]; }
+
+ private:
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  std::vector<std::string> names_;
+  std::unordered_map<std::string, int, Hash, std::equal_to<>> numbers_;
+};
+
+constexpr int kEveryDevice = -1;
+
+/// One occurrence of a named stretch of work.
+struct Region {
+  Interval time;
+  int name = 0;
+  int device = kEveryDevice;  ///< an index into the measurement's devices
+  Timing timing = Timing::kGiven;
+};
+
+struct Regions {
+  NameTable names;
+  std::vector<Region> all;
+};
+
+}  // namespace truewatt

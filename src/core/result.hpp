@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/channel.hpp"
+#include "core/energy.hpp"
+#include "core/measurement.hpp"
+#include "core/region.hpp"
+#include "core/warning.hpp"
+
+namespace truewatt {
+
+enum class Boundary { kGpu, kCpu, kComponents, kNode };
+template <>
+struct Names<Boundary> {
+  static constexpr std::array<std::string_view, 4> kAll{"gpu", "cpu", "components", "node"};
+};
+
+/// What was used over the total's window. A single snapshot has a mean power only; an unusable source has nothing.
+struct Usage {
+  std::optional<Energy> energy;
+  std::optional<double> mean_w;
+  std::optional<double> peak_w;
+  double tolerance = kUncalibratedTolerance;
+};
+
+struct ChannelResult {
+  Channel channel;
+  bool in_total = false;
+  std::size_t samples = 0;
+  std::size_t failed_reads = 0;
+  Usage usage;
+  SensorModel model;
+  bool model_refined = false;
+  double mark_shift_s = 0;  ///< fitted on top of a given model's delay
+  std::vector<SensorModel> rival_models;
+};
+
+/// A command's energy against the bare device at rest before it.
+struct AboveIdle {
+  double idle_w = 0;
+  Energy marginal;
+  Energy after;  ///< above idle, after the command ended
+};
+
+struct StatusSummary {
+  double least = 0;
+  double mean = 0;
+  double most = 0;
+};
+
+enum class Activity { kBareIdle, kContextIdle, kIdle, kWork };  ///< kIdle: it is not known which of the two
+template <>
+struct Names<Activity> {
+  static constexpr std::array<std::string_view, 4> kAll{"bare_idle", "context_idle", "idle", "work"};
+};
+
+struct TimeAndEnergy {
+  double duration_s = 0;
+  Energy energy;
+};
+
+/// Mean power over one step of a reconstructed curve.
+struct CurvePoint {
+  Interval time;
+  Energy energy;
+};
+
+struct DeviceResult {
+  Device device;
+  bool in_total = false;
+  std::string channel;  ///< the one that its figure comes from
+  Usage usage;
+  std::optional<AboveIdle> above_idle;
+  std::map<Quantity, StatusSummary> status;
+  std::uint64_t clock_events = 0;
+  std::map<Activity, TimeAndEnergy> activity;
+  std::vector<CurvePoint> curve;  ///< only if asked for
+  bool from_counter = false;
+};
+
+struct RegionResult {
+  std::string name;
+  std::size_t count = 0;
+  double duration_s = 0;  ///< of the union of its intervals
+  Energy energy;          ///< children included
+  Energy self;
+  Timing timing = Timing::kGiven;
+  struct OnDevice {
+    int device;  ///< an index into the result's devices
+    Energy energy;
+  };
+  std::vector<OnDevice> by_device;
+};
+
+struct Occurrence {
+  int region = 0;  ///< an index into the result's regions
+  int device = kEveryDevice;
+  Interval time;
+  Energy energy;
+};
+
+/// Everything that `run` and `analyze` report. Printers render it and add nothing.
+struct Result {
+  std::string file;
+  std::string format;
+  bool simulated = false;
+  bool complete = true;  ///< false if a device in the total was not read throughout
+  Boundary boundary = Boundary::kGpu;
+  TimeAxis axis;
+  Interval window;
+  Facts host;
+  std::optional<CommandRun> command;
+  Usage total;
+  std::optional<AboveIdle> above_idle;
+  std::vector<DeviceResult> devices;
+  std::vector<ChannelResult> channels;
+  std::vector<RegionResult> regions;
+  std::optional<Energy> outside_regions;
+  std::vector<Occurrence> occurrences;
+  std::vector<Warning> warnings;
+};
+
+}  // namespace truewatt

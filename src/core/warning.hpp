@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "core/names.hpp"
+
+namespace truewatt {
+
+enum class WarningCode {
+  kSimulated,
+  kIncomplete,
+  kNotCovered,
+  kSkippedRows,
+  kFailedReads,
+  kImpossibleReadings,
+  kGap,
+  kLatePolls,
+  kSlowPolling,
+  kStuck,
+  kSpikes,
+  kDeadCounter,
+  kCounterRestart,
+  kChannelsDisagree,
+  kGuessedModel,
+  kModelMismatch,
+  kPartTime,
+  kAliasing,
+  kUnresolved,
+  kNotAtRest,
+  kPowerBound,
+  kThermalThrottle,
+  kAmbiguousDevices,
+  kFewEdges,
+  kSnapshot,
+  kCounterLosesEnergy,
+};
+template <>
+struct Names<WarningCode> {
+  static constexpr std::array<std::string_view, 26> kAll{"simulated",
+                                                         "incomplete",
+                                                         "not_covered",
+                                                         "skipped_rows",
+                                                         "failed_reads",
+                                                         "impossible_readings",
+                                                         "gap",
+                                                         "late_polls",
+                                                         "slow_polling",
+                                                         "stuck",
+                                                         "spikes",
+                                                         "dead_counter",
+                                                         "counter_restart",
+                                                         "channels_disagree",
+                                                         "guessed_model",
+                                                         "model_mismatch",
+                                                         "part_time",
+                                                         "aliasing",
+                                                         "unresolved",
+                                                         "not_at_rest",
+                                                         "power_bound",
+                                                         "thermal_throttle",
+                                                         "ambiguous_devices",
+                                                         "few_edges",
+                                                         "snapshot",
+                                                         "counter_loses_energy"};
+};
+
+/// What was seen, and what to try.
+struct Warning {
+  WarningCode code = WarningCode::kIncomplete;
+  std::string subject;  ///< a device, channel or file; may be empty
+  std::string observation;
+  std::string advice;
+
+  [[nodiscard]] std::string message() const {
+    return (subject.empty() ? "" : subject + ": ") + observation + (advice.empty() ? "" : "; " + advice);
+  }
+};
+
+}  // namespace truewatt

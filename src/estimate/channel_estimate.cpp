@@ -1,0 +1,246 @@
+#include "estimate/channel_estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/statistics.hpp"
+#include "estimate/beat.hpp"
+#include "estimate/integrate.hpp"
+#include "estimate/learn.hpp"
+#include "estimate/running_sum.hpp"
+
+namespace truewatt {
+namespace {
+
+/// Levels are shared within a block, so a timeline with many changes gets long ones.
+constexpr double kReadingsPerBlock = 1200;
+constexpr double kReadingsPerLabelledBlock = 8000;
+constexpr double kMostPollsPerBlock = 100000;
+
+/// No real sensor is exactly linear: a gain and an offset leave tenths of a percent unexplained against a meter.
+constexpr double kPowerNonlinearity = 0.005;
+constexpr double kCounterNonlinearity = 0.001;
+
+/// Deals the edges of all queries out to successive blocks, and closes and reopens those that span a block's end.
+class QuestionDealer {
+ public:
+  QuestionDealer(const std::vector<Edge>& regions, const std::vector<Edge>& windows, int queries)
+      : lists_{regions, windows}, local_(queries, kUnused), open_(queries, 0) {}
+
+  Questions deal(Interval block, bool is_last) {
+    std::vector<Edge> carried;
+    for (const Edge& edge : involved_) {
+      local_[edge.query] = kUnused;
+      for (int i = 0; i < open_[edge.query]; ++i) carried.push_back({block.start, edge.query, -1, edge.shared});
+    }
+    involved_.clear();
+    Questions questions;
+    for (const Edge& edge : carried) add(edge, questions);
+    const std::size_t first_own = questions.edges.size();
+    while (true) {
+      auto& list =
+          lists_[0].empty() || (!lists_[1].empty() && lists_[1][0].time < lists_[0][0].time) ? lists_[1] : lists_[0];
+      if (list.empty() || (!is_last && list.front().time >= block.end)) break;
+      open_[list.front().query] -= list.front().sign;
+      add(list.front(), questions);
+      list = list.subspan(1);
+    }
+    has_own_edges_ = questions.edges.size() > first_own;
+    for (const Edge& edge : involved_) {
+      for (int i = 0; i < open_[edge.query]; ++i)
+        questions.edges.push_back({block.end, local_[edge.query], +1, edge.shared});
+    }
+    questions.count = static_cast<int>(involved_.size());
+    return questions;
+  }
+
+  /// Whether any query starts or ends within the block last dealt.
+  [[nodiscard]] bool has_own_edges() const { return has_own_edges_; }
+  [[nodiscard]] int query_of(int local) const { return involved_[local].query; }
+
+ private:
+  static constexpr int kUnused = -1;
+
+  void add(const Edge& edge, Questions& questions) {
+    if (local_[edge.query] == kUnused) {
+      local_[edge.query] = static_cast<int>(involved_.size());
+      involved_.push_back(edge);
+    }
+    questions.edges.push_back({edge.time, local_[edge.query], edge.sign, edge.shared});
+  }
+
+  std::array<std::span<const Edge>, 2> lists_;
+  std::vector<int> local_;
+  std::vector<int> open_;
+  std::vector<Edge> involved_;
+  bool has_own_edges_ = false;
+};
+
+/// One pass through a channel under one belief.
+class Pass {
+ public:
+  Pass(const Series& series, const Timeline& timeline, const ChannelRequest& request, const ModelBelief& belief,
+       double spacing_s)
+      : series_(series), timeline_(timeline), request_(request), belief_(belief), spacing_s_(spacing_s) {}
+
+  std::vector<Answer> run(const std::vector<Edge>& window_edges) {
+    std::vector<Answer> answers(timeline_.queries + request_.windows.size());
+    Interval asked{kForever, -kForever};
+    for (const auto* edges : {&timeline_.edges, &window_edges}) {
+      if (!edges->empty())
+        asked = {std::min(asked.start, edges->front().time), std::max(asked.end, edges->back().time)};
+    }
+    if (asked.length() <= 0) return answers;
+
+    QuestionDealer dealer(timeline_.edges, window_edges, static_cast<int>(answers.size()));
+    const long blocks = std::max(1L, std::lround(asked.length() / block_length(asked)));
+    const auto boundary = [&](long i) {
+      return i == blocks ? asked.end
+                         : asked.start + asked.length() * static_cast<double>(i) / static_cast<double>(blocks);
+    };
+    for (long i = 0; i < blocks; ++i) {
+      const Interval block{boundary(i), boundary(i + 1)};
+      Questions questions = dealer.deal(block, i + 1 == blocks);
+      if (questions.count == 0) continue;
+      questions.peak_range = request_.peak_range.within(block);
+      const std::vector<Answer> found = answer_block(block, questions, dealer.has_own_edges());
+      for (int local = 0; local < questions.count; ++local) answers[dealer.query_of(local)] += found[local];
+    }
+    return answers;
+  }
+
+  double peak_w = 0;
+  double beat_period_s = 0;
+
+ private:
+  [[nodiscard]] double used_spacing() const { return std::max(spacing_s_, closest_readings_s(belief_.model)); }
+
+  [[nodiscard]] double block_length(Interval asked) const {
+    const bool labelled = timeline_.changes_in(asked) > 4;
+    const double poll_s = series_.span().length() / static_cast<double>(series_.size());
+    const double length = (labelled ? kReadingsPerLabelledBlock : kReadingsPerBlock) * used_spacing();
+    // Nothing is gained by cutting a long silence into many blocks.
+    return std::max(std::min(length, kMostPollsPerBlock * poll_s), 100 * poll_s);
+  }
+
+  /// The block with enough readings around it for its edges to be as sure as its middle.
+  [[nodiscard]] Interval with_context(Interval block) const {
+    const SensorModel& model = belief_.model;
+    const double spacing = used_spacing();
+    double margin = std::max(40 * spacing, std::min(3 * model.width_s(), 300 * spacing)) + std::abs(model.delay_s);
+    // A short question about a short recording may as well learn from all of it.
+    margin = std::max(margin, (kReadingsPerBlock * spacing - block.length()) / 2);
+    return block.widened(margin);
+  }
+
+  std::vector<Answer> answer_block(Interval block, const Questions& questions, bool has_own_edges) {
+    Interval range = with_context(block);
+    CleanPolls polls;
+    Readings readings;
+    for (bool everything = false; readings.all.size() < 2 && !everything; range = range.widened(range.length())) {
+      everything = range.start <= series_.span().start && range.end >= series_.span().end;
+      polls = clean_polls(series_.read(range), request_.rules);
+      readings = recover_readings(polls, belief_.model.period_s, request_.rules.counter);
+    }
+    watch_peak(readings, questions.peak_range);
+    PlainSum raw(polls.samples, request_.rules.counter);
+    const bool is_plain = !has_own_edges && std::ranges::none_of(questions.edges, &Edge::shared);
+    if (is_plain && can_sum(readings, belief_.model, block)) {
+      Answer answer = running_sum(readings, belief_, block);
+      answer.raw_j = -raw.until(block.start);
+      answer.raw_j += raw.until(block.end);
+      std::vector<Answer> same_for_all(questions.count, answer);
+      return same_for_all;
+    }
+
+    Problem problem(timeline_, readings.subset(kAllTime, closest_readings_s(belief_.model)), belief_.model, block);
+    const Wander upper = prepare_fit(problem);
+    const Posterior posterior = find_posterior(problem, upper, belief_);
+    std::vector<double> watts(posterior.levels.rows());
+    for (std::size_t level = 0; level < watts.size(); ++level) watts[level] = posterior.levels[level][0];
+    const bool part_time = !readings.counter && belief_.model.blind_share(readings.spacing_s) > 0;
+    const Beat beat =
+        part_time ? find_beat(problem.readings, problem.residuals(watts), belief_.model, problem.conditions.scale_w)
+                  : Beat{};
+    beat_period_s = std::max(beat_period_s, beat.period_s);
+    Answers answers = integrate(problem, posterior, questions, {raw, beat.excess, belief_.late_power_s});
+    peak_w = std::max(peak_w, answers.peak_w);
+    return std::move(answers.of_query);
+  }
+
+  /// True power was at least as high as any mean of it.
+  void watch_peak(const Readings& readings, Interval range) {
+    constexpr double kCounterSpanS = 0.095;
+    const SensorModel& model = belief_.model;
+    const auto& all = readings.all;
+    for (std::size_t k = 0, earlier = 0; k < all.size(); ++k) {
+      if (all[k].after_break) earlier = k;
+      while (earlier + 1 < k && all[k].time - all[earlier + 1].time >= kCounterSpanS) ++earlier;
+      const double looks_back = readings.counter ? all[k].time - all[earlier].time : model.window_s;
+      if (!range.contains(all[k].time - model.delay_s - looks_back / 2)) continue;
+      if (readings.counter && looks_back < kCounterSpanS) continue;
+      const double longest = looks_back + 2 * (all[k].time_sd + all[earlier].time_sd);
+      const double shown =
+          readings.counter ? (all[k].value - all[earlier].value - readings.resolution) / longest : all[k].value;
+      peak_w = std::max(peak_w, (shown - model.offset_w) / model.gain);
+    }
+  }
+
+  const Series& series_;
+  const Timeline& timeline_;
+  const ChannelRequest& request_;
+  const ModelBelief& belief_;
+  double spacing_s_;
+};
+
+Energy to_energy(const Answer& answer, bool counter) {
+  constexpr double kZ95OfFewDraws = 2.03;  // Student's t, since the variance comes from 32 draws or more
+  const auto& errors = answer.model_errors;
+  const auto worse = [](double a, double b) { return std::max(std::abs(a), std::abs(b)); };
+  const double nonlinear = answer.joules * (counter ? kCounterNonlinearity : kPowerNonlinearity);
+  return {.joules = answer.joules,
+          .noise_j = kZ95OfFewDraws * std::sqrt(answer.variance),
+          .model_j = std::hypot(worse(errors[0], errors[1]), worse(errors[2], errors[3]), nonlinear),
+          .below_j = std::max(-answer.late_power_j, 0.0) + std::max(-answer.beat_j, 0.0),
+          .above_j = std::max(answer.late_power_j, 0.0) + std::max(answer.beat_j, 0.0),
+          .raw_j = answer.raw_j};
+}
+
+void widen_to_span(Energy& energy, const Energy& rival) {
+  const double spread = energy.spread_j();
+  energy.below_j = std::max(energy.below_j, energy.joules - spread - (rival.joules - rival.spread_j() - rival.below_j));
+  energy.above_j = std::max(energy.above_j, rival.joules + rival.spread_j() + rival.above_j - energy.joules - spread);
+}
+
+}  // namespace
+
+ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request) {
+  const auto& candidates = request.prior.candidates;
+  ChannelEstimate estimate;
+  {
+    const Probe probe =
+        probe_channel(series, request.rules, candidates.empty() ? 0 : candidates.front().period_s, timeline);
+    estimate.model = choose_model(probe, request.prior, timeline);
+    estimate.period_contradicted = probe.period_contradicted;
+    estimate.spacing_s = probe.readings.spacing_s;
+  }
+  const std::vector<Edge> window_edges = edges_of(request.windows, timeline.queries);
+  std::vector<Energy>& energies = estimate.of_query;
+  for (const ModelBelief& belief : estimate.model.beliefs) {
+    Pass pass(series, timeline, request, belief, estimate.spacing_s);
+    const std::vector<Answer> answers = pass.run(window_edges);
+    if (energies.empty()) {
+      for (const Answer& answer : answers) energies.push_back(to_energy(answer, request.rules.counter));
+      estimate.peak_w = pass.peak_w;
+    } else {
+      for (std::size_t q = 0; q < answers.size(); ++q)
+        widen_to_span(energies[q], to_energy(answers[q], request.rules.counter));
+    }
+    estimate.beat_period_s = std::max(estimate.beat_period_s, pass.beat_period_s);
+  }
+  estimate.of_window.assign(energies.begin() + timeline.queries, energies.end());
+  energies.resize(timeline.queries);
+  return estimate;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "core/energy.hpp"
+#include "core/sensor_model.hpp"
+#include "core/series.hpp"
+#include "estimate/choose_model.hpp"
+#include "estimate/polls.hpp"
+#include "estimate/timeline.hpp"
+
+namespace truewatt {
+
+struct ChannelRequest {
+  PollRules rules;
+  ModelPrior prior;
+  std::vector<Interval> windows;  ///< stretches whose energy is wanted besides the timeline's queries
+  Interval peak_range;
+};
+
+struct ChannelEstimate {
+  std::vector<Energy> of_query;  ///< for the timeline's queries
+  std::vector<Energy> of_window;
+  double peak_w = 0;
+  ModelChoice model;
+  bool period_contradicted = false;
+  double spacing_s = 0;      ///< the usual time between readings
+  double beat_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
+};
+
+/// Works back from a channel's polls to true energy, a block at a time: in linear time and bounded memory.
+/// The series must hold two polls that can be believed, and a counter must rise between them.
+ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request);
+
+}  // namespace truewatt

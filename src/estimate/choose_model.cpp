@@ -1,0 +1,177 @@
+#include "estimate/choose_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/statistics.hpp"
+#include "estimate/grid.hpp"
+#include "estimate/period.hpp"
+#include "estimate/refine.hpp"
+
+namespace truewatt {
+namespace {
+
+struct Doubt {
+  double delay_sd_s;
+  double width_sd;
+};
+
+/// A log's stamps alone shift the delay by milliseconds from one tool or machine to the next.
+Doubt doubt_of(const ModelPrior& prior) {
+  if (prior.width_sd > 0) return {std::hypot(prior.delay_sd_s, 1e-3), std::hypot(prior.width_sd, 0.01)};
+  switch (prior.source) {
+    case ModelSource::kGiven:
+    case ModelSource::kProfile:
+      return {1e-3, 0.01};
+    case ModelSource::kPreset:
+      return {5e-3, 0.1};
+    case ModelSource::kGuess:
+      break;
+  }
+  return {10e-3, 0.2};
+}
+
+/// Real power takes up to 2 ms to move, which is like coming up to 1 ms late. A fitted shift of the marks says more
+/// only as far as the sensor's own delay is known.
+double late_power(double fitted_shift_s, double delay_sd_s) {
+  constexpr double kUsual = 0.2e-3;
+  constexpr double kSd = 0.35e-3;
+  const double trust = square(kSd) / (square(kSd) + square(delay_sd_s));
+  return std::clamp(kUsual + trust * (fitted_shift_s - kUsual) + kSd * std::sqrt(1 - trust), 0.25e-3, 2e-3);
+}
+
+std::size_t changes_among(const Samples& polls) {
+  std::size_t changes = 0;
+  for (std::size_t i = 1; i < polls.size(); ++i) changes += polls[i].value != polls[i - 1].value ? 1 : 0;
+  return changes;
+}
+
+Samples liveliest_polls(const Series& series, const Timeline& timeline) {
+  constexpr double kPolls = 60000;
+  constexpr int kPlacesToTry = 4;
+  const Interval span = series.span();
+  const double length = span.length() * kPolls / static_cast<double>(series.size());
+  if (length >= span.length()) return series.read(span);
+  if (timeline.changes_in(span) >= kFewestEdgesToRefine) return series.read(busiest_stretch(timeline, span, length));
+  Samples best;
+  for (int place = 0; place < kPlacesToTry; ++place) {
+    const double start = span.start + (span.length() - length) * place / (kPlacesToTry - 1);
+    Samples polls = series.read({start, start + length});
+    if (best.empty() || changes_among(polls) > 2 * changes_among(best)) best = std::move(polls);
+  }
+  return best;
+}
+
+std::vector<ModelBelief> beliefs_before_fitting(const Probe& probe, const ModelPrior& prior) {
+  const Readings& readings = probe.readings;
+  std::vector<SensorModel> models = prior.candidates;
+  if (models.empty()) models = readings.counter ? std::vector<SensorModel>(1) : plausible_filters(probe.period_s);
+  const Doubt doubt = doubt_of(prior);
+  // With the period unknown, so is the age of a reading.
+  const double age_sd = probe.period_s > 0 ? 0 : std::min(probe.poll_s, kOldestUnknownReading) / 3;
+  const double own_sd =
+      readings.counter ? std::min(doubt.delay_sd_s, std::max(probe.period_s / 10, 5e-4)) : doubt.delay_sd_s;
+  std::vector<ModelBelief> beliefs;
+  for (SensorModel model : models) {
+    model.period_s = probe.period_s;
+    const double delay_sd = std::hypot(own_sd, readings.phase_sd_s, age_sd);
+    beliefs.push_back({model, delay_sd, doubt.width_sd, 0, late_power(0, kForever)});
+  }
+  return beliefs;
+}
+
+bool are_alike(const SensorModel& a, const SensorModel& b) {
+  const auto close = [](double x, double y) { return std::abs(x - y) <= 0.05 * std::max(x, y); };
+  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) && std::abs(a.delay_s - b.delay_s) < 2e-3;
+}
+
+std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample) {
+  std::vector<ModelBelief> kept;
+  for (const ModelBelief& belief : refinement.beliefs) {
+    if (belief.surprise > refinement.beliefs.front().surprise + decisive_surprise(sample)) break;
+    if (std::ranges::none_of(kept, [&](auto& other) { return are_alike(other.model, belief.model); })) {
+      kept.push_back(belief);
+    }
+  }
+  return kept;
+}
+
+}  // namespace
+
+Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline) {
+  const CleanPolls polls = clean_polls(liveliest_polls(series, timeline), rules);
+  const SettledPeriod period = settle_period(polls.samples, expected_period_s);
+  return {recover_readings(polls, period.period_s, rules.counter), period.period_s, period.contradicted,
+          median(time_steps(polls.samples))};
+}
+
+std::vector<SensorModel> plausible_filters(double period_s) {
+  const double period = period_s > 0 ? period_s : kOldestUnknownReading;
+  std::vector<SensorModel> models{{.window_s = period}, {.window_s = period / 4}, {.lag_s = period / 8}};
+  if (period_s == 0) models.front() = {};  // perhaps a meter, which shows power as it is
+  if (period < 0.05) models.push_back({.lag_s = 0.07});
+  if (period_s == 0) models.push_back({.window_s = period});
+  if (period < 0.5) models.push_back({.window_s = 1.05});
+  if (period < 0.5) models.push_back({.lag_s = period_s > 0 ? 0.83 : 1.3});
+  return models;
+}
+
+Readings refinement_sample(const Readings& readings, const Timeline& timeline, const std::vector<ModelBelief>& beliefs,
+                           double most_readings) {
+  double closest = 0;
+  for (const ModelBelief& belief : beliefs) closest = std::max(closest, closest_readings_s(belief.model));
+  // A quick sensor needs more readings to span as many edges.
+  const double spacing = std::max(readings.spacing_s, closest);
+  const double length = std::clamp(10.0, most_readings * spacing, 3 * most_readings * spacing);
+  const Readings sample = readings.subset(busiest_stretch(timeline, readings.span(), length), closest);
+  return sample.all.size() > 1 ? sample : readings;
+}
+
+bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
+  constexpr double kShortestLook = 0.04;  // long enough for noise not to pass for movement
+  constexpr double kLargestGpuSwingW = 700;
+  const auto& all = readings.all;
+  if (readings.counter || model.width_s() < 0.3) return false;
+  const double swing = std::max(kLargestGpuSwingW, 2 * std::ranges::max(all, {}, &Reading::value).value);
+  for (std::size_t k = 1, earlier = 0; k < all.size(); ++k) {
+    while (earlier + 1 < k && all[k].time - all[earlier + 1].time >= kShortestLook) ++earlier;
+    const double apart = std::max(all[k].time - all[earlier].time + 2 * all[k].time_sd, kShortestLook);
+    if (std::abs(all[k].value - all[earlier].value) > swing * apart / model.width_s()) return true;
+  }
+  return false;
+}
+
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+  std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
+  if (probe.readings.all.size() < 2) return {beliefs};
+  const bool ranked = prior.ranked && !prior.candidates.empty();
+  const auto too_slow = [&](const ModelBelief& belief) { return moves_too_fast_for(probe.readings, belief.model); };
+  if (!std::ranges::all_of(beliefs, too_slow)) std::erase_if(beliefs, too_slow);
+
+  const Readings sample = refinement_sample(probe.readings, timeline, beliefs);
+  const std::size_t edges = timeline.changes_in(sample.span());
+  const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
+  if (edges >= kFewestEdgesToRefine) {
+    std::vector<ModelBelief> priors = beliefs;
+    if (prior.source == ModelSource::kGuess) {
+      for (ModelBelief& belief : priors) belief.width_sd = 0.7;
+    }
+    const Refinement refinement = refine_models(timeline, sample, priors, !trusted);
+    if (refinement.informative) {
+      ModelChoice choice{survivors(refinement, sample), true};
+      if (trusted) {
+        ModelBelief& belief = choice.beliefs.front();
+        const double shift = belief.model.delay_s - beliefs.front().model.delay_s;
+        belief.late_power_s = late_power(shift, std::hypot(belief.delay_sd_s, sample.phase_sd_s, 2e-4));
+      }
+      return choice;
+    }
+  } else if (edges > 0 && !ranked && beliefs.size() > 1) {
+    // A step or two can show which candidate is likeliest, but cannot rule out the others.
+    const Refinement ranking = rank_models(timeline, sample, beliefs);
+    if (ranking.informative) return {ranking.beliefs};
+  }
+  return {beliefs};
+}
+
+}  // namespace truewatt

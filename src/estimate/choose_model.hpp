@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "core/sensor_model.hpp"
+#include "core/series.hpp"
+#include "estimate/belief.hpp"
+#include "estimate/polls.hpp"
+#include "estimate/readings.hpp"
+#include "estimate/timeline.hpp"
+
+namespace truewatt {
+
+/// Fewer changes of label than this cannot tell the sensor's response from the load's own ramp.
+constexpr std::size_t kFewestEdgesToRefine = 8;
+
+/// A channel's liveliest stretch, with its ticks recovered.
+struct Probe {
+  Readings readings;
+  double period_s = 0;  ///< 0 if unknown
+  bool period_contradicted = false;
+  double poll_s = 0;
+};
+Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline);
+
+/// The filters that sensors are known to have, for a sensor with this period (0 if unknown); the commonest first.
+std::vector<SensorModel> plausible_filters(double period_s);
+
+/// The readings around the most changes of label, few enough to fit many times under any of `beliefs`.
+Readings refinement_sample(const Readings& readings, const Timeline& timeline, const std::vector<ModelBelief>& beliefs,
+                           double most_readings = 500);
+
+/// Whether the readings move faster than this filter would let them.
+bool moves_too_fast_for(const Readings& readings, const SensorModel& model);
+
+struct ModelChoice {
+  std::vector<ModelBelief> beliefs;  ///< the first gives the estimate; the interval spans them all
+  bool refined = false;
+};
+
+/// Narrows what is believed about a sensor by what its readings show.
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline);
+
+}  // namespace truewatt

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "core/power_curve.hpp"
+#include "estimate/grid.hpp"
+#include "estimate/levels.hpp"
+#include "estimate/readings.hpp"
+#include "estimate/timeline.hpp"
+#include "estimate/wander.hpp"
+
+namespace truewatt {
+
+/// One stretch of one channel, ready to be fitted. All powers in it are calibrated and relative to `reference_w`.
+struct Problem {
+  /// With no `cover`, the grid spans just the readings.
+  Problem(const Timeline& timeline, Readings readings, const SensorModel& model,
+          Interval cover = {kForever, -kForever});
+
+  /// Lays the grid out anew for a model that differs in timing only.
+  void set_model(const SensorModel& timing);
+  void set_levels(Levels new_levels);
+
+  struct Fit {
+    std::vector<double> watts;  ///< per level
+    double surprise = 0;        ///< minus the logarithm of the likelihood
+  };
+  [[nodiscard]] Fit fit() const;
+  [[nodiscard]] double level_sd_w() const { return 2 * conditions.scale_w; }
+
+  /// True power if the levels were all there is to it.
+  [[nodiscard]] PowerCurve curve_of(const std::vector<double>& watts) const;
+  /// What the readings would be for this curve, under a model that differs in timing only.
+  [[nodiscard]] std::vector<double> readings_of(const PowerCurve& curve, const SensorModel& timing) const;
+  /// Allows for each reading's uncertain time, by how steeply these levels make it change there.
+  void weigh_timing(const std::vector<double>& watts);
+  /// The readings less what these levels explain.
+  [[nodiscard]] std::vector<double> residuals(const std::vector<double>& watts) const;
+  /// A part of this problem, cheap to fit again and again, that keeps the pattern of these levels if there are many.
+  [[nodiscard]] Problem sample(Interval range, const std::vector<double>& watts) const;
+
+  const Timeline* timeline;
+  Readings readings;
+  SensorModel model;
+  Interval cover;
+  Levels levels;
+  Grid grid;
+  double reference_w = 0;
+  std::vector<double> data;
+  Conditions conditions;
+  Wander wander;
+};
+
+/// Above this many levels, searches fit their pattern as one.
+constexpr int kFewLevels = 12;
+
+}  // namespace truewatt

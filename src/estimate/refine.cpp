@@ -1,0 +1,179 @@
+#include "estimate/refine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/statistics.hpp"
+#include "estimate/learn.hpp"
+#include "estimate/minimize.hpp"
+#include "estimate/problem.hpp"
+
+namespace truewatt {
+namespace {
+
+/// A fit's own curvature understates its error, because the wander is only roughly as described.
+constexpr double kFitDoubt = 2;
+constexpr double kLeastDelaySd = 1e-4;
+constexpr double kLeastWidthSd = 0.004;
+
+/// One candidate on its way to the best fit. A point is the delay's change and the logarithm of the width's.
+class Search {
+ public:
+  Search(const Timeline& timeline, const Readings& readings, const ModelBelief& prior, bool fit_width)
+      : prior_(prior),
+        fit_width_(fit_width && prior.model.width_s() > 0),
+        whole_(timeline, readings, prior.model),
+        problem_(whole_) {
+    take_pattern();
+  }
+
+  void learn(double first_step) { surprise_ = learn_wander(problem_, first_step) + prior_surprise(at_); }
+
+  /// A rhythmic load gives the delay several valleys, so the whole range is tried first.
+  void scan_delay() {
+    constexpr int kSteps = 9;
+    Point best = at_;
+    double least = kForever;
+    for (int i = -kSteps; i <= kSteps; ++i) {
+      const Point point{3 * prior_.delay_sd_s * i / kSteps, 0};
+      const double surprise = surprise_at(point);
+      if (surprise < least) std::tie(best, least) = std::pair(point, surprise);
+    }
+    at_ = best;
+  }
+
+  void descend(double reach) {
+    const Point step{reach * prior_.delay_sd_s, fit_width_ ? reach * prior_.width_sd : 1e-3};
+    at_ = minimize([this](Point point) { return surprise_at(point); }, at_, step, 0.1);
+    take_pattern();
+    learn(0.75);
+  }
+
+  [[nodiscard]] double surprise() const { return surprise_; }
+
+  /// Whether the labels explain the readings much better than wander alone does.
+  [[nodiscard]] bool is_informative() const {
+    constexpr double kClearGain = 10;
+    Problem unlabelled(kNoRegions, problem_.readings, problem_.model);
+    unlabelled.conditions.timing_var = problem_.conditions.timing_var;
+    double labelled = surprise_ - prior_surprise(at_);
+    if (whole_.levels.count() > kFewLevels) labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
+    return learn_wander(unlabelled) > labelled + kClearGain;
+  }
+
+  [[nodiscard]] ModelBelief as_is() const {
+    ModelBelief belief = prior_;
+    belief.model = model_at(at_);
+    belief.surprise = surprise_;
+    belief.misfit_w = standard_deviation(problem_.residuals(problem_.fit().watts));
+    return belief;
+  }
+
+  ModelBelief with_doubt() {
+    ModelBelief belief = as_is();
+    const Surface surface = [this](Point point) { return surprise_at(point); };
+    const double delay_sd = half_rise_distance(surface, at_, 0, prior_.delay_sd_s);
+    belief.delay_sd_s = std::min(std::hypot(kFitDoubt * delay_sd, kLeastDelaySd), prior_.delay_sd_s);
+    if (!fit_width_) return belief;
+
+    // A wider filter looks much like a longer delay, so the width's doubt is taken along the valley between them.
+    const double step = 2 * half_rise_distance(surface, at_, 1, prior_.width_sd);
+    const auto rise = [&](double delay, double width) { return surface({at_[0] + delay, at_[1] + width}); };
+    const double reach = 2 * delay_sd;
+    const double twist = rise(reach, step) - rise(reach, -step) - rise(-reach, step) + rise(-reach, -step);
+    const double bend = rise(reach, 0) + rise(-reach, 0) - 2 * rise(0, 0);
+    const double width = belief.model.width_s();
+    const double tie = bend > 0 ? std::clamp(-twist / (4 * bend) * reach / step, -width, width) : 0;
+    const Surface valley = [&](Point point) { return rise(tie * point[1], point[1]); };
+    const double width_sd = half_rise_distance(valley, {0, 0}, 1, prior_.width_sd);
+    belief.width_sd = std::min(std::hypot(kFitDoubt * width_sd, kLeastWidthSd), prior_.width_sd);
+    belief.delay_per_width = tie;
+    return belief;
+  }
+
+ private:
+  static inline const Timeline kNoRegions{};
+
+  [[nodiscard]] SensorModel model_at(Point point) const {
+    SensorModel model = prior_.model.stretched(fit_width_ ? std::exp(std::clamp(point[1], -3.0, 3.0)) : 1);
+    model.delay_s += point[0];
+    return model;
+  }
+
+  /// With heavy tails, so that clear evidence can overrule a preset.
+  [[nodiscard]] double prior_surprise(Point point) const {
+    const auto cost = [](double deviations) { return 2.5 * std::log1p(square(deviations) / 4); };
+    return cost(point[0] / prior_.delay_sd_s) + cost(point[1] / (fit_width_ ? prior_.width_sd : 1e-2));
+  }
+
+  double surprise_at(Point point) {
+    constexpr double kMostOpenWindows = 40;
+    const SensorModel model = model_at(point);
+    if (model.window_s > kMostOpenWindows * problem_.readings.spacing_s) return kForever;
+    problem_.set_model(model);
+    return problem_.fit().surprise + prior_surprise(point);
+  }
+
+  void take_pattern() {
+    whole_.set_model(model_at(at_));
+    whole_.wander = problem_.wander;
+    const std::vector<double> watts = whole_.fit().watts;
+    whole_.weigh_timing(watts);
+    problem_ = whole_.sample(kAllTime, watts);
+  }
+
+  ModelBelief prior_;
+  bool fit_width_;
+  Problem whole_;
+  Problem problem_;
+  Point at_{};
+  double surprise_ = 0;
+};
+
+std::vector<Search> start_searches(const Timeline& timeline, const Readings& readings,
+                                   const std::vector<ModelBelief>& priors, bool fit_width) {
+  std::vector<Search> searches;
+  searches.reserve(priors.size());
+  for (const ModelBelief& prior : priors) searches.emplace_back(timeline, readings, prior, fit_width);
+  return searches;
+}
+
+void sort_by_surprise(std::vector<Search>& searches) { std::ranges::stable_sort(searches, {}, &Search::surprise); }
+
+}  // namespace
+
+Refinement refine_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors,
+                         bool fit_width) {
+  std::vector<Search> searches = start_searches(timeline, readings, priors, fit_width);
+  for (Search& search : searches) {
+    search.scan_delay();
+    search.descend(0.5);
+  }
+  sort_by_surprise(searches);
+  const double hopeless = searches.front().surprise() + 40 + 0.3 * static_cast<double>(readings.all.size());
+  for (Search& search : searches) {
+    for (int round = 0; round < 3 && search.surprise() < hopeless; ++round) {
+      const double before = search.surprise();
+      search.descend(0.1);
+      if (search.surprise() > before - 2) break;
+    }
+  }
+  sort_by_surprise(searches);
+  Refinement result{.informative = searches.front().is_informative()};
+  const double ruled_out = searches.front().surprise() + decisive_surprise(readings);
+  for (Search& search : searches) {
+    result.beliefs.push_back(search.surprise() <= ruled_out ? search.with_doubt() : search.as_is());
+  }
+  return result;
+}
+
+Refinement rank_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors) {
+  std::vector<Search> searches = start_searches(timeline, readings, priors, false);
+  for (Search& search : searches) search.learn(1.5);
+  sort_by_surprise(searches);
+  Refinement result{.informative = searches.front().is_informative()};
+  for (const Search& search : searches) result.beliefs.push_back(search.as_is());
+  return result;
+}
+
+}  // namespace truewatt

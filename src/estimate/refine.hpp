@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "estimate/belief.hpp"
+#include "estimate/readings.hpp"
+#include "estimate/timeline.hpp"
+
+namespace truewatt {
+
+struct Refinement {
+  std::vector<ModelBelief> beliefs;  ///< the likeliest first; hopeless ones are only roughly fitted
+  bool informative = false;          ///< the regions explain the readings, so that the comparison means something
+};
+
+/// Fits delay and width of each belief to the readings, with the belief as the prior. `fit_width` false keeps widths.
+Refinement refine_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors,
+                         bool fit_width);
+
+/// Ranks beliefs as they are, without fitting them.
+Refinement rank_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors);
+
+/// A model that fits worse than the best by more than this is ruled out. Real readings never follow any model
+/// exactly, so the margin grows with their number.
+inline double decisive_surprise(const Readings& readings) {
+  return 8 + 0.03 * static_cast<double>(readings.all.size());
+}
+
+}  // namespace truewatt

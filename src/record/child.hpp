@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "sensors/host.hpp"
+
+namespace truewatt {
+
+/// The command could not be executed. `status` is 126 or 127, as from env(1).
+class ExecError : public Error {
+ public:
+  ExecError(const std::string& cause, std::string remedy, int its_status)
+      : Error(cause, std::move(remedy)), status(its_status) {}
+  int status;
+};
+
+/// The measured command, with the arguments, descriptors, signal mask and dispositions that this process was given.
+///
+/// It is forked at once and held just short of exec. So create it before any thread or driver: it inherits nothing
+/// of theirs, and every later thread inherits the mask that leaves signals to `wait`.
+class Child {
+ public:
+  explicit Child(std::vector<std::string> arguments);
+  ~Child();
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  [[nodiscard]] pid_t process() const { return process_; }
+  /// A signal that asks to stop and that came before the command was started, or 0.
+  [[nodiscard]] static int pending_stop();
+  /// Throws an ExecError.
+  void start();
+  /// Passes signals on until the command ends. Returns its status as a shell would. The process stays until `reap`.
+  int wait();
+  /// Also lets signals act on this process again.
+  void reap();
+
+ private:
+  void pass_on(const siginfo_t& signal) const;
+
+  std::vector<std::string> arguments_;
+  sigset_t original_mask_{};
+  pid_t process_ = -1;
+  pid_t witness_ = -1;
+  Descriptor to_child_;
+  Descriptor to_witness_;
+};
+
+}  // namespace truewatt

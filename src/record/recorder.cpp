@@ -1,0 +1,169 @@
+#include "record/recorder.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <map>
+
+#include "core/error.hpp"
+#include "sensors/host.hpp"
+#include "store/profile.hpp"
+
+namespace truewatt {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A kill loses at most what came since the last commit, and a commit takes some time itself.
+constexpr auto kCommitEvery = 700ms;
+
+double seconds_since(std::int64_t ns) { return static_cast<double>(now_ns() - ns) * 1e-9; }
+
+RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments) {
+  RecordingHead head{.host = host_facts(), .arguments = std::move(arguments), .warnings = discovery.warnings};
+  head.simulated = std::ranges::count(head.warnings, WarningCode::kSimulated, &Warning::code) > 0;
+  for (const auto& source : discovery.sources) {
+    std::ranges::copy(source->devices, std::back_inserter(head.devices));
+    std::ranges::copy(source->channels, std::back_inserter(head.channels));
+  }
+  return head;
+}
+
+double catch_up_s(const Channel& channel) {
+  constexpr double kSlowestUsualS = 1.2;
+  const bool is_quick = channel.quantity == Quantity::kInstantPower || channel.quantity == Quantity::kEnergy;
+  const double own = !channel.model.candidates.empty() ? channel.model.candidates.front().catch_up_s()
+                     : is_quick                        ? 0.2
+                                                       : kSlowestUsualS;
+  return own + std::min(channel.poll_s, 0.05) + 0.005;
+}
+
+/// Each device's quickest channel is always waited for. A slower one is too, unless that would take many times as
+/// long as the work itself did.
+double tail_s(const std::vector<std::shared_ptr<Source>>& sources, double work_s) {
+  constexpr double kMostWaitPerWork = 12;
+  std::map<std::string, double> quickest;
+  double tail = 0;
+  for (const auto& source : sources) {
+    for (std::size_t i = 0; i < source->channels.size(); ++i) {
+      if (source->paces[i] != Pace::kFast) continue;
+      const double wait = catch_up_s(source->channels[i]);
+      double& least = quickest.try_emplace(source->channels[i].device, wait).first->second;
+      least = std::min(least, wait);
+      if (wait <= kMostWaitPerWork * work_s) tail = std::max(tail, wait);
+    }
+  }
+  for (const auto& entry : quickest) tail = std::max(tail, entry.second);
+  return tail;
+}
+
+void apply_profile(const std::vector<ProfileEntry>& profile, const Device& device, Source& source, bool polls_only) {
+  for (Channel& channel : source.channels) {
+    const ProfileEntry* entry =
+        channel.device == device.id && !is_status(channel.quantity) ? find_entry(profile, channel) : nullptr;
+    if (entry == nullptr) continue;
+    if (!polls_only) channel.model = entry->prior;
+    channel.poll_s = std::max(channel.poll_s, entry->safe_read_interval_s.value_or(0));
+  }
+}
+
+}  // namespace
+
+void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
+  for (const auto& source : discovery.sources) {
+    std::vector<std::pair<const Device*, std::vector<ProfileEntry>>> profiles;
+    for (const Device& device : source->devices) {
+      const std::string path = local_profile_path(device);
+      if (std::error_code ignored; path.empty() || !std::filesystem::exists(path, ignored)) continue;
+      try {
+        profiles.emplace_back(&device, read_profile(path));
+      } catch (const Error& error) {
+        discovery.warnings.push_back({WarningCode::kModelMismatch, device.id,
+                                      std::string("its saved profile is not used: ") + error.what(),
+                                      "delete it, or run truewatt characterize again"});
+      }
+    }
+    for (const auto& [device, profile] : profiles) apply_profile(profile, *device, *source, false);
+    plan_polls(*source, rate_hz);
+    for (const auto& [device, profile] : profiles) apply_profile(profile, *device, *source, true);
+  }
+}
+
+Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options)
+    : sources_(discovery.sources), writer_(options.output, options.force, head_of(discovery, std::move(arguments))) {
+  sampler_.emplace(sources_, !options.rate_hz);
+}
+
+Recorder::~Recorder() { stop_committing(); }
+
+void Recorder::wait_for_edge(std::int64_t since_ns, double least_s) const {
+  constexpr double kPatienceS = 0.15;  // with a counter that does not update
+  std::this_thread::sleep_for(std::chrono::duration<double>(least_s - seconds_since(since_ns)));
+  while (!sampler_->edge_is_settled() && seconds_since(since_ns) < least_s + kPatienceS)
+    std::this_thread::sleep_for(2ms);
+}
+
+void Recorder::lead_in() {
+  double period = 0.08;  // enough for a quick counter to show idle power
+  for (const auto& source : sources_) {
+    for (const Channel& channel : source->channels) {
+      if (!is_status(channel.quantity)) period = std::max(period, expected_period_s(channel));
+    }
+  }
+  wait_for_edge(zero_ns_, std::min(period, 2.0) + 0.025);
+}
+
+void Recorder::work_starts(pid_t process) {
+  sampler_->end_edge();
+  for (const auto& source : sources_) source->command_started(process);
+  start_ns_ = now_ns();
+  const auto wall = std::chrono::system_clock::now().time_since_epoch();
+  writer_.note_run_fact("start_ns", start_ns_);
+  writer_.note_run_fact("wall_start_us", std::chrono::duration_cast<std::chrono::microseconds>(wall).count());
+}
+
+void Recorder::keep() {
+  committer_ = std::thread([this] { commit_regularly(); });
+}
+
+void Recorder::commit_regularly() {
+  writer_.keep();
+  std::unique_lock lock(mutex_);
+  do {
+    lock.unlock();
+    try {
+      writer_.commit(sampler_->take());
+    } catch (const Error&) {
+      // The user's job goes on. The writer tries again with the next commit, and `finish` reports a lasting failure.
+    }
+    lock.lock();
+  } while (!stop_asked_.wait_for(lock, kCommitEvery, [&] { return stopping_; }));
+}
+
+void Recorder::stop_committing() {
+  if (!committer_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  stop_asked_.notify_all();
+  committer_.join();
+}
+
+void Recorder::work_ended(int exit_status) {
+  end_ns_ = now_ns();
+  for (const auto& source : sources_) writer_.note_device_facts(source->devices.front().id, source->command_ended());
+  sampler_->begin_edge();
+  writer_.note_run_fact("end_ns", end_ns_);
+  writer_.note_run_fact("exit_status", exit_status);
+}
+
+void Recorder::finish() {
+  wait_for_edge(end_ns_, tail_s(sources_, static_cast<double>(end_ns_ - start_ns_) * 1e-9));
+  stop_committing();
+  const std::vector<RawSample> rest = sampler_->take();
+  sampler_.reset();
+  writer_.finish(rest);
+}
+
+}  // namespace truewatt

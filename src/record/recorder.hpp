@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "record/sampler.hpp"
+#include "sensors/source.hpp"
+#include "store/recording_writer.hpp"
+
+namespace truewatt {
+
+struct RecordOptions {
+  std::string output;  ///< empty for a scratch file
+  bool force = false;
+  std::optional<double> rate_hz;
+};
+
+/// Plans the polls of the discovered sources, and gives their channels the models of local profiles where there are
+/// any.
+void prepare_sources(Discovery& discovery, std::optional<double> rate_hz);
+
+/// One measurement on its way to disk: sampling runs from construction until `finish`.
+class Recorder {
+ public:
+  Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options);
+  ~Recorder();
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  /// Waits until every sensor has shown its idle reading.
+  void lead_in();
+  /// Call just before the work starts, and `keep` once it has.
+  void work_starts(pid_t process);
+  void keep();
+  void work_ended(int exit_status);
+  /// Waits for the sensors to catch up, and completes the file. Throws an Error if it could not be written.
+  void finish();
+  /// Valid while this object lives.
+  [[nodiscard]] const std::string& file() const { return writer_.file(); }
+
+ private:
+  void wait_for_edge(std::int64_t since_ns, double least_s) const;
+  void commit_regularly();
+  void stop_committing();
+
+  std::vector<std::shared_ptr<Source>> sources_;
+  RecordingWriter writer_;
+  std::int64_t zero_ns_ = now_ns();
+  std::optional<Sampler> sampler_;
+  std::int64_t start_ns_ = 0;
+  std::int64_t end_ns_ = 0;
+  std::mutex mutex_;
+  std::condition_variable stop_asked_;
+  bool stopping_ = false;
+  std::thread committer_;
+};
+
+}  // namespace truewatt

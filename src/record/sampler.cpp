@@ -1,0 +1,226 @@
+#include "record/sampler.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <limits>
+#include <mutex>
+#include <thread>
+
+namespace truewatt {
+namespace {
+
+constexpr std::int64_t kMillisecond = 1'000'000;
+constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max() / 2;
+constexpr double kShortestDefaultPollS = 0.005;
+/// Polls in step with the ticks would always miss them by the same amount, so they run a little off the beat.
+constexpr double kOffBeat = 0.9618;
+constexpr std::int64_t kLockOnPollNs = 4'300'000;
+constexpr std::int64_t kLockOnForNs = 1000 * kMillisecond;
+constexpr std::int64_t kSlowReadNs = 2 * kMillisecond;
+constexpr std::int64_t kHungReadNs = 100 * kMillisecond;
+
+std::int64_t to_ns(double seconds) { return std::llround(seconds * 1e9); }
+
+/// One source's schedule.
+struct Task {
+  std::shared_ptr<Source> source;
+  int first_channel = 0;
+  std::array<std::int64_t, kPaces> interval_ns{kNever, kNever, kNever};
+  std::array<std::int64_t, kPaces> due_ns{kNever, kNever, kNever};
+  std::int64_t period_ns = kNever;
+  int thread = 0;
+  std::int64_t reading_since_ns = 0;  // 0 while it is not being read
+  int slow_reads = 0;
+
+  // Of the sparse counter, within the present edge.
+  std::int64_t last_count = RawSample::kFailed;
+  int updates = 0;
+  bool settled = false;
+};
+
+}  // namespace
+
+struct Sampler::Shared : std::enable_shared_from_this<Shared> {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::vector<Task> tasks;
+  std::vector<RawSample> samples;
+  std::int64_t lock_on_until_ns = 0;
+  int edges = 1;
+  bool in_edge = true;
+  bool stopping = false;
+  int threads_started = 0;
+  int threads_running = 0;
+
+  int start_thread() {
+    ++threads_running;
+    std::thread([self = shared_from_this(), id = threads_started] { self->run(id); }).detach();
+    return threads_started++;
+  }
+
+  void run(int id) {
+    std::vector<RawSample> read;
+    std::unique_lock lock(mutex);
+    while (!stopping) {
+      std::int64_t next_ns = kNever;
+      std::int64_t now = now_ns();
+      for (Task& task : tasks) {
+        for (std::size_t pace = 0; pace < kPaces && task.thread == id; ++pace) {
+          // A read that is nearly due rides along with this wake-up.
+          const std::int64_t early = std::min(interval_of(task, pace, now) / 8, task.interval_ns[0] / 2);
+          if (task.due_ns[pace] - early <= now) now = poll(task, pace, read, lock);
+          next_ns = std::min(next_ns, task.due_ns[pace]);
+        }
+      }
+      if (next_ns > now && !stopping)
+        changed.wait_for(lock, std::chrono::nanoseconds(std::min(next_ns - now, 1000 * kMillisecond)));
+    }
+    --threads_running;
+    changed.notify_all();
+  }
+
+  [[nodiscard]] std::int64_t interval_of(const Task& task, std::size_t pace, std::int64_t now) const {
+    const std::int64_t planned = task.interval_ns[pace];
+    if (static_cast<Pace>(pace) == Pace::kFast) {
+      if (now < lock_on_until_ns) return std::min(planned, kLockOnPollNs);
+      return in_edge ? std::min(planned, std::max(task.period_ns / 2, 20 * kMillisecond)) : planned;
+    }
+    if (static_cast<Pace>(pace) == Pace::kStatus || !in_edge || task.settled) return planned;
+    // Some counters lose energy with each read. Before the work that is harmless; after it, reads are rationed.
+    return std::min(planned, edges == 1 ? kLockOnPollNs : std::max(task.period_ns / 6, kLockOnPollNs));
+  }
+
+  /// Returns the time after the read.
+  std::int64_t poll(Task& task, std::size_t pace, std::vector<RawSample>& read, std::unique_lock<std::mutex>& lock) {
+    const std::int64_t before = task.reading_since_ns = now_ns();
+    const int edge = edges;
+    lock.unlock();
+    read.clear();
+    task.source->read(static_cast<Pace>(pace), read);
+    const std::int64_t after = now_ns();
+    lock.lock();
+    task.reading_since_ns = 0;
+    for (const RawSample& sample : read) {
+      samples.push_back(
+          {sample.channel + task.first_channel, before + (after - before) / 2, sample.count, sample.age_ns});
+    }
+    if (static_cast<Pace>(pace) == Pace::kSparse && edge == edges && !read.empty())
+      watch_counter(task, read.front().count);
+
+    const std::int64_t interval = interval_of(task, pace, after);
+    std::int64_t& due = task.due_ns[pace];
+    if (edge == edges) due += interval * (std::max<std::int64_t>(after - due, 0) / interval + 1);
+    task.slow_reads = after - before > kSlowReadNs             ? task.slow_reads + 1
+                      : static_cast<Pace>(pace) == Pace::kFast ? 0
+                                                               : task.slow_reads;
+    if (task.slow_reads >= 3 && std::ranges::count(tasks, task.thread, &Task::thread) > 1) task.thread = start_thread();
+    return after;
+  }
+
+  /// At first, one more read after an update shows whether the counter moves in ticks or all the time.
+  void watch_counter(Task& task, std::int64_t count) const {
+    if (count == RawSample::kFailed) return;
+    const bool had_updated = task.updates > 0;
+    if (task.last_count != RawSample::kFailed && count != task.last_count) ++task.updates;
+    task.last_count = count;
+    task.settled = task.settled || (edges == 1 ? had_updated : task.updates > 0);
+  }
+
+  void rescue_from_hung_reads() {
+    const std::int64_t now = now_ns();
+    for (const Task& hung : tasks) {
+      if (hung.reading_since_ns == 0 || now - hung.reading_since_ns < kHungReadNs) continue;
+      int refuge = -1;
+      for (Task& task : tasks) {
+        if (&task == &hung || task.thread != hung.thread) continue;
+        if (refuge < 0) refuge = start_thread();
+        task.thread = refuge;
+      }
+    }
+  }
+};
+
+double expected_period_s(const Channel& channel) {
+  constexpr double kUsualPeriodS = 0.1;
+  const auto& candidates = channel.model.candidates;
+  return candidates.empty() || candidates.front().period_s <= 0 ? kUsualPeriodS : candidates.front().period_s;
+}
+
+void plan_polls(Source& source, std::optional<double> rate_hz) {
+  double fast_s = source.longest_wait_s;
+  for (std::size_t i = 0; i < source.channels.size(); ++i) {
+    if (source.paces[i] != Pace::kFast) continue;
+    const double by_default = std::max(expected_period_s(source.channels[i]) / 5 * kOffBeat, kShortestDefaultPollS);
+    fast_s = std::min(fast_s, rate_hz ? 1 / *rate_hz : by_default);
+  }
+  for (std::size_t i = 0; i < source.channels.size(); ++i)
+    source.channels[i].poll_s = source.paces[i] == Pace::kFast ? fast_s : 1;
+}
+
+Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on)
+    : shared_(std::make_shared<Shared>()) {
+  const std::int64_t now = now_ns();
+  int channels = 0;
+  for (const auto& source : sources) {
+    Task& task = shared_->tasks.emplace_back(Task{source, channels});
+    for (std::size_t i = 0; i < source->channels.size(); ++i, ++channels) {
+      const auto pace = static_cast<std::size_t>(source->paces[i]);
+      task.interval_ns[pace] = std::min(task.interval_ns[pace], to_ns(source->channels[i].poll_s));
+      task.due_ns[pace] = now;
+      if (source->paces[i] != Pace::kStatus)
+        task.period_ns = std::min(task.period_ns, to_ns(expected_period_s(source->channels[i])));
+    }
+  }
+  shared_->lock_on_until_ns = lock_on ? now + kLockOnForNs : 0;
+  const std::lock_guard lock(shared_->mutex);
+  shared_->start_thread();
+}
+
+Sampler::~Sampler() {
+  std::unique_lock lock(shared_->mutex);
+  shared_->stopping = true;
+  shared_->changed.notify_all();
+  const bool all_ended =
+      shared_->changed.wait_for(lock, std::chrono::milliseconds(200), [&] { return shared_->threads_running == 0; });
+  // Drivers are shut down here, not by a thread that is still on its way out when the program ends.
+  if (all_ended) shared_->tasks.clear();
+}
+
+void Sampler::begin_edge() {
+  const std::lock_guard lock(shared_->mutex);
+  ++shared_->edges;
+  shared_->in_edge = true;
+  const std::int64_t now = now_ns();
+  for (Task& task : shared_->tasks) {
+    for (std::int64_t& due : task.due_ns) due = due == kNever ? kNever : now;
+    task.last_count = RawSample::kFailed;
+    task.updates = 0;
+    task.settled = false;
+  }
+  shared_->changed.notify_all();
+}
+
+void Sampler::end_edge() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->in_edge = false;
+}
+
+bool Sampler::edge_is_settled() const {
+  const std::lock_guard lock(shared_->mutex);
+  return std::ranges::all_of(shared_->tasks, [](const Task& task) {
+    return task.settled || task.due_ns[static_cast<std::size_t>(Pace::kSparse)] == kNever;
+  });
+}
+
+std::vector<RawSample> Sampler::take() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->rescue_from_hung_reads();
+  std::vector<RawSample> taken = shared_->samples;
+  shared_->samples.clear();
+  return taken;
+}
+
+}  // namespace truewatt

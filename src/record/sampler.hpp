@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "sensors/source.hpp"
+
+namespace truewatt {
+
+/// The update period that the channel's model expects, or a GPU's usual one if it has no model.
+double expected_period_s(const Channel& channel);
+
+/// Sets how often each of the source's channels is to be polled. `rate_hz` overrides the pace of the fast ones.
+void plan_polls(Source& source, std::optional<double> rate_hz);
+
+/// Polls sources as their channels plan, numbering the channels on from one source to the next.
+///
+/// Waking up costs more than reading does, so all sources share one thread. One that proves slow gets its own, and if
+/// one hangs, the others move on to a new thread.
+class Sampler {
+ public:
+  /// With `lock_on`, polls start out faster than planned, to find the sensors' ticks.
+  Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on);
+  /// Leaves behind any thread that is stuck in a read.
+  ~Sampler();
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+
+  /// An edge is the time just before or after the work. Sparse counters are then polled until they update, and no
+  /// channel is polled slowly. A sampler starts in one.
+  void begin_edge();
+  void end_edge();
+  /// Whether every sparse counter has updated since the edge began.
+  [[nodiscard]] bool edge_is_settled() const;
+
+  /// The samples since the last call. Call it a few times a second: it also looks after hung sources.
+  std::vector<RawSample> take();
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace truewatt

@@ -1,0 +1,51 @@
+#include "report/curve_csv.hpp"
+
+#include <fmt/format.h>
+
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+
+namespace truewatt {
+namespace {
+
+/// Stays one cell, and stays text in a spreadsheet.
+std::string text_cell(std::string_view text) {
+  std::string cell = printable(text);
+  if (cell.find_first_of("=+-@") == 0) cell.insert(0, "'");
+  if (cell.find_first_of(",\"") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char c : cell) quoted += c == '"' ? std::string("\"\"") : std::string(1, c);
+  return quoted + "\"";
+}
+
+double watts_of(const CurvePoint& point) { return point.energy.best_j() / point.time.length(); }
+
+double running_median(const std::vector<CurvePoint>& curve, std::size_t at, std::size_t count) {
+  const std::size_t half = std::min({count / 2, at, curve.size() - 1 - at});
+  std::vector<double> watts;
+  for (std::size_t i = at - half; i <= at + half; ++i) watts.push_back(watts_of(curve[i]));
+  return median(std::move(watts));
+}
+
+}  // namespace
+
+void write_curve_csv(const Result& result, std::size_t median_of, std::ostream& out) {
+  out << "time_s,duration_s,device,power_w,low_w,high_w,raw_w" << (median_of > 1 ? ",median_w" : "")
+      << (result.simulated ? ",simulated" : "") << '\n';
+  // A log that counts time in numbers keeps its own; the others count from their start.
+  const double origin = result.axis.spelling == TimeAxis::Spelling::kNumber ? result.axis.origin_whole_s : 0;
+  for (const DeviceResult& device : result.devices) {
+    const std::string id = text_cell(device.device.id);
+    for (std::size_t i = 0; i < device.curve.size(); ++i) {
+      const CurvePoint& point = device.curve[i];
+      const double length = point.time.length();
+      out << fmt::format("{:.6f},{:.6f},{},{:.6g},{:.6g},{:.6g},{:.6g}", origin + point.time.start, length, id,
+                         watts_of(point), point.energy.low_j() / length, point.energy.high_j() / length,
+                         point.energy.raw_j / length);
+      if (median_of > 1) out << fmt::format(",{:.6g}", running_median(device.curve, i, median_of));
+      out << (result.simulated ? ",true\n" : "\n");
+    }
+  }
+}
+
+}  // namespace truewatt

@@ -1,0 +1,161 @@
+#include "report/result_json.hpp"
+
+#include "report/json_writer.hpp"
+
+namespace truewatt {
+namespace {
+
+class ResultWriter {
+ public:
+  ResultWriter(const Result& result, std::ostream& out) : result_(result), json_(out) {}
+
+  void write() {
+    json_.object("", [&] {
+      json_.text("schema", "truewatt.result/1");
+      json_.flag("simulated", result_.simulated);
+      json_.text("boundary", name_of(result_.boundary));
+      json_.flag("scaled", false);
+      json_.flag("complete", result_.complete);
+      json_.number("duration_s", result_.window.length());
+      json_.text("format", result_.format);
+      if (result_.command) command(*result_.command);
+      json_.object("total", [&] { usage(result_.total, result_.above_idle); });
+      json_.array("devices", result_.devices, [&](auto& item) { json_.object("", [&] { device(item); }); });
+      json_.array("channels", result_.channels, [&](auto& item) { json_.object("", [&] { channel(item); }); });
+      json_.array("regions", result_.regions, [&](auto& item) { json_.object("", [&] { region(item); }); });
+      if (result_.outside_regions) json_.object("outside_regions", [&] { json_.energy(result_.outside_regions); });
+      if (!result_.occurrences.empty()) {
+        json_.array("occurrences", result_.occurrences,
+                    [&](auto& item) { json_.object("", [&] { occurrence(item); }); });
+      }
+      json_.warnings(result_.warnings);
+    });
+  }
+
+ private:
+  void facts(std::string_view key, const Facts& all) {
+    json_.object(key, [&] {
+      for (const auto& [name, value] : all) json_.text(name, value);
+    });
+  }
+
+  void command(const CommandRun& run) {
+    json_.array("command", run.arguments, [&](const std::string& argument) { json_.text("", argument); });
+    json_.number("exit_status", run.exit_status);
+    json_.number("started_unix_s", result_.axis.wall_origin_s);
+    facts("host", result_.host);
+  }
+
+  void usage(const Usage& used) {
+    json_.energy(used.energy);
+    json_.number("mean_w", used.mean_w);
+    json_.number("peak_w", used.peak_w);
+    json_.number("tolerance", used.tolerance);
+    json_.flag("resolved", used.energy && used.energy->resolved());
+  }
+
+  void usage(const Usage& used, const std::optional<AboveIdle>& above) {
+    usage(used);
+    if (!above) {
+      for (const char* key : {"idle_w", "marginal", "after_j"}) json_.null(key);
+      return;
+    }
+    json_.number("idle_w", above->idle_w);
+    json_.object("marginal", [&] {
+      // Unlike gross energy, this can truly be negative.
+      const Energy& energy = above->marginal;
+      json_.number("energy_j", energy.joules);
+      json_.number("low_j", energy.joules - energy.spread_j() - energy.below_j);
+      json_.number("high_j", energy.joules + energy.spread_j() + energy.above_j);
+      json_.text("idle", "bare");
+    });
+    json_.number("after_j", above->after.best_j());
+  }
+
+  void device(const DeviceResult& item) {
+    json_.text("id", item.device.id);
+    json_.text("kind", name_of(item.device.kind));
+    json_.text("name", item.device.name);
+    json_.flag("in_total", item.in_total);
+    if (!item.in_total) json_.text("left_out", item.device.left_out);
+    json_.text("channel", item.channel);
+    usage(item.usage, item.above_idle);
+    facts("facts", item.device.facts);
+    json_.object("status", [&] {
+      for (const auto& entry : item.status) {
+        json_.object(name_of(entry.first), [&] {
+          json_.number("min", entry.second.least);
+          json_.number("mean", entry.second.mean);
+          json_.number("max", entry.second.most);
+        });
+      }
+      if (item.clock_events != 0) json_.number("clock_event_reasons", static_cast<double>(item.clock_events));
+    });
+    json_.object("activity", [&] {
+      for (const auto& entry : item.activity) {
+        json_.object(name_of(entry.first), [&] {
+          json_.number("duration_s", entry.second.duration_s);
+          json_.energy(entry.second.energy);
+        });
+      }
+    });
+  }
+
+  void channel(const ChannelResult& item) {
+    json_.text("id", item.channel.id);
+    json_.text("device", item.channel.device);
+    json_.text("kind", is_power(item.channel.quantity) ? "power" : "counter");
+    json_.text("column", item.channel.origin);
+    json_.flag("in_total", item.in_total);
+    json_.number("samples", static_cast<double>(item.samples));
+    json_.number("failed_reads", static_cast<double>(item.failed_reads));
+    usage(item.usage);
+    json_.object("sensor_model", [&] {
+      json_.model_terms(item.model);
+      json_.text("source", name_of(item.channel.model.source));
+      if (!item.channel.model.name.empty()) json_.text("name", item.channel.model.name);
+      json_.flag("refined", item.model_refined);
+    });
+    json_.number("mark_shift_s", item.mark_shift_s);
+    json_.array("rival_models", item.rival_models,
+                [&](auto& model) { json_.object("", [&] { json_.model_terms(model); }); });
+  }
+
+  void stretch(double duration_s, const Energy& energy) {
+    json_.number("duration_s", duration_s);
+    json_.energy(energy);
+    json_.number("mean_w", energy.best_j() / duration_s);
+    json_.flag("resolved", energy.resolved());
+  }
+
+  void region(const RegionResult& item) {
+    json_.text("name", item.name);
+    json_.number("count", static_cast<double>(item.count));
+    stretch(item.duration_s, item.energy);
+    json_.text("timing", name_of(item.timing));
+    json_.number("per_call_j", item.energy.best_j() / static_cast<double>(item.count));
+    json_.object("self", [&] { json_.energy(item.self); });
+    json_.array("devices", item.by_device, [&](const RegionResult::OnDevice& part) {
+      json_.object("", [&] {
+        json_.text("device", result_.devices[part.device].device.id);
+        json_.energy(part.energy);
+      });
+    });
+  }
+
+  void occurrence(const Occurrence& item) {
+    json_.text("name", result_.regions[item.region].name);
+    if (item.device != kEveryDevice) json_.text("device", result_.devices[item.device].device.id);
+    json_.number("start_s", item.time.start);
+    stretch(item.time.length(), item.energy);
+  }
+
+  const Result& result_;
+  JsonWriter json_;
+};
+
+}  // namespace
+
+void write_result_json(const Result& result, std::ostream& out) { ResultWriter(result, out).write(); }
+
+}  // namespace truewatt

@@ -1,0 +1,113 @@
+#include "report/terminal.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.hpp"
+
+namespace truewatt {
+namespace {
+
+std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0U) != 0x80; }));
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+  constexpr std::size_t kWidth = 100;
+  std::string out;
+  std::size_t column = indent;
+  for (const std::string& word : split(text, ' ')) {
+    if (column > indent && column + 1 + width_of(word) > kWidth) {
+      out += "\n" + std::string(indent, ' ');
+      column = indent;
+    }
+    out += column > indent ? " " + word : word;
+    column += width_of(word) + (column > indent ? 1 : 0);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string Style::paint(std::string_view code, std::string_view text) const {
+  return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+EnergyFormat::EnergyFormat(double largest_j) {
+  const double size = std::abs(largest_j);
+  if (size >= 1e10) {
+    std::tie(size_, unit_) = std::pair(1e9, "GJ");
+  } else if (size >= 1e7) {
+    std::tie(size_, unit_) = std::pair(1e6, "MJ");
+  } else if (size >= 1e4) {
+    std::tie(size_, unit_) = std::pair(1e3, "kJ");
+  } else if (size > 0 && size < 1e-3) {
+    std::tie(size_, unit_) = std::pair(1e-6, "\u00b5J");
+  } else if (size > 0 && size < 1) {
+    std::tie(size_, unit_) = std::pair(1e-3, "mJ");
+  }
+}
+
+// The interval keeps two digits, and the figure stops where the interval does.
+std::string EnergyFormat::rounded(double joules, double doubt_j) const {
+  const int place = doubt_j > 0 ? static_cast<int>(std::floor(std::log10(doubt_j / size_ * 1.005))) - 1 : 0;
+  const double step = std::pow(10.0, place);
+  return fmt::format("{:.{}f}", std::round(joules / size_ / step) * step + 0.0, std::clamp(-place, 0, 9));
+}
+
+std::string EnergyFormat::with_interval(const Energy& energy, bool may_be_negative) const {
+  const double value = may_be_negative ? energy.joules : energy.best_j();
+  const double below = may_be_negative ? energy.spread_j() + energy.below_j : value - energy.low_j();
+  const double above = energy.spread_j() + energy.above_j;
+  const double reach = std::max(below, above);
+  if (std::min(below, above) > 0.6 * reach || reach == 0) {
+    return fmt::format("{} \u00b1 {} {}", rounded(value, reach), rounded(reach, reach), unit_);
+  }
+  return fmt::format("{} +{}/-{} {}", rounded(value, reach), rounded(above, reach), rounded(below, reach), unit_);
+}
+
+std::string EnergyFormat::plain(double joules, const Energy& like) const {
+  return fmt::format("{} {}", rounded(joules, like.reach_j()), unit_);
+}
+
+std::string Table::render(const Style& style) const {
+  const std::size_t columns = rows_.front().size();
+  std::vector<std::size_t> widths(columns, 0);
+  for (std::size_t row = rows_.size(); row-- > 0;) {
+    for (std::size_t i = 0; i < rows_[row].size(); ++i) {
+      if (row > 0 || widths[i] > 0) widths[i] = std::max(widths[i], width_of(rows_[row][i]));
+    }
+  }
+  std::string out;
+  for (const auto& row : rows_) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      line += "  " + (i == 0 || i + text_columns_ >= columns ? row[i] + padding : padding + row[i]);
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    out += (out.empty() ? style.dim(line) : line) + "\n";
+  }
+  return out;
+}
+
+std::string render_warnings(const std::vector<Warning>& warnings, const Style& style) {
+  std::vector<Warning> merged;
+  for (const Warning& warning : warnings) {
+    const auto same = std::ranges::find(merged, warning.observation, &Warning::observation);
+    if (same == merged.end()) {
+      merged.push_back(warning);
+    } else {
+      same->subject += ", " + warning.subject;
+    }
+  }
+  std::string out;
+  for (const Warning& warning : merged)
+    out += "  " + style.alert("!") + " " + wrapped(printable(warning.message()), 4) + "\n";
+  return out.empty() ? out : "\n" + out;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,87 @@
+#include "sensors/host.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cstdlib>
+#include <ctime>
+
+#include "core/text.hpp"
+#include "sensors/source.hpp"
+
+namespace truewatt {
+
+std::int64_t now_ns() {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+std::filesystem::path host_path(const std::filesystem::path& relative) {
+  const std::string root = environment("TRUEWATT_SYSROOT").value_or("");
+  return std::filesystem::path(root.empty() ? "/" : root) / relative;
+}
+
+std::optional<std::string> read_small_file(const std::filesystem::path& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 8192> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled by read
+  const ssize_t size = file.get() < 0 ? -1 : ::read(file.get(), buffer.data(), buffer.size());
+  if (size < 0) return std::nullopt;
+  return std::string(trim({buffer.data(), static_cast<std::size_t>(size)}));
+}
+
+Facts host_facts() {
+  Facts facts{{"truewatt", TRUEWATT_VERSION}, {"cpus", std::to_string(::sysconf(_SC_NPROCESSORS_ONLN))}};
+  if (utsname system{}; ::uname(&system) == 0) {
+    facts.insert({{"hostname", system.nodename}, {"kernel", system.release}, {"machine", system.machine}});
+  }
+  for (const std::string& line : split(read_small_file(host_path("proc/cpuinfo")).value_or(""), '\n')) {
+    if (line.starts_with("model name")) facts.emplace("cpu", split(line, ':').back());
+  }
+  return facts;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+NumberFile::NumberFile(std::filesystem::path path) : path_(std::move(path)) {}
+
+std::optional<std::int64_t> NumberFile::read() {
+  // Outside sysfs, as in a tree that a daemon mirrors into a container, the file may be replaced at any time.
+  if (!in_sysfs_) {
+    const bool is_first = file_.get() < 0;
+    file_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (file_.get() < 0) return std::nullopt;
+    struct statfs system {};
+    in_sysfs_ = is_first && ::fstatfs(file_.get(), &system) == 0 && system.f_type == SYSFS_MAGIC;
+  }
+  std::array<char, 32> buffer{};
+  const ssize_t size = ::pread(file_.get(), buffer.data(), buffer.size(), 0);
+  if (size < 0) return std::nullopt;
+  const std::string_view text = trim({buffer.data(), static_cast<std::size_t>(size)});
+  std::int64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{}) return value;
+  errno = ENODATA;
+  return std::nullopt;
+}
+
+SharedLibrary::SharedLibrary(const char* name) : handle_(::dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) failure_ = ::dlerror();
+}
+
+void* SharedLibrary::find(const char* name) const { return handle_ == nullptr ? nullptr : ::dlsym(handle_, name); }
+
+}  // namespace truewatt

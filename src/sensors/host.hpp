@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/channel.hpp"
+
+namespace truewatt {
+
+/// A path of the measured host, such as "sys/class/powercap", under TRUEWATT_SYSROOT.
+std::filesystem::path host_path(const std::filesystem::path& relative);
+/// The trimmed content of a small file, or nothing if it cannot be read.
+std::optional<std::string> read_small_file(const std::filesystem::path& path);
+std::optional<std::string> environment(const char* name);
+/// What identifies the machine and this program. Nothing else of the environment is kept.
+Facts host_facts();
+
+/// Closes its file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// A file that holds one whole number, read again and again without opening it each time.
+class NumberFile {
+ public:
+  explicit NumberFile(std::filesystem::path path);
+  /// Sets errno when it gives nothing.
+  std::optional<std::int64_t> read();
+
+ private:
+  std::filesystem::path path_;
+  Descriptor file_;
+  bool in_sysfs_ = false;
+};
+
+/// A library opened at run time.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const char* name);
+  /// Empty if it loaded.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+  /// Leaves `function` null, and returns false, if the library lacks it.
+  template <typename Function>
+  bool bind(Function*& function, const char* name) const {
+    function = reinterpret_cast<Function*>(find(name));
+    return function != nullptr;
+  }
+
+ private:
+  [[nodiscard]] void* find(const char* name) const;
+  void* handle_;  // never closed: drivers start threads that outlive their shutdown
+  std::string failure_;
+};
+
+}  // namespace truewatt

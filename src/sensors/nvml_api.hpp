@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+
+// The part of NVML's interface that is used here. A test checks it against NVIDIA's own header.
+namespace truewatt::nvml {
+
+using Status = int;
+constexpr Status kSuccess = 0;
+constexpr Status kNotSupported = 3;
+constexpr Status kNoPermission = 4;
+constexpr Status kInsufficientSize = 7;
+constexpr Status kDriverNotLoaded = 9;
+constexpr Status kFunctionNotFound = 13;
+constexpr Status kGpuIsLost = 15;
+constexpr Status kVersionMismatch = 18;
+
+constexpr unsigned kFieldPowerAverage = 185;
+constexpr unsigned kFieldPowerInstant = 186;
+constexpr unsigned kClockSm = 1;
+constexpr unsigned kClockMemory = 2;
+constexpr unsigned kTemperatureGpu = 0;
+constexpr unsigned kUnknownPerformanceState = 32;
+
+enum ValueType : unsigned { kDouble, kUnsigned, kUnsignedLong, kUnsignedLongLong, kLongLong, kInt, kUnsignedShort };
+enum Architecture : unsigned { kKepler = 2, kMaxwell, kPascal, kVolta, kTuring, kAmpere, kAda, kHopper, kBlackwell };
+
+struct DeviceTag;
+using Handle = DeviceTag*;
+
+struct FieldValue {
+  unsigned field;
+  unsigned scope;
+  long long timestamp_us;
+  long long latency_us;
+  unsigned type;
+  Status status;
+  union {
+    double real;
+    unsigned u32;
+    unsigned long long u64;
+    int i32;
+    unsigned short u16;
+  } value;
+};
+
+struct Utilization {
+  unsigned gpu;
+  unsigned memory;
+};
+
+struct Memory {
+  unsigned long long total;
+  unsigned long long free;
+  unsigned long long used;
+};
+
+struct PciInfo {
+  char legacy_bus_id[16];
+  unsigned domain, bus, device, device_id, subsystem_id;
+  char bus_id[32];
+};
+
+// Each entry: the member's name here, the exported symbol, and its parameters.
+#define TRUEWATT_NVML_FUNCTIONS(X)                                                              \
+  X(init, nvmlInit_v2, ())                                                                      \
+  X(shutdown, nvmlShutdown, ())                                                                 \
+  X(driver_version, nvmlSystemGetDriverVersion, (char*, unsigned))                              \
+  X(count, nvmlDeviceGetCount_v2, (unsigned*))                                                  \
+  X(handle, nvmlDeviceGetHandleByIndex_v2, (unsigned, Handle*))                                 \
+  X(name, nvmlDeviceGetName, (Handle, char*, unsigned))                                         \
+  X(uuid, nvmlDeviceGetUUID, (Handle, char*, unsigned))                                         \
+  X(pci, nvmlDeviceGetPciInfo_v3, (Handle, PciInfo*))                                           \
+  X(architecture, nvmlDeviceGetArchitecture, (Handle, unsigned*))                               \
+  X(power, nvmlDeviceGetPowerUsage, (Handle, unsigned*))                                        \
+  X(fields, nvmlDeviceGetFieldValues, (Handle, int, FieldValue*))                               \
+  X(energy, nvmlDeviceGetTotalEnergyConsumption, (Handle, unsigned long long*))                 \
+  X(temperature, nvmlDeviceGetTemperature, (Handle, unsigned, unsigned*))                       \
+  X(clock, nvmlDeviceGetClockInfo, (Handle, unsigned, unsigned*))                               \
+  X(utilization, nvmlDeviceGetUtilizationRates, (Handle, Utilization*))                         \
+  X(memory, nvmlDeviceGetMemoryInfo, (Handle, Memory*))                                         \
+  X(performance_state, nvmlDeviceGetPerformanceState, (Handle, unsigned*))                      \
+  X(clock_events, nvmlDeviceGetCurrentClocksEventReasons, (Handle, unsigned long long*))        \
+  X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons, (Handle, unsigned long long*)) \
+  X(enforced_limit, nvmlDeviceGetEnforcedPowerLimit, (Handle, unsigned*))                       \
+  X(default_limit, nvmlDeviceGetPowerManagementDefaultLimit, (Handle, unsigned*))               \
+  X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, (Handle, unsigned*, unsigned*))  \
+  X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Handle, unsigned*, void*))             \
+  X(mig_count, nvmlDeviceGetMaxMigDeviceCount, (Handle, unsigned*))                             \
+  X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))
+
+/// A function that the loaded library lacks is null.
+struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are declarations
+#define TRUEWATT_DECLARE(member, symbol, parameters) Status(*member) parameters = nullptr;
+  TRUEWATT_NVML_FUNCTIONS(TRUEWATT_DECLARE)
+#undef TRUEWATT_DECLARE
+};
+
+template <typename Function, typename... Arguments>
+Status call(Function* function, Arguments... arguments) {
+  return function == nullptr ? kFunctionNotFound : function(arguments...);
+}
+
+}  // namespace truewatt::nvml

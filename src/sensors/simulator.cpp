@@ -1,0 +1,121 @@
+#include "sensors/simulator.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace truewatt {
+namespace {
+
+constexpr double kFollowEveryS = 0.02;
+constexpr double kNoiseW = 0.2;
+
+/// The first busy core counts for most, so that one thread shows clearly on a machine of any size.
+double share_of_load(double busy_cores) {
+  constexpr double kFirstCore = 0.7;
+  static const auto kOtherCores = static_cast<double>(std::max(::sysconf(_SC_NPROCESSORS_ONLN) - 1, 1L));
+  return busy_cores <= 1 ? kFirstCore * busy_cores
+                         : kFirstCore + (1 - kFirstCore) * std::min((busy_cores - 1) / kOtherCores, 1.0);
+}
+
+}  // namespace
+
+Simulator::Simulator(const std::string& spec) {
+  const bool is_terms = contains(spec, "=");
+  const Preset& preset = require_preset(is_terms ? "a100" : spec);
+  idle_w_ = preset.idle_w;
+  busy_w_ = preset.busy_w;
+  truth_.step(-1, idle_w_);
+  const std::string name = is_terms ? "sensor" : std::string(preset.names.front());
+  devices.push_back({"sim0", preset.kind, "simulated " + name});
+  devices.back().facts = {{"uuid", "simulated-" + (is_terms ? spec : name)}, {"driver", "simulator"}};
+  if (is_terms) {
+    const ModelPrior prior = parse_model_terms(spec);
+    if (prior.candidates.front().period_s < 1e-4)
+      throw UsageError("a simulated sensor needs a period", "add one, such as period=100ms");
+    add_field("power", Quantity::kPower, prior);
+  } else if (preset.plain.empty()) {
+    add_field("energy", Quantity::kEnergy, preset.prior_for(Quantity::kEnergy));
+  } else if (preset.instant.empty()) {
+    add_field("power", Quantity::kDefaultPower, preset.prior_for(Quantity::kDefaultPower));
+  } else {
+    add_field("power", Quantity::kInstantPower, preset.prior_for(Quantity::kInstantPower));
+    add_field("power_average", Quantity::kAveragePower, preset.prior_for(Quantity::kAveragePower));
+  }
+}
+
+void Simulator::add_field(std::string_view name, Quantity quantity, ModelPrior prior) {
+  SensorModel model = prior.candidates.front();
+  model.delay_s = std::max(model.delay_s, 0.0);  // no sensor sees ahead; only a log's stamps make it seem so
+  const double phase =
+      fields_.empty() ? -std::uniform_real_distribution(0.0, model.period_s)(random_) : fields_.front().next_tick;
+  fields_.push_back({model, SensorView(truth_, model), phase});
+  add_channel({.id = fmt::format("sim0/{}", name),
+               .device = "sim0",
+               .quantity = quantity,
+               .origin = std::string(name),
+               .model = std::move(prior),
+               .scale = quantity == Quantity::kEnergy ? 1e-6 : 1e-3},
+              Pace::kFast);
+}
+
+double Simulator::now() const { return static_cast<double>(now_ns() - zero_ns_) * 1e-9; }
+
+void Simulator::follow_command(double time) {
+  if (!command_ || time <= followed_until_) return;
+  const double used = command_->seconds() - cpu_seconds_;
+  cpu_seconds_ += used;
+  truth_.step(followed_until_, idle_w_ + (busy_w_ - idle_w_) * share_of_load(used / (time - followed_until_)));
+  followed_until_ = time;
+}
+
+void Simulator::read(Pace pace, std::vector<RawSample>& samples) {
+  if (pace != Pace::kFast) return;
+  const std::lock_guard lock(mutex_);
+  const double time = now();
+  const bool ticks = std::ranges::any_of(fields_, [&](const Field& field) { return field.next_tick <= time; });
+  if (time - followed_until_ >= (ticks ? kFollowEveryS / 5 : kFollowEveryS)) follow_command(time);
+  double longest_memory = 0;
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    Field& field = fields_[i];
+    if (field.next_tick <= time) {
+      const double tick = time - std::fmod(time - field.next_tick, field.model.period_s);
+      field.next_tick = tick + field.model.period_s;
+      const double value = channels[i].quantity == Quantity::kEnergy
+                               ? field.view.count(tick) + idle_w_
+                               : field.view.reading(tick) + std::normal_distribution(0.0, kNoiseW)(random_);
+      field.shown = std::llround(value / channels[i].scale);
+    }
+    samples.push_back({static_cast<int>(i), 0, field.shown});
+    longest_memory = std::max(longest_memory, field.model.catch_up_s());
+  }
+  if (time - longest_memory > forgotten_until_ + 60) truth_.forget_before(forgotten_until_ = time - longest_memory - 1);
+}
+
+void Simulator::command_started(pid_t process) {
+  const std::lock_guard lock(mutex_);
+  cpu_seconds_ = command_.emplace(process).seconds();
+  followed_until_ = now();
+  energy_at_start_ = truth_.energy_until(followed_until_);
+}
+
+Facts Simulator::command_ended() {
+  const std::lock_guard lock(mutex_);
+  const double time = now();
+  follow_command(time);
+  command_.reset();
+  truth_.step(time, idle_w_);
+  return {{"true_energy_j", fmt::format("{:.6f}", truth_.energy_until(time) - energy_at_start_)}};
+}
+
+void Simulator::set_busy(bool busy) {
+  const std::lock_guard lock(mutex_);
+  truth_.step(now(), busy ? busy_w_ : idle_w_);
+}
+
+}  // namespace truewatt

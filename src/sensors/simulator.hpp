@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <random>
+#include <string>
+
+#include "core/power_curve.hpp"
+#include "core/presets.hpp"
+#include "sensors/process_cpu.hpp"
+#include "sensors/source.hpp"
+
+namespace truewatt {
+
+/// A device that does not exist: its true power follows a command's real CPU use, and is seen through a preset's
+/// sensor.
+class Simulator final : public Source {
+ public:
+  /// `spec` is a preset, or the terms of a model. Throws a UsageError.
+  explicit Simulator(const std::string& spec);
+
+  void read(Pace pace, std::vector<RawSample>& samples) override;
+  void command_started(pid_t process) override;
+  Facts command_ended() override;
+  /// Sets true power directly, in place of a command.
+  void set_busy(bool busy);
+
+ private:
+  struct Field {
+    SensorModel model;
+    SensorView view;
+    double next_tick = 0;
+    std::int64_t shown = 0;
+  };
+  void add_field(std::string_view name, Quantity quantity, ModelPrior prior);
+  [[nodiscard]] double now() const;
+  void follow_command(double time);
+
+  double idle_w_ = 0;
+  double busy_w_ = 0;
+  std::int64_t zero_ns_ = now_ns();
+  std::mutex mutex_;
+  PowerCurve truth_;
+  std::vector<Field> fields_;
+  std::optional<ProcessTreeCpu> command_;
+  double followed_until_ = 0;
+  double cpu_seconds_ = 0;
+  double energy_at_start_ = 0;
+  double forgotten_until_ = 0;
+  std::mt19937 random_{static_cast<unsigned>(zero_ns_)};
+};
+
+}  // namespace truewatt

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+namespace truewatt {
+
+// docs/recordings.md describes the format. A change that older readers would misread needs a new version.
+constexpr std::int64_t kRecordingApplicationId = 0x74727565;  // "true"
+constexpr std::int64_t kRecordingVersion = 1;
+
+constexpr const char* kRecordingSchema = R"sql(
+CREATE TABLE facts (owner TEXT, key TEXT, value TEXT, PRIMARY KEY (owner, key)) WITHOUT ROWID;
+CREATE TABLE arguments (position INTEGER PRIMARY KEY, value TEXT);
+CREATE TABLE devices (position INTEGER PRIMARY KEY, id TEXT, kind TEXT, name TEXT, parent TEXT, left_out TEXT);
+CREATE TABLE channels (number INTEGER PRIMARY KEY, id TEXT, device TEXT, quantity TEXT, origin TEXT,
+                       scale REAL, wrap_j REAL, poll_s REAL, model TEXT);
+CREATE TABLE warnings (code TEXT, subject TEXT, observation TEXT, advice TEXT);
+CREATE TABLE chunks (channel INTEGER, first_ns INTEGER, last_ns INTEGER, good INTEGER, failed INTEGER, data BLOB);
+CREATE INDEX chunks_by_time ON chunks (channel, last_ns);
+CREATE TABLE tail (data BLOB);
+)sql";
+
+// Owners of facts, besides "device:ID".
+constexpr const char* kHostFacts = "host";
+constexpr const char* kRunFacts = "run";
+
+}  // namespace truewatt

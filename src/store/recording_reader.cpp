@@ -1,0 +1,219 @@
+#include "store/recording_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "store/model_json.hpp"
+#include "store/recording_format.hpp"
+#include "store/sample_codec.hpp"
+#include "store/sqlite.hpp"
+
+namespace truewatt {
+namespace {
+
+struct OpenFile {
+  explicit OpenFile(const std::string& path) : name(printable(path)), database(path, Database::Use::kRead, name) {}
+
+  [[nodiscard]] double seconds(std::int64_t ns) const { return (static_cast<double>(ns) - zero_ns) * 1e-9; }
+  [[nodiscard]] double nanoseconds(double time) const { return time * 1e9 + zero_ns; }
+  [[noreturn]] void damaged(std::string_view what) const {
+    throw Error(fmt::format("the recording {} is damaged: {}", name, what), "copy it again from where it was made");
+  }
+  [[nodiscard]] std::vector<RawSample> decode(const std::optional<std::string>& bytes) const {
+    auto samples = bytes ? decode_samples(*bytes) : std::nullopt;
+    if (!samples) damaged("a chunk of readings cannot be unpacked");
+    return std::move(*samples);
+  }
+
+  std::string name;
+  Database database;
+  std::mutex mutex;
+  double zero_ns = 0;
+};
+
+/// A channel's sealed chunks as they stood when the file was opened, and then its tail.
+class StoredSeries final : public Series {
+ public:
+  StoredSeries(std::shared_ptr<OpenFile> file, std::int64_t channel, double scale, const std::vector<RawSample>& tail)
+      : file_(std::move(file)), channel_(channel), scale_(scale) {
+    Statement sums(
+        file_->database,
+        "SELECT total(good), total(failed), min(iif(good > 0, first_ns, NULL)), max(iif(good > 0, last_ns, NULL)),"
+        " max(rowid) FROM chunks WHERE channel = ?");
+    sums.with(channel).step();
+    size_ = static_cast<std::size_t>(std::max<std::int64_t>(sums.integer(0), 0));
+    failed_ = static_cast<std::size_t>(std::max<std::int64_t>(sums.integer(1), 0));
+    span_ = {file_->seconds(sums.integer(2)), file_->seconds(sums.integer(3))};
+    last_row_ = sums.integer(4);
+    failed_ += append(tail, tail_);
+    if (!tail_.empty()) span_ = {size_ > 0 ? span_.start : tail_.front().time, tail_.back().time};
+    size_ += tail_.size();
+  }
+
+  [[nodiscard]] std::size_t size() const override { return size_; }
+  [[nodiscard]] Interval span() const override { return span_; }
+  [[nodiscard]] std::size_t failed() const { return failed_; }
+
+  [[nodiscard]] Samples read(Interval range) const override {
+    const std::lock_guard lock(file_->mutex);
+    Statement chunks(file_->database, R"sql(
+        SELECT data FROM chunks WHERE channel = ?1 AND good > 0 AND rowid <= ?3 AND last_ns >= coalesce(
+            (SELECT max(last_ns) FROM chunks WHERE channel = ?1 AND good > 0 AND rowid <= ?3 AND last_ns < ?2), ?2)
+        ORDER BY last_ns)sql");
+    chunks.with(channel_, file_->nanoseconds(std::max(range.start, span_.start)) - 1000, last_row_);
+    Samples samples;
+    while ((samples.empty() || samples.back().time <= range.end) && chunks.step()) {
+      append(file_->decode(decompress(chunks.bytes(0))), samples);
+    }
+    if (samples.empty() || samples.back().time <= range.end) samples.insert(samples.end(), tail_.begin(), tail_.end());
+    const auto wanted = samples_around(samples, range);
+    return {wanted.begin(), wanted.end()};
+  }
+
+ private:
+  /// Returns the number of failed reads.
+  std::size_t append(const std::vector<RawSample>& raw, Samples& samples) const {
+    std::size_t failed = 0;
+    for (const RawSample& sample : raw) {
+      if (sample.channel != channel_) continue;
+      const double time = file_->seconds(sample.read_ns) - static_cast<double>(sample.age_ns) * 1e-9;
+      if (sample.count == RawSample::kFailed) {
+        ++failed;
+      } else if (samples.empty() || time > samples.back().time) {
+        samples.push_back({time, static_cast<double>(sample.count) * scale_});
+      }
+    }
+    return failed;
+  }
+
+  std::shared_ptr<OpenFile> file_;
+  std::int64_t channel_;
+  double scale_;
+  std::int64_t last_row_ = 0;
+  std::size_t size_ = 0;
+  std::size_t failed_ = 0;
+  Interval span_;
+  Samples tail_;
+};
+
+std::int64_t pragma(const Database& database, const char* sql) {
+  Statement statement(database, sql);
+  return statement.step() ? statement.integer(0) : 0;
+}
+
+void check_version(const OpenFile& file) {
+  if (pragma(file.database, "PRAGMA application_id") != kRecordingApplicationId) {
+    throw Error(file.name + " is an SQLite file, but not a truewatt recording",
+                "give a file made by truewatt run -o, or a CSV log");
+  }
+  const std::int64_t version = pragma(file.database, "PRAGMA user_version");
+  if (version > kRecordingVersion) {
+    throw Error(fmt::format("{} has format version {}, and this truewatt reads up to {}", file.name, version,
+                            kRecordingVersion),
+                "upgrade truewatt");
+  }
+}
+
+Facts facts_of(const Database& database, const std::string& owner) {
+  Facts facts;
+  Statement rows(database, "SELECT key, value FROM facts WHERE owner = ?");
+  for (rows.with(owner); rows.step();) facts.emplace(rows.bytes(0), rows.bytes(1));
+  return facts;
+}
+
+template <typename Enum>
+Enum enum_in(const OpenFile& file, std::string_view name) {
+  const auto value = from_name<Enum>(name);
+  if (!value) file.damaged(quote(name) + " means nothing to this version");
+  return *value;
+}
+
+void read_devices(const OpenFile& file, Measurement& measurement) {
+  Statement rows(file.database, "SELECT id, kind, name, parent, left_out FROM devices ORDER BY position");
+  while (rows.step()) {
+    const std::string id(rows.bytes(0));
+    measurement.devices.push_back({id, enum_in<DeviceKind>(file, rows.bytes(1)), std::string(rows.bytes(2)),
+                                   std::string(rows.bytes(3)), std::string(rows.bytes(4)),
+                                   facts_of(file.database, "device:" + id)});
+  }
+}
+
+void read_tracks(const std::shared_ptr<OpenFile>& file, Measurement& measurement) {
+  std::vector<RawSample> tail;
+  for (Statement rows(file->database, "SELECT data FROM tail ORDER BY rowid"); rows.step();) {
+    std::ranges::copy(file->decode(std::string(rows.bytes(0))), std::back_inserter(tail));
+  }
+  Statement rows(
+      file->database,
+      "SELECT number, id, device, quantity, origin, scale, wrap_j, poll_s, model FROM channels ORDER BY number");
+  while (rows.step()) {
+    Channel channel{std::string(rows.bytes(1)),
+                    std::string(rows.bytes(2)),
+                    enum_in<Quantity>(*file, rows.bytes(3)),
+                    std::string(rows.bytes(4)),
+                    rows.real(6),
+                    rows.real(7),
+                    prior_from_json(rows.bytes(8), file->name),
+                    rows.real(5)};
+    auto series = std::make_shared<StoredSeries>(file, rows.integer(0), channel.scale, tail);
+    const std::size_t failed = series->failed();
+    measurement.tracks.push_back({std::move(channel), std::move(series), failed});
+  }
+}
+
+}  // namespace
+
+bool looks_like_recording(const std::string& path) {
+  constexpr std::string_view kMagic = "SQLite format 3";
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;  // looking into a pipe would eat its start
+  std::string start(kMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
+  return start == kMagic;
+}
+
+Measurement open_recording(const std::string& path) {
+  const auto file = std::make_shared<OpenFile>(path);
+  file->database.execute("BEGIN");  // one view of a file that may still be growing
+  check_version(*file);
+  const Facts run = facts_of(file->database, kRunFacts);
+  const auto number = [&](const std::string& key) {
+    return run.contains(key) ? parse_number(run.at(key)) : std::nullopt;
+  };
+  const auto start_ns = number("start_ns");
+  if (!start_ns) {
+    throw Error(file->name + " stops before its command started",
+                "run the command again; there is nothing to analyze here");
+  }
+  file->zero_ns = *start_ns;
+
+  Measurement measurement{.file = file->name,
+                          .format = "recording",
+                          .simulated = number("simulated") == 1,
+                          .host = facts_of(file->database, kHostFacts)};
+  measurement.axis.wall_origin_s = number("wall_start_us").value_or(0) * 1e-6;
+  read_devices(*file, measurement);
+  read_tracks(file, measurement);
+  for (Statement rows(file->database, "SELECT code, subject, observation, advice FROM warnings ORDER BY rowid");
+       rows.step();) {
+    measurement.warnings.push_back({enum_in<WarningCode>(*file, rows.bytes(0)), std::string(rows.bytes(1)),
+                                    std::string(rows.bytes(2)), std::string(rows.bytes(3))});
+  }
+  CommandRun& command = measurement.command.emplace();
+  for (Statement rows(file->database, "SELECT value FROM arguments ORDER BY position"); rows.step();) {
+    command.arguments.emplace_back(rows.bytes(0));
+  }
+  const auto end_ns = number("end_ns");
+  command.time = {0, end_ns ? (*end_ns - *start_ns) * 1e-9 : std::max(measurement.span().end, 0.0)};
+  if (const auto status = number("exit_status")) command.exit_status = static_cast<int>(*status);
+  file->database.execute("COMMIT");
+  return measurement;
+}
+
+}  // namespace truewatt

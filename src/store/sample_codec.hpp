@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/series.hpp"
+
+namespace truewatt {
+
+/// Four zigzag varints a sample: the changes of channel, read time and count from the sample before, and the age.
+std::string encode_samples(std::span<const RawSample> samples);
+/// Nothing if the bytes are damaged.
+std::optional<std::vector<RawSample>> decode_samples(std::string_view bytes);
+
+/// One zstd frame with a checksum.
+std::string compress(std::string_view bytes);
+std::optional<std::string> decompress(std::string_view frame);
+
+}  // namespace truewatt

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# The stand-in drivers get a folder of their own, which tests put on the library path.
+foreach(driver IN ITEMS nvml:nvidia-ml cuda:cuda)
+  string(REPLACE ":" ";" driver ${driver})
+  list(GET driver 0 source)
+  list(GET driver 1 library)
+  add_library(standin_${source} SHARED standin/${source}.cpp)
+  target_include_directories(standin_${source} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(standin_${source} PROPERTIES OUTPUT_NAME ${library} SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
+endforeach()
+add_executable(standin-work standin/work.cpp)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
+if(unit_sources)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE truewatt_cli GTest::gtest_main rapidcheck)
+add_test(NAME unit COMMAND unit-tests)
+set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+endif()

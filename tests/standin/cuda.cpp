@@ -1,0 +1,88 @@
+// A stand-in for libcuda.so.1. A kernel is not run: it raises the stand-in GPU's true power for as long as it is
+// asked to last. With STANDIN_PTX set, the module's text is written there, to be checked by a real assembler.
+#include <cstring>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "true_power.hpp"
+
+namespace {
+
+constexpr int kNotFound = 500;
+
+struct State {
+  standin::TruePower truth;
+  std::string module;
+  int gpu = 0;
+  double busy_until = 0;
+  double fma_watts = 600;
+  double memory_watts = 350;
+};
+
+State& state() {
+  static State instance;
+  return instance;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's names
+extern "C" {
+int cuInit(unsigned) { return 0; }
+int cuDeviceGetCount(int* count) {
+  *count = 16;
+  return 0;
+}
+// CUDA's order is the reverse of NVML's here, as it may be on a real machine.
+int cuDeviceGet(int* device, int ordinal) {
+  *device = 15 - ordinal;
+  return 0;
+}
+int cuDeviceGetUuid(unsigned char* uuid, int device) {
+  std::memset(uuid, 0, 16);
+  uuid[0] = static_cast<unsigned char>(0xa0 + device);
+  return 0;
+}
+int cuDeviceGetAttribute(int* value, int, int) {
+  *value = 132;
+  return 0;
+}
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  state().gpu = device;
+  *context = &state();
+  return 0;
+}
+int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
+int cuCtxSetCurrent(void*) { return 0; }
+int cuMemAlloc_v2(unsigned long long* address, std::size_t) {
+  *address = 0x1000;
+  return 0;
+}
+int cuModuleLoadData(void** module, const void* text) {
+  state().module = static_cast<const char*>(text);
+  if (const char* path = std::getenv("STANDIN_PTX")) std::ofstream(path) << state().module;
+  *module = &state();
+  return 0;
+}
+int cuModuleGetFunction(void** function, void*, const char* name) {
+  *function = std::strstr(name, "memory") != nullptr ? &state().memory_watts : &state().fma_watts;
+  return state().module.find(std::string(".entry ") + name + "(") == std::string::npos ? kNotFound : 0;
+}
+int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                   void** parameters, void**) {
+  State& s = state();
+  const double start = standin::now();
+  s.busy_until = start + static_cast<double>(*static_cast<unsigned long long*>(parameters[0])) * 1e-9;
+  s.truth.add({start, static_cast<double>(s.gpu), *static_cast<double*>(function)});
+  s.truth.add({s.busy_until, static_cast<double>(s.gpu), standin::kIdleWatts});
+  return 0;
+}
+// Like the real driver, it spins at the last, so as to return promptly.
+int cuCtxSynchronize() {
+  std::this_thread::sleep_for(std::chrono::duration<double>(state().busy_until - standin::now() - 0.002));
+  while (standin::now() < state().busy_until) continue;
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming)
