@@ -187,10 +187,14 @@ class DeviceAnalysis {
     constexpr double kMostLostPerReadS = 0.01;  // as reported for one RTX 4090
     std::optional<Energy> best;
     double highest_j = kForever;
+    double lost_j = 0;
     for (const ChannelStudy* study : usable_) {
       const auto& found = study->estimate->of_window;
       const Energy energy = counter.energy(std::span(found).subspan(first_for_counter_));
-      if (!best || energy.reach_j() < best->reach_j()) best = energy;
+      if (!best || energy.reach_j() < best->reach_j()) {
+        best = energy;
+        lost_j = counter.lost_j(std::span(found).subspan(first_for_counter_), kMostLostPerReadS);
+      }
       if (study->blind_share() < 0.3) highest_j = std::min(highest_j, found[kTotal].high_j());
     }
     Energy energy = best.value_or(Energy{}).scaled(1 / sparse_study_->result.model.gain);
@@ -198,8 +202,6 @@ class DeviceAnalysis {
     // Unless a profile or the power readings rule it out, each read may have cost the counter a little.
     if (sparse_study_->track->channel.model.source != ModelSource::kProfile ||
         sparse_study_->track->channel.poll_s > 1.01) {
-      const double lost_j =
-          kMostLostPerReadS * static_cast<double>(counter.reads()) * energy.best_j() / std::max(window_.length(), 0.2);
       energy.above_j += std::clamp(highest_j - energy.high_j(), 0.0, lost_j);
     }
     sparse_study_->result.model.period_s = counter.period_s();

@@ -6,6 +6,7 @@
 
 #include "analysis/input.hpp"
 #include "analysis/options.hpp"
+#include "experiment/load.hpp"
 #include "record/recorder.hpp"
 
 namespace truewatt {
@@ -39,6 +40,31 @@ struct ExportArguments {
   std::size_t median = 1;
 };
 int export_command(const ExportArguments& arguments);
+
+struct CharacterizeArguments {
+  std::string log;  ///< empty for a live sensor
+  InputOptions input;
+  std::string reference;
+  std::string trust;
+  RecordOptions record;
+  std::string simulate;
+  LoadChoice load;
+  double duration_s = 55;
+  bool no_save = false;
+  std::string json;
+};
+int characterize_command(const CharacterizeArguments& arguments);
+
+struct LoadArguments {
+  LoadChoice load;
+  double busy_s = 1;
+  double rest_s = 0;
+  double lead_s = 0;
+  std::size_t count = 1;
+  bool irregular = false;
+  std::string regions;
+};
+int load_command(const LoadArguments& arguments);
 
 /// Parses the command line, runs the command and reports its errors. Returns the exit status.
 int run_program(int argc, char** argv);

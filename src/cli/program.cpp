@@ -114,6 +114,55 @@ CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
   return command;
 }
 
+void add_duration(CLI::App& app, const std::string& flag, const std::string& help, double& seconds) {
+  add_parsed(app, flag, "T", help,
+             [&seconds, flag](const std::string& text) { seconds = positive_duration(text, flag); });
+}
+
+void add_load_choice(CLI::App& app, LoadChoice& load) {
+  add_parsed(app, "--load", "KIND", "cuda, cuda-memory, hip or cpu; by default what suits the device",
+             [&](const std::string& name) {
+               load.kind = from_name<LoadKind>(name);
+               if (!load.kind) throw UsageError("unknown load " + quote(name), "use cuda, cuda-memory, hip or cpu");
+             });
+  add_text(app, "--gpu", "N", load.gpu, "The GPU to load, by index or UUID; by default the first");
+}
+
+CLI::App* add_characterize(CLI::App& app, CharacterizeArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("characterize", "Fit a sensor's model: live, under -- CMD as the load, or from a log");
+  CLI::Option* log =
+      add_text(*command, "LOG", "", arguments.log, "A log or recording to fit, in place of a live sensor");
+  add_log_options(*command, arguments.input);
+  add_text(*command, "--reference", "METER.csv", arguments.reference,
+           "An external meter's log of the same run, for gain and offset");
+  add_text(*command, "--trust", "CHANNEL", arguments.trust,
+           "Correct the device's other channels to agree with this one");
+  add_recording_options(*command, arguments.record, arguments.simulate);
+  add_load_choice(*command, arguments.load);
+  add_duration(*command, "--duration", "About how long to drive the load; by default 55s", arguments.duration_s);
+  command->add_flag("--no-save", arguments.no_save, "Do not keep the profile for later runs");
+  add_json(*command, arguments.json);
+  for (const char* flag : {"--regions", "--column", "--columns", "--interval", "--reference"})
+    command->get_option(flag)->needs(log);
+  for (const char* flag : {"--output", "--simulate", "--load", "--gpu", "--duration"})
+    command->get_option(flag)->excludes(log);
+  return command;
+}
+
+CLI::App* add_load(CLI::App& app, LoadArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("load", "Keep a GPU or the CPU busy in a known pattern, as something to measure");
+  add_load_choice(*command, arguments.load);
+  add_duration(*command, "--busy", "Length of a burst; by default 1s", arguments.busy_s);
+  add_duration(*command, "--rest", "Pause after each burst", arguments.rest_s);
+  add_duration(*command, "--lead", "Pause before the first burst and after the last", arguments.lead_s);
+  command->add_option("--count", arguments.count, "Number of bursts")->type_name("N")->check(CLI::Range(1, 10'000'000));
+  command->add_flag("--irregular", arguments.irregular, "Vary each burst and pause at random, by up to 80%");
+  add_text(*command, "--regions", "CSV", arguments.regions, "Write the bursts' times, in seconds since 1970");
+  return command;
+}
+
 /// Words before "--" may start the command too, as in "truewatt run make test".
 Strings command_of(const CLI::App& app, const Strings& after_dashes, bool has_dashes) {
   Strings command = app.remaining();
@@ -147,6 +196,10 @@ int dispatch(Strings words) {
       ->allow_extra_args(false);
   ExportArguments export_arguments;
   const CLI::App* exporting = add_export(app, export_arguments);
+  CharacterizeArguments characterize_arguments;
+  const CLI::App* characterize = add_characterize(app, characterize_arguments);
+  LoadArguments load_arguments;
+  const CLI::App* load = add_load(app, load_arguments);
   app.require_subcommand(0, 1);
 
   try {
@@ -165,6 +218,11 @@ int dispatch(Strings words) {
     return run_command(run_arguments);
   }
   if (analyze->parsed()) return analyze_command(analyze_arguments);
+  if (characterize->parsed()) {
+    characterize_arguments.load.command = after_dashes;
+    return characterize_command(characterize_arguments);
+  }
+  if (load->parsed()) return load_command(load_arguments);
   if (exporting->parsed()) return export_command(export_arguments);
   print(stderr, app.help());
   return kWrongUsage;

@@ -80,22 +80,6 @@ std::vector<ModelBelief> beliefs_before_fitting(const Probe& probe, const ModelP
   return beliefs;
 }
 
-bool are_alike(const SensorModel& a, const SensorModel& b) {
-  const auto close = [](double x, double y) { return std::abs(x - y) <= 0.05 * std::max(x, y); };
-  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) && std::abs(a.delay_s - b.delay_s) < 2e-3;
-}
-
-std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample) {
-  std::vector<ModelBelief> kept;
-  for (const ModelBelief& belief : refinement.beliefs) {
-    if (belief.surprise > refinement.beliefs.front().surprise + decisive_surprise(sample)) break;
-    if (std::ranges::none_of(kept, [&](auto& other) { return are_alike(other.model, belief.model); })) {
-      kept.push_back(belief);
-    }
-  }
-  return kept;
-}
-
 }  // namespace
 
 Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline) {
@@ -166,7 +150,13 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
       }
       return choice;
     }
-  } else if (edges > 0 && !ranked && beliefs.size() > 1) {
+  }
+  if (edges > 0 && prior.source == ModelSource::kPreset) {
+    for (ModelBelief& belief : beliefs) {
+      if (belief.model.width_s() > 4 * sample.spacing_s) belief.width_sd = narrowed_width_sd(timeline, sample, belief);
+    }
+  }
+  if (edges > 0 && !ranked && beliefs.size() > 1) {
     // A step or two can show which candidate is likeliest, but cannot rule out the others.
     const Refinement ranking = rank_models(timeline, sample, beliefs);
     if (ranking.informative) return {ranking.beliefs};

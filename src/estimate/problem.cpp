@@ -20,9 +20,7 @@ SensorModel timing_only(SensorModel model) {
 
 /// A reading of uncertain age is, on average, a mean over that uncertainty too.
 SensorModel blurred_by_age(SensorModel model, const Readings& readings) {
-  std::vector<double> doubts;
-  for (const Reading& reading : readings.all) doubts.push_back(reading.time_sd);
-  const double blur = median(std::move(doubts)) / kUniformSd;
+  const double blur = readings.time_sd() / kUniformSd;
   if (readings.counter || blur < 0.3 * model.width_s()) return model;
   const double window = std::hypot(model.window_s, blur);
   model.delay_s -= (window - model.window_s) / 2;

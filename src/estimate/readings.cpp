@@ -22,6 +22,7 @@ class Recoverer {
 
   Readings run() && {
     const double poll_step = median(time_steps(polls_));
+    out_.resolution = resolution_of(polls_);
     if (period_ > 0 && poll_step < period_) find_anchors();
     const std::vector<bool> stands_still = find_standstills();
     for (std::size_t i = 0; i < polls_.size(); ++i) {
@@ -35,7 +36,7 @@ class Recoverer {
       }
     }
     out_.counter = counter_;
-    out_.resolution = resolution_of(polls_);
+
     out_.spacing_s = out_.all.size() > 1 ? median(time_steps(out_.all)) : std::max(period_, kOldestUnknownReading);
     out_.jitter_s = grid_.jitter_s;
     out_.phase_sd_s = grid_.phase_sd_s;
@@ -72,6 +73,9 @@ class Recoverer {
       anchor_polls_.push_back(i);
     }
     grid_ = fit_tick_grid(brackets, period_);
+    const auto jumps =
+        static_cast<std::size_t>(std::ranges::count_if(anchor_polls_, [this](auto i) { return is_jump(i); }));
+    flickers_ = out_.resolution < 0.1 && 3 * jumps < 2 * anchor_polls_.size();
   }
 
   /// The last tick before poll `i`, which is not itself a seen change, and its distance from the nearest that is.
@@ -90,10 +94,18 @@ class Recoverer {
             distance};
   }
 
-  /// A sensor with no steady rhythm repeats a value because it has not updated, unless the run is long.
+  [[nodiscard]] bool is_jump(std::size_t i) const {
+    constexpr double kJump = 0.02;
+    return std::abs(polls_[i].value - polls_[i - 1].value) > kJump * polls_[i].value;
+  }
+
+  /// A short run of one value can mean that the sensor skipped updates: if it has no steady rhythm, or if it flickers
+  /// elsewhere and yet stands quite still between two jumps.
   [[nodiscard]] bool repeats_are_stale() const {
-    if (grid_.regular || next_anchor_ == 0 || next_anchor_ == grid_.ticks.size()) return false;
-    return grid_.ticks[next_anchor_].number - grid_.ticks[next_anchor_ - 1].number <= kTrustedTicks;
+    if (next_anchor_ == 0 || next_anchor_ == grid_.ticks.size()) return false;
+    const long ticks = grid_.ticks[next_anchor_].number - grid_.ticks[next_anchor_ - 1].number;
+    const bool between_jumps = is_jump(anchor_polls_[next_anchor_ - 1]) && is_jump(anchor_polls_[next_anchor_]);
+    return ticks <= kTrustedTicks && (!grid_.regular || (flickers_ && between_jumps));
   }
 
   void place(std::size_t i) {
@@ -139,10 +151,18 @@ class Recoverer {
   std::size_t last_poll_ = static_cast<std::size_t>(-1);
   std::optional<long> last_tick_;
   bool broken_ = false;
+  bool flickers_ = false;
   Readings out_;
 };
 
 }  // namespace
+
+double Readings::time_sd() const {
+  std::vector<double> doubts;
+  doubts.reserve(all.size());
+  for (const Reading& reading : all) doubts.push_back(reading.time_sd);
+  return median(std::move(doubts));
+}
 
 Readings Readings::subset(Interval range, double closest_s) const {
   Readings part{{}, counter, resolution, spacing_s, jitter_s, phase_sd_s};

@@ -26,6 +26,8 @@ struct Readings {
   [[nodiscard]] Interval span() const { return {all.front().time, all.back().time}; }
   /// The readings in `range`, at most one per `closest_s`.
   [[nodiscard]] Readings subset(Interval range, double closest_s = 0) const;
+  /// The usual error of a reading's time.
+  [[nodiscard]] double time_sd() const;
   /// A longer wait than this between readings is a gap.
   [[nodiscard]] double longest_wait_s() const { return std::max(5 * spacing_s, 0.05); }
 };

@@ -51,10 +51,10 @@ class Search {
 
   [[nodiscard]] double surprise() const { return surprise_; }
 
-  /// Whether the labels explain the readings much better than wander alone does.
-  [[nodiscard]] bool is_informative() const {
+  /// Whether the labels explain the readings much better than those of a plainer timeline do.
+  [[nodiscard]] bool beats(const Timeline& plainer) const {
     constexpr double kClearGain = 10;
-    Problem unlabelled(kNoRegions, problem_.readings, problem_.model);
+    Problem unlabelled(plainer, problem_.readings, problem_.model);
     unlabelled.conditions.timing_var = problem_.conditions.timing_var;
     double labelled = surprise_ - prior_surprise(at_);
     if (whole_.levels.count() > kFewLevels) labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
@@ -73,7 +73,9 @@ class Search {
     ModelBelief belief = as_is();
     const Surface surface = [this](Point point) { return surprise_at(point); };
     const double delay_sd = half_rise_distance(surface, at_, 0, prior_.delay_sd_s);
-    belief.delay_sd_s = std::min(std::hypot(kFitDoubt * delay_sd, kLeastDelaySd), prior_.delay_sd_s);
+    // Errors of the ticks' times blur short regions into each other, just as a wrong delay does.
+    const double tick_sd = problem_.readings.time_sd();
+    belief.delay_sd_s = std::min(std::hypot(kFitDoubt * delay_sd, kLeastDelaySd, tick_sd), prior_.delay_sd_s);
     if (!fit_width_) return belief;
 
     // A wider filter looks much like a longer delay, so the width's doubt is taken along the valley between them.
@@ -92,8 +94,6 @@ class Search {
   }
 
  private:
-  static inline const Timeline kNoRegions{};
-
   [[nodiscard]] SensorModel model_at(Point point) const {
     SensorModel model = prior_.model.stretched(fit_width_ ? std::exp(std::clamp(point[1], -3.0, 3.0)) : 1);
     model.delay_s += point[0];
@@ -140,7 +140,23 @@ std::vector<Search> start_searches(const Timeline& timeline, const Readings& rea
 
 void sort_by_surprise(std::vector<Search>& searches) { std::ranges::stable_sort(searches, {}, &Search::surprise); }
 
+bool are_alike(const SensorModel& a, const SensorModel& b) {
+  const auto close = [](double x, double y) { return std::abs(x - y) <= 0.05 * std::max(x, y); };
+  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) && std::abs(a.delay_s - b.delay_s) < 2e-3;
+}
+
 }  // namespace
+
+std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample) {
+  std::vector<ModelBelief> kept;
+  for (const ModelBelief& belief : refinement.beliefs) {
+    if (belief.surprise > refinement.beliefs.front().surprise + decisive_surprise(sample)) break;
+    if (std::ranges::none_of(kept, [&](auto& other) { return are_alike(other.model, belief.model); })) {
+      kept.push_back(belief);
+    }
+  }
+  return kept;
+}
 
 Refinement refine_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors,
                          bool fit_width) {
@@ -159,7 +175,9 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings, con
     }
   }
   sort_by_surprise(searches);
-  Refinement result{.informative = searches.front().is_informative()};
+  // If only the start and end of all the work show, the fit would take the load's own ramp for the sensor's.
+  const Interval work{timeline.segments.at(1).start, timeline.segments.back().start};
+  Refinement result{.informative = searches.front().beats(build_timeline({}, 0, work, work))};
   const double ruled_out = searches.front().surprise() + decisive_surprise(readings);
   for (Search& search : searches) {
     result.beliefs.push_back(search.surprise() <= ruled_out ? search.with_doubt() : search.as_is());
@@ -167,11 +185,25 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings, con
   return result;
 }
 
+double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const ModelBelief& belief) {
+  const auto surprise_at = [&](double log_width) {
+    ModelBelief other = belief;
+    other.model = belief.model.stretched(std::exp(log_width));
+    Search search(timeline, readings, other, false);
+    search.learn(1.5);
+    return search.surprise();
+  };
+  const double ruled_out = surprise_at(0) + decisive_surprise(readings);
+  double sd = belief.width_sd;
+  for (int round = 0; round < 3 && std::min(surprise_at(sd), surprise_at(-sd)) > ruled_out; ++round) sd /= 2;
+  return sd;
+}
+
 Refinement rank_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors) {
   std::vector<Search> searches = start_searches(timeline, readings, priors, false);
   for (Search& search : searches) search.learn(1.5);
   sort_by_surprise(searches);
-  Refinement result{.informative = searches.front().is_informative()};
+  Refinement result{.informative = searches.front().beats(Timeline{})};
   for (const Search& search : searches) result.beliefs.push_back(search.as_is());
   return result;
 }

@@ -17,6 +17,12 @@ struct Refinement {
 Refinement refine_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors,
                          bool fit_width);
 
+/// The distinct beliefs that the readings do not rule out.
+std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample);
+
+/// The belief's doubt about the width, less what the readings rule out however the load may have moved.
+double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const ModelBelief& belief);
+
 /// Ranks beliefs as they are, without fitting them.
 Refinement rank_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors);
 

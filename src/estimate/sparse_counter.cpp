@@ -57,6 +57,7 @@ std::optional<SparseCounter> SparseCounter::over(const Series& counter, Interval
                                                  const std::vector<Interval>& breaks) {
   constexpr double kSearch = 2;
   SparseCounter result;
+  result.window_ = window;
   result.period_s_ = oldest_value(counter.read({-kForever, counter.span().start + 2 * kSearch}), expected_period_s);
   const auto near = [&](double time, double outward) {
     return update_near(counter.read(Interval{time, time}.widened(kSearch)), time, outward, result.period_s_);
@@ -80,7 +81,7 @@ std::optional<SparseCounter> SparseCounter::over(const Series& counter, Interval
                  result.raw_j_ += step * between.within(window).length() / between.length();
                  if (between.start < first->end || between.end > last->end) return;
                  result.rise_j_ += step;
-                 ++result.reads_;
+                 ++(window.contains(between.start) ? result.reads_inside_ : result.reads_outside_);
                  if (!broken) return;
                  const Update lost{between.start - result.period_s_, between.start};
                  const Update found{between.end - result.period_s_, between.end};
@@ -90,6 +91,13 @@ std::optional<SparseCounter> SparseCounter::over(const Series& counter, Interval
                  result.need_power_near(found);
                });
   return result;
+}
+
+double SparseCounter::lost_j(std::span<const Energy> of_needed, double lost_per_read_s) const {
+  constexpr std::size_t kNearLastUpdate = 3;
+  const double inside_w = energy(of_needed).best_j() / window_.length();
+  const double outside_w = of_needed[kNearLastUpdate].best_j() / needed_[kNearLastUpdate].length();
+  return lost_per_read_s * (reads_inside_ * inside_w + reads_outside_ * outside_w);
 }
 
 Energy SparseCounter::energy(std::span<const Energy> of_needed) const {

@@ -20,8 +20,8 @@ class SparseCounter {
   /// The stretches whose energy `energy` needs.
   [[nodiscard]] const std::vector<Interval>& needed() const { return needed_; }
   [[nodiscard]] Energy energy(std::span<const Energy> of_needed) const;
-  /// How often it was read between the two updates.
-  [[nodiscard]] std::size_t reads() const { return reads_; }
+  /// What the counter would have missed, if each read cost it this much time.
+  [[nodiscard]] double lost_j(std::span<const Energy> of_needed, double lost_per_read_s) const;
   [[nodiscard]] double period_s() const { return period_s_; }
 
  private:
@@ -37,7 +37,9 @@ class SparseCounter {
   double rise_j_ = 0;
   double raw_j_ = 0;
   double period_s_ = 0;
-  std::size_t reads_ = 0;
+  Interval window_;
+  int reads_inside_ = 0;
+  int reads_outside_ = 0;
 };
 
 }  // namespace truewatt

@@ -115,7 +115,9 @@ void Recorder::lead_in() {
 
 void Recorder::work_starts(pid_t process) {
   sampler_->end_edge();
-  for (const auto& source : sources_) source->command_started(process);
+  for (const auto& source : sources_) {
+    if (process != 0) source->command_started(process);
+  }
   start_ns_ = now_ns();
   const auto wall = std::chrono::system_clock::now().time_since_epoch();
   writer_.note_run_fact("start_ns", start_ns_);

@@ -34,9 +34,11 @@ class Recorder {
 
   /// Waits until every sensor has shown its idle reading.
   void lead_in();
-  /// Call just before the work starts, and `keep` once it has.
+  /// Call just before the work starts, and `keep` once it has. `process` is 0 for work that is no process.
   void work_starts(pid_t process);
   void keep();
+  void note_region(StoredRegion region) { writer_.note_region(std::move(region)); }
+  void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }
   void work_ended(int exit_status);
   /// Waits for the sensors to catch up, and completes the file. Throws an Error if it could not be written.
   void finish();

@@ -208,6 +208,17 @@ void Sampler::end_edge() {
   shared_->in_edge = false;
 }
 
+void Sampler::set_counter_interval(double seconds) {
+  constexpr auto kSparse = static_cast<std::size_t>(Pace::kSparse);
+  const std::lock_guard lock(shared_->mutex);
+  for (Task& task : shared_->tasks) {
+    if (task.due_ns[kSparse] == kNever) continue;
+    task.interval_ns[kSparse] = to_ns(seconds);
+    task.due_ns[kSparse] = now_ns() + task.interval_ns[kSparse];
+  }
+  shared_->changed.notify_all();
+}
+
 bool Sampler::edge_is_settled() const {
   const std::lock_guard lock(shared_->mutex);
   return std::ranges::all_of(shared_->tasks, [](const Task& task) {

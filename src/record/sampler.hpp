@@ -34,6 +34,9 @@ class Sampler {
   /// Whether every sparse counter has updated since the edge began.
   [[nodiscard]] bool edge_is_settled() const;
 
+  /// Changes the time between reads of sparse counters, from now on.
+  void set_counter_interval(double seconds);
+
   /// The samples since the last call. Call it a few times a second: it also looks after hung sources.
   std::vector<RawSample> take();
 

@@ -24,7 +24,7 @@ std::string watts_or_dash(const std::optional<double>& watts) { return watts ? f
 std::string plain_beside(const Energy& energy, const EnergyFormat& format) {
   const double percent = energy.best_j() > 0 ? 100 * (energy.raw_j / energy.best_j() - 1) : 0;
   const std::string plain = format.plain(energy.raw_j, energy);
-  return std::abs(percent) < 0.5 ? plain : fmt::format("{} ({:+.0f}%)", plain, percent);
+  return std::abs(percent) < 0.5 || !energy.resolved() ? plain : fmt::format("{} ({:+.0f}%)", plain, percent);
 }
 
 std::string title(const Result& result, const Style& style) {

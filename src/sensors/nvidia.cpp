@@ -79,7 +79,7 @@ class NvidiaGpu final : public Source {
       : api_(std::move(session)), gpu_(gpu) {
     describe(index, driver);
     add_power();
-    add_one("energy", Quantity::kEnergy, "nvmlDeviceGetTotalEnergyConsumption", 1e-3, Pace::kSparse,
+    add_one("energy", Quantity::kEnergy, "total_energy_consumption", 1e-3, Pace::kSparse,
             reader<unsigned long long>(api_->energy));
     if (!channels.empty()) add_status();
   }

@@ -107,6 +107,7 @@ void Simulator::command_started(pid_t process) {
 Facts Simulator::command_ended() {
   const std::lock_guard lock(mutex_);
   const double time = now();
+  if (!command_) return {};
   follow_command(time);
   command_.reset();
   truth_.step(time, idle_w_);

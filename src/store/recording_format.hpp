@@ -17,6 +17,7 @@ CREATE TABLE channels (number INTEGER PRIMARY KEY, id TEXT, device TEXT, quantit
 CREATE TABLE warnings (code TEXT, subject TEXT, observation TEXT, advice TEXT);
 CREATE TABLE chunks (channel INTEGER, first_ns INTEGER, last_ns INTEGER, good INTEGER, failed INTEGER, data BLOB);
 CREATE INDEX chunks_by_time ON chunks (channel, last_ns);
+CREATE TABLE regions (name TEXT, device TEXT, start_ns INTEGER, end_ns INTEGER, timing TEXT);
 CREATE TABLE tail (data BLOB);
 )sql";
 

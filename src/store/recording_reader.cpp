@@ -144,6 +144,19 @@ void read_devices(const OpenFile& file, Measurement& measurement) {
   }
 }
 
+void read_regions(const OpenFile& file, Measurement& measurement) {
+  Statement rows(file.database, "SELECT name, device, start_ns, end_ns, timing FROM regions ORDER BY rowid");
+  while (rows.step()) {
+    const auto& devices = measurement.devices;
+    const auto device = std::ranges::find(devices, rows.bytes(1), &Device::id);
+    measurement.regions.all.push_back(
+        {{file.seconds(rows.integer(2)), file.seconds(rows.integer(3))},
+         measurement.regions.names.intern(rows.bytes(0)),
+         device == devices.end() ? kEveryDevice : static_cast<int>(device - devices.begin()),
+         enum_in<Timing>(file, rows.bytes(4))});
+  }
+}
+
 void read_tracks(const std::shared_ptr<OpenFile>& file, Measurement& measurement) {
   std::vector<RawSample> tail;
   for (Statement rows(file->database, "SELECT data FROM tail ORDER BY rowid"); rows.step();) {
@@ -200,6 +213,7 @@ Measurement open_recording(const std::string& path) {
   measurement.axis.wall_origin_s = number("wall_start_us").value_or(0) * 1e-6;
   read_devices(*file, measurement);
   read_tracks(file, measurement);
+  read_regions(*file, measurement);
   for (Statement rows(file->database, "SELECT code, subject, observation, advice FROM warnings ORDER BY rowid");
        rows.step();) {
     measurement.warnings.push_back({enum_in<WarningCode>(*file, rows.bytes(0)), std::string(rows.bytes(1)),

@@ -132,6 +132,11 @@ void RecordingWriter::note_device_facts(const std::string& device, const Facts& 
   for (const auto& [key, value] : facts) notes_[{"device:" + device, key}] = value;
 }
 
+void RecordingWriter::note_region(StoredRegion region) {
+  const std::lock_guard lock(notes_mutex_);
+  regions_.push_back(std::move(region));
+}
+
 void RecordingWriter::commit(const std::vector<RawSample>& samples) {
   write(samples, unsealed_.size() + samples.size() >= kSealAtSamples || tail_rows_ >= kSealAtRows);
 }
@@ -154,12 +159,18 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
   if (unsealed_.size() < kMostHeldSamples) unsealed_.insert(unsealed_.end(), samples.begin(), samples.end());
   std::unique_lock lock(notes_mutex_);
   auto notes = std::exchange(notes_, {});
+  const auto regions = std::exchange(regions_, {});
   lock.unlock();
   try {
     if (!database_) open();
     database_->execute("BEGIN IMMEDIATE");
     for (const auto& [key, value] : notes) {
       Statement(*database_, "INSERT OR REPLACE INTO facts VALUES (?, ?, ?)").with(key.first, key.second, value).step();
+    }
+    for (const StoredRegion& r : regions) {
+      Statement(*database_, "INSERT INTO regions VALUES (?, ?, ?, ?, ?)")
+          .with(r.name, r.device, r.start_ns, r.end_ns, name_of(r.timing))
+          .step();
     }
     if (seal) {
       write_chunks();
@@ -173,6 +184,7 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
     if (database_) database_->roll_back();
     lock.lock();
     notes_.merge(notes);
+    regions_.insert(regions_.begin(), regions.begin(), regions.end());
     throw;
   }
   if (seal) unsealed_.clear();

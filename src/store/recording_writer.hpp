@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/channel.hpp"
+#include "core/region.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
 #include "store/sqlite.hpp"
@@ -22,6 +23,14 @@ struct RecordingHead {
   std::vector<Channel> channels;
   std::vector<Warning> warnings;
   bool simulated = false;
+};
+
+struct StoredRegion {
+  std::string name;
+  std::string device;  ///< empty for all
+  std::int64_t start_ns = 0;
+  std::int64_t end_ns = 0;
+  Timing timing = Timing::kHost;
 };
 
 /// Writes a recording as the run goes. Whatever `commit` has returned from survives the process being killed.
@@ -39,6 +48,7 @@ class RecordingWriter {
   /// Noted for the next commit. May be called from any thread, and never waits for the disk.
   void note_run_fact(const std::string& key, std::int64_t value);
   void note_device_facts(const std::string& device, const Facts& facts);
+  void note_region(StoredRegion region);
   /// If this throws, the samples are held for the next try, up to a limit.
   void commit(const std::vector<RawSample>& samples);
   /// Commits the rest, and leaves a single file.
@@ -60,6 +70,7 @@ class RecordingWriter {
   int tail_rows_ = 0;
   std::mutex notes_mutex_;
   std::map<std::pair<std::string, std::string>, std::string> notes_;
+  std::vector<StoredRegion> regions_;
 };
 
 }  // namespace truewatt

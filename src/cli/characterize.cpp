@@ -1,0 +1,70 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "analysis/characterization.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "core/text.hpp"
+#include "experiment/live_characterization.hpp"
+#include "report/character_report.hpp"
+#include "store/profile.hpp"
+
+namespace truewatt {
+namespace {
+
+Characterization from_log(const CharacterizeArguments& arguments) {
+  if (!arguments.load.command.empty()) throw UsageError("a log and a command were both given", "give one of them");
+  InputOptions input = arguments.input;
+  input.log.every_column = true;
+  const Measurement log = open_input(arguments.log, input);
+  if (arguments.reference.empty()) return characterize(log, nullptr, arguments.trust);
+  const Measurement meter = open_input(arguments.reference, {});
+  return characterize(log, &meter, arguments.trust);
+}
+
+Characterization from_sensor(const CharacterizeArguments& arguments) {
+  const bool terminal = ::isatty(STDERR_FILENO) == 1;
+  std::string shown;
+  const Progress progress = [&](std::string_view stage, double done) {
+    const std::string text = terminal ? fmt::format("\r\x1b[Kcharacterizing: {:3.0f}%, {}", 100 * done, stage)
+                                      : fmt::format("characterizing: {}\n", stage);
+    if (text != shown) print(stderr, shown = text);
+  };
+  Characterization result = characterize_live(
+      {arguments.simulate, arguments.load, arguments.record, arguments.duration_s, arguments.trust}, progress);
+  if (terminal) print(stderr, "\r\x1b[K");
+  return result;
+}
+
+/// Later runs use a saved profile unasked, so a rough one is not saved: it would replace a better preset.
+void save_for_later_runs(const Characterization& result) {
+  for (const Device& device : result.devices) {
+    Characterization own{result.subject, result.simulated, {device}};
+    std::ranges::copy_if(result.channels, std::back_inserter(own.channels),
+                         [&](auto& c) { return c.channel.device == device.id && c.precise; });
+    const std::string path = local_profile_path(device);
+    if (own.channels.empty() || path.empty()) continue;
+    std::ostringstream json;
+    write_profile_json(own, json);
+    save_profile(path, json.str());
+    print(stderr, fmt::format("\nLater runs on {} will use this profile: {}\n", printable(device.id), printable(path)));
+  }
+}
+
+}  // namespace
+
+int characterize_command(const CharacterizeArguments& arguments) {
+  check_output(arguments.json,
+               {arguments.log, arguments.input.regions_file, arguments.reference, arguments.record.output});
+  const Characterization result = arguments.log.empty() ? from_sensor(arguments) : from_log(arguments);
+  if (arguments.json != "-") print(stdout, render_characterization(result, style_for(stdout)));
+  write_output(arguments.json, [&](std::ostream& out) { write_profile_json(result, out); });
+  // A command's start-up would pass for the sensor's delay.
+  if (!arguments.no_save && arguments.load.command.empty()) save_for_later_runs(result);
+  return 0;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "core/character.hpp"
+#include "experiment/load.hpp"
+#include "record/recorder.hpp"
+
+namespace truewatt {
+
+struct LivePlan {
+  std::string simulate;
+  LoadChoice load;
+  RecordOptions record;
+  double duration_s = 0;
+  std::string trust;
+};
+
+/// Told what is being done, and the share of the work that is done.
+using Progress = std::function<void(std::string_view stage, double done)>;
+
+/// Drives one device with steps, square waves and uneven bursts, and fits its channels. Throws an Error.
+Characterization characterize_live(const LivePlan& plan, const Progress& progress);
+
+}  // namespace truewatt
