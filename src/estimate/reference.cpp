@@ -29,12 +29,12 @@ struct Line {
   double gain_sd = 0;
 };
 
-/// Some sensors skip updates at idle, so readings far off the line are given less weight (Huber).
+/// Some sensors skip updates at idle, so readings far off the line count for little (Cauchy weights).
 Line fit_line(const std::vector<double>& x, const std::vector<double>& y) {
   Line line;
   std::vector<double> weights(x.size(), 1);
   std::vector<double> misses(x.size());
-  for (int round = 0; round < 4; ++round) {
+  for (int round = 0; round < 6; ++round) {
     double n = 0;
     double sx = 0;
     double sy = 0;
@@ -52,15 +52,16 @@ Line fit_line(const std::vector<double>& x, const std::vector<double>& y) {
     line.gain = (sxy - sx * sy / n) / spread;
     line.offset = (sy - line.gain * sx) / n;
     for (std::size_t k = 0; k < x.size(); ++k) misses[k] = std::abs(y[k] - line.gain * x[k] - line.offset);
-    const double limit = std::max(3 * median(misses), 0.01 * std::abs(sy) / n);
+    const double scale = 0.02 * std::abs(mean(y)) + 1e-12;
+    const double limit = std::max(2 * median(misses), scale / 4);
     line.loss = line.misfit = 0;
     for (std::size_t k = 0; k < x.size(); ++k) {
-      weights[k] = std::min(1.0, limit / (misses[k] + 1e-12));
-      line.loss += weights[k] * square(misses[k]) / static_cast<double>(x.size());
+      weights[k] = 1 / (1 + square(misses[k] / limit));
+      line.loss += square(scale) * std::log1p(square(misses[k] / scale)) / static_cast<double>(x.size());
       line.misfit += square(misses[k]) / static_cast<double>(x.size());
     }
     line.misfit = std::sqrt(line.misfit);
-    line.gain_sd = line.misfit / std::sqrt(spread);
+    line.gain_sd = std::sqrt(line.loss / spread);
   }
   return line.gain > 0 ? line : Line{};
 }

@@ -53,12 +53,14 @@ class Search {
 
   /// Whether the labels explain the readings much better than those of a plainer timeline do.
   [[nodiscard]] bool beats(const Timeline& plainer) const {
-    constexpr double kClearGain = 10;
+    // A label that matters shows in most of the readings that its edges touch, not just in a few.
+    const std::size_t touched = std::min(problem_.timeline->changes_in(problem_.readings.span()), problem_.data.size());
+    const double clear_gain = 10 + 0.6 * static_cast<double>(touched);
     Problem unlabelled(plainer, problem_.readings, problem_.model);
     unlabelled.conditions.timing_var = problem_.conditions.timing_var;
     double labelled = surprise_ - prior_surprise(at_);
     if (whole_.levels.count() > kFewLevels) labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
-    return learn_wander(unlabelled) > labelled + kClearGain;
+    return learn_wander(unlabelled) > labelled + clear_gain;
   }
 
   [[nodiscard]] ModelBelief as_is() const {

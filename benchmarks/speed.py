@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Speed and memory, each against a baseline from the same run. Exits with 1 if a target is missed.
+
+Usage: speed.py [sampler] [memory] [scale]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from evidence.program import BUILD, PROGRAM
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    cpu_s: float
+    memory_mib: float
+
+
+def cost_of(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> Cost:
+    # Peak memory is inherited across fork, so a small program has to stand between this one and the command.
+    with tempfile.NamedTemporaryFile("r") as report:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            ["/usr/bin/time", "-f", "%M", "-o", report.name, *command],
+            env={**os.environ, **(environment or {})},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            raise RuntimeError(f"{command} failed")
+        return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, int(report.read()) / 1024)
+
+
+def verdict(what: str, value: float, most: float, unit: str) -> bool:
+    print(f"{what:<66} {value:7.2f}{unit:<4} (at most {most:g}) {'' if value <= most else 'MISSED'}", flush=True)
+    return value <= most
+
+
+STANDIN = {"LD_LIBRARY_PATH": str(BUILD / "standin"), "STANDIN": "card=h100"}
+
+
+def sampler(_: Path) -> bool:
+    """The whole program is charged, with its start-up, its recording and its final analysis."""
+    seconds = "10"
+    run = [str(PROGRAM), "run", "--rate", "1000"]
+    ratios: dict[str, list[float]] = {"stand-in H100": [], "simulator": []}
+    for _round in range(3):
+        bare = cost_of([BUILD / "bin" / "bare-loop", seconds])
+        for name, more in (("stand-in H100", []), ("simulator", ["--simulate", "a100"])):
+            ours = cost_of([*run, *more, "--", "sleep", seconds], STANDIN)
+            ratios[name].append((ours.cpu_s / ours.wall_s) / (bare.cpu_s / bare.wall_s))
+    print(f"A bare 1 kHz loop takes {100 * bare.cpu_s / bare.wall_s:.2f}% of a core")
+    met = [verdict(f"CPU at 1 kHz against that loop, {name}", median(r), 1.5, "x") for name, r in ratios.items()]
+    trivial = median(cost_of([PROGRAM, "run", "--", "true"], STANDIN).wall_s for _round in range(9))
+    return verdict("run -- true", trivial, 0.5, " s") and all(met)
+
+
+def memory(_: Path) -> bool:
+    """Eight GPUs at 10 kHz give as many readings in a minute as three hours do at the default rate."""
+    environment = {**STANDIN, "STANDIN": "card=h100,gpus=8"}
+    short, long = (cost_of([PROGRAM, "run", "--rate", "10000", "--", "sleep", s], environment) for s in ("15", "60"))
+    flat = verdict("Memory of a run four times as long", long.memory_mib / short.memory_mib, 1.25, "x")
+    return verdict("Memory of a run of 8 GPUs at 10 kHz for a minute", long.memory_mib, 30, " MiB") and flat
+
+
+def write_job(folder: Path, seconds: float, regions: int, names: int) -> list[str | Path]:
+    """Eight GPUs polled at 50 Hz through a 100 ms window, with every region running on all of them."""
+    random = np.random.default_rng(1)
+    edges = np.concatenate([[0], np.cumsum(random.uniform(0.2, 1.8, 2 * regions) * np.tile([3, 1], regions))])
+    edges = 1 + edges * (seconds - 2) / edges[-1]
+    kinds = random.integers(names, size=regions)
+    watts = np.column_stack([random.uniform(100, 400, names)[kinds], np.full(regions, 60)]).ravel()
+    knots = np.concatenate([[-1], edges, [seconds + 1]])
+    energy = np.concatenate([[0], np.cumsum(np.concatenate([[60], watts, [60]]) * np.diff(knots))])
+    polls = np.arange(0, seconds, 0.0203)
+    columns = [polls]
+    for gpu in range(8):
+        ticks = np.arange(-0.1, seconds + 0.1, 0.1) + 0.011 * gpu
+        shown = (np.interp(ticks, knots, energy) - np.interp(ticks - 0.1, knots, energy)) / 0.1
+        columns.append((shown + random.normal(0, 0.3, len(ticks)))[np.searchsorted(ticks, polls, side="right") - 1])
+    header = "time [s]," + ",".join(f"gpu{gpu} power [W]" for gpu in range(8))
+    np.savetxt(folder / "log.csv", np.column_stack(columns), ["%.4f"] + ["%.2f"] * 8, ",", header=header, comments="")
+    with (folder / "regions.csv").open("w") as file:
+        file.write("name,start,end\n")
+        file.writelines(f"k{k},{a:.6f},{b:.6f}\n" for k, a, b in zip(kinds, edges[0:-1:2], edges[1::2]))
+    return [PROGRAM, "analyze", folder / "log.csv", "--regions", folder / "regions.csv", "--json", "-"]
+
+
+def scale(folder: Path) -> bool:
+    model = ["--sensor-model", "period=100ms,window=100ms"]
+    tenth = cost_of([*write_job(folder, 360, 100_000, 200), *model])
+    job = write_job(folder, 3600, 1_000_000, 200)
+    hour, unknown = cost_of([*job, *model]), cost_of(job)
+    many = cost_of([*write_job(folder, 3600, 1_000_000, 100_000), *model])
+    met = [verdict("Time for ten times the length", hour.wall_s / tenth.wall_s, 12, "x")]
+    for name, cost in (("200 names", hour), ("200 names and no model", unknown), ("100,000 names", many)):
+        met.append(verdict(f"An hour of 8 GPUs, a million regions, {name}", cost.wall_s, 10, " s"))
+        met.append(verdict("  its memory", cost.memory_mib, 500, " MiB"))
+    return all(met)
+
+
+def main() -> int:
+    parts = {"sampler": sampler, "memory": memory, "scale": scale}
+    with tempfile.TemporaryDirectory() as folder:
+        met = [parts[name](Path(folder)) for name in sys.argv[1:] or parts]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
