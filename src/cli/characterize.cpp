@@ -44,7 +44,7 @@ void save_for_later_runs(const Characterization& result) {
   for (const Device& device : result.devices) {
     Characterization own{result.subject, result.simulated, {device}};
     std::ranges::copy_if(result.channels, std::back_inserter(own.channels),
-                         [&](auto& c) { return c.channel.device == device.id && c.precise; });
+                         [&](auto& c) { return c.channel.device == device.id && c.precise && c.model.period_s > 0; });
     const std::string path = local_profile_path(device);
     if (own.channels.empty() || path.empty()) continue;
     std::ostringstream json;

@@ -12,6 +12,7 @@ class PowerCurve {
  public:
   /// From `time` on, power is `watts`. Times must not decrease.
   void step(double time, double watts);
+  void reserve(std::size_t steps) { steps_.reserve(steps); }
   [[nodiscard]] bool empty() const { return steps_.empty(); }
   /// Energy from the first step to `time`. Quickest when successive times lie close together; not thread-safe.
   [[nodiscard]] double energy_until(double time) const;

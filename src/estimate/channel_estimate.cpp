@@ -14,7 +14,7 @@ namespace {
 
 /// Levels are shared within a block, so a timeline with many changes gets long ones.
 constexpr double kReadingsPerBlock = 1200;
-constexpr double kReadingsPerLabelledBlock = 8000;
+constexpr double kReadingsPerLabelledBlock = 6000;
 constexpr double kMostPollsPerBlock = 100000;
 
 /// No real sensor is exactly linear: a gain and an offset leave tenths of a percent unexplained against a meter.
@@ -154,7 +154,8 @@ class Pass {
     }
 
     Problem problem(timeline_, readings.subset(kAllTime, closest_readings_s(belief_.model)), belief_.model, block);
-    const Wander upper = prepare_fit(problem);
+    const Wander upper = prepare_fit(problem, wander_);
+    wander_ = problem.wander;
     const Posterior posterior = find_posterior(problem, upper, belief_);
     std::vector<double> watts(posterior.levels.rows());
     for (std::size_t level = 0; level < watts.size(); ++level) watts[level] = posterior.levels[level][0];
@@ -191,6 +192,7 @@ class Pass {
   const ChannelRequest& request_;
   const ModelBelief& belief_;
   double spacing_s_;
+  std::optional<Wander> wander_;  // of the block before
 };
 
 Energy to_energy(const Answer& answer, bool counter) {

@@ -83,7 +83,7 @@ class Integrator {
 
   // The fit knows only the weighted mean of a cell's white wander. Each piece gets a draw of its own, and what those
   // draws add to that mean is taken back out of it, which leaves them free just where no reading can see.
-  void cut_into_pieces(std::size_t i) {
+  TRUEWATT_HOT void cut_into_pieces(std::size_t i) {
     const Cell& cell = problem_.grid.cells[i];
     const Variances::OfCell& fitted = posterior_.fitted.cells[i];
     const Variances::OfCell& drawn = posterior_.drawn.cells[i];
@@ -126,7 +126,7 @@ class Integrator {
     }
   }
 
-  void add_pieces(std::size_t i) {
+  TRUEWATT_HOT void add_pieces(std::size_t i) {
     const double* __restrict const swing = posterior_.wander.swing[i];
     const double* __restrict const drift = posterior_.wander.drift[i];
     const double* __restrict const white = white_.data();

@@ -4,6 +4,14 @@
 #include <cstdint>
 #include <vector>
 
+// For the few loops that take most of the time: a second copy for processors with wider vectors, chosen at start-up.
+// It adds no fused multiply-add, so both copies give the same bits.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define TRUEWATT_HOT [[gnu::target_clones("avx2", "default"), gnu::flatten]]
+#else
+#define TRUEWATT_HOT
+#endif
+
 namespace truewatt {
 
 /// A table with a row per reading, cell or level. Each column, or lane, is a separate case that goes through the same

@@ -116,11 +116,12 @@ double learn_wander(Problem& problem, double first_step) {
   return surprise;
 }
 
-Wander prepare_fit(Problem& problem) {
+Wander prepare_fit(Problem& problem, const std::optional<Wander>& earlier) {
+  problem.wander = earlier.value_or(Wander{});
   const std::vector<double> watts = problem.fit().watts;
   problem.weigh_timing(watts);
   Problem sample = problem.sample(liveliest_stretch(problem), watts);
-  const double surprise = learn_wander(sample);
+  const double surprise = learn_wander(sample, earlier ? 0.4 : 1.5);
   Wander upper = upper_wander(sample, surprise);
   problem.wander = sample.wander;
   if (problem.levels.count() > kFewLevels) {

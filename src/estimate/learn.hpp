@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "estimate/problem.hpp"
 
 namespace truewatt {
@@ -10,6 +12,7 @@ double learn_wander(Problem& problem, double first_step = 1.5);
 
 /// Readies a problem for its final fit: learns the wander on a sample, and finds where power moved more than that
 /// allows. Returns the largest wander that the readings leave plausible, from which intervals should be drawn.
-Wander prepare_fit(Problem& problem);
+/// The search is shorter when it can start from the wander of an `earlier` stretch.
+Wander prepare_fit(Problem& problem, const std::optional<Wander>& earlier);
 
 }  // namespace truewatt

@@ -15,7 +15,8 @@ Levels choose_levels(const Timeline& timeline, Interval range, int most) {
     if (seconds[label] > 0) present.push_back(label);
   }
   if (static_cast<int>(present.size()) > most) {
-    std::ranges::stable_sort(present, [&](int a, int b) { return seconds[a] > seconds[b]; });
+    std::ranges::nth_element(present, present.begin() + most, std::greater{},
+                             [&](int label) { return seconds[label]; });
     // Among many names that are all rare, levels for a few of them cost much time and change nothing.
     const double least = range.length() / (4.0 * most);
     present.resize(most);

@@ -34,6 +34,8 @@ PowerCurve fitted_curve(const Problem& problem, const Variances& variances, cons
 
   PowerCurve curve;
   const Timeline& timeline = *problem.timeline;
+  curve.reserve(problem.grid.cells.size() + problem.grid.cells.back().first_segment -
+                problem.grid.cells.front().first_segment + 64);
   for (std::size_t i = 0; i < problem.grid.cells.size(); ++i) {
     const Cell& cell = problem.grid.cells[i];
     const double stray = wander.swing[i][0] + variances.cells[i].drift_load * wander.drift[i][0] + wander.white[i][0];

@@ -110,8 +110,9 @@ Problem::Fit Problem::fit() const {
 }
 
 PowerCurve Problem::curve_of(const std::vector<double>& watts) const {
-  PowerCurve curve;
   const Interval range{grid.cells.front().time.start, grid.cells.back().time.end};
+  PowerCurve curve;
+  curve.reserve(timeline->changes_in(range) + 1);
   for (std::size_t s = timeline->segment_at(range.start), last = timeline->segment_at(range.end); s <= last; ++s) {
     const Levels::Use& use = levels.of_label[timeline->segments[s].label];
     curve.step(std::max(timeline->segments[s].start, range.start), use.weight * watts[use.level]);

@@ -126,7 +126,7 @@ Smoother::Smoother(const Grid& grid, const Variances& variances)
 // With `filter`, the state is what `feed` puts in less the filter's estimate of it, so that one pass both makes
 // readings and whitens them. `feed` adds to the swing, the drift and the cell's input.
 template <typename Feed>
-void Smoother::run_forward(Lanes& readings, bool filter, Feed feed) const {
+TRUEWATT_HOT void Smoother::run_forward(Lanes& readings, bool filter, Feed feed) const {
   const std::size_t width = readings.width();
   Lanes state(states_, width);
   std::vector<double> input(width);

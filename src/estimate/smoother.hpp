@@ -38,7 +38,7 @@ class Smoother {
 
  private:
   template <typename Feed>
-  void run_forward(Lanes& readings, bool filter, Feed feed) const;
+  TRUEWATT_HOT void run_forward(Lanes& readings, bool filter, Feed feed) const;
 
   const Grid& grid_;
   const Variances& variances_;

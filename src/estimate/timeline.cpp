@@ -31,11 +31,10 @@ class Flattener {
         parent_(regions.size(), kNone),
         open_children_(regions.size(), 0),
         open_of_name_(names, 0),
-        label_of_name_(names, kNone) {
+        label_of_name_(names, kNone),
+        flat_(names, true) {
     out_.labels = {{}, {kRootLabel, false}, {kRootLabel, is_command}, {kRootLabel, false}};
     out_.segments = {{-kForever, kBeforeLabel, 0}};
-    out_.flat.assign(names, true);
-    out_.queries = Timeline::inclusive_query(names);
   }
 
   Timeline run() && {
@@ -54,12 +53,22 @@ class Flattener {
       for (; next < count && regions_[next].time.start == now_; ++next) open(next);
       finish_moment();
     }
-    std::erase_if(out_.edges, [&](const Edge& edge) { return edge.shared && out_.flat[(edge.query - 1) / 2]; });
-    out_.edges.shrink_to_fit();
+    number_self_queries();
     return std::move(out_);
   }
 
  private:
+  /// Until now, self edges held their name in place of a query.
+  void number_self_queries() {
+    const int names = static_cast<int>(flat_.size());
+    out_.queries = Timeline::inclusive_query(names);
+    for (int name = 0; name < names; ++name)
+      out_.self_queries.push_back(flat_[name] ? Timeline::inclusive_query(name) : out_.queries++);
+    std::erase_if(out_.edges, [&](const Edge& edge) { return edge.shared && flat_[edge.query]; });
+    for (Edge& edge : out_.edges) edge.query = edge.shared ? out_.self_queries[edge.query] : edge.query;
+    out_.edges.shrink_to_fit();
+  }
+
   void open(int index) {
     const Region& region = regions_[index];
     // A region that ends sooner than this one can no longer be the closest container of anything.
@@ -72,7 +81,7 @@ class Flattener {
       label_of_name_[region.name] = add_label(parent == kNone ? kRootLabel : label_of_name_[regions_[parent].name]);
     }
     if (parent != kNone) {
-      out_.flat[regions_[parent].name] = false;
+      flat_[regions_[parent].name] = false;
       if (open_children_[parent]++ == 0) set_innermost(parent, false);
     }
     if (open_of_name_[region.name]++ == 0) out_.edges.push_back({now_, Timeline::inclusive_query(region.name), -1});
@@ -90,9 +99,9 @@ class Flattener {
   void set_innermost(int index, bool is) {
     const int name = regions_[index].name;
     const std::int8_t sign = is ? -1 : +1;
-    out_.edges.push_back({now_, Timeline::inclusive_query(name) + 1, sign, true});
-    if (is && innermost_ == 1) out_.flat[name_sum_] = false;
-    if (is && innermost_ >= 1) out_.flat[name] = false;
+    out_.edges.push_back({now_, name, sign, true});
+    if (is && innermost_ == 1) flat_[name_sum_] = false;
+    if (is && innermost_ >= 1) flat_[name] = false;
     innermost_ -= sign;
     name_sum_ -= static_cast<std::int64_t>(sign) * name;
     mix_ += is ? fingerprint(name) : -fingerprint(name);
@@ -129,6 +138,7 @@ class Flattener {
   std::vector<int> open_children_;
   std::vector<int> open_of_name_;
   std::vector<int> label_of_name_;
+  std::vector<bool> flat_;
   std::unordered_map<std::uint64_t, int> label_of_mix_;
   std::vector<int> containers_;
   std::priority_queue<End, std::vector<End>, std::greater<>> ends_;
@@ -153,7 +163,7 @@ Timeline build_timeline(std::vector<Region> regions, int names, Interval total, 
   if (regions.empty() && !command) {
     Timeline plain{.edges = edges_of({&total, 1}, Timeline::kOutsideQuery),
                    .queries = Timeline::inclusive_query(names)};
-    plain.flat.assign(names, true);
+    for (int name = 0; name < names; ++name) plain.self_queries.push_back(Timeline::inclusive_query(name));
     return plain;
   }
   std::ranges::stable_sort(regions, [](const Region& a, const Region& b) {

@@ -39,10 +39,10 @@ struct Timeline {
   std::vector<Segment> segments{{-kForever}};
   std::vector<Edge> edges;  ///< in time order
   int queries = 0;
-  std::vector<bool> flat;  ///< per name: it has neither children nor neighbours, so its self query is not made
+  std::vector<int> self_queries;  ///< per name; its inclusive query if it has neither children nor neighbours
 
-  [[nodiscard]] static int inclusive_query(int name) { return 2 * name + 1; }
-  [[nodiscard]] int self_query(int name) const { return inclusive_query(name) + (flat[name] ? 0 : 1); }
+  [[nodiscard]] static int inclusive_query(int name) { return name + 1; }
+  [[nodiscard]] int self_query(int name) const { return self_queries[name]; }
   /// The part of the total's window in which no region is open.
   static constexpr int kOutsideQuery = 0;
 
