@@ -198,3 +198,17 @@ def run_kernel_case(sensor: str, seed: int) -> list[Outcome]:
     random = np.random.default_rng(seed)
     case = Case(irregular_kernels(random, scatter=0.02, gaps=seed % 2 == 0), KERNEL_SENSORS[sensor], poll=0.005)
     return [judge(r["name"], r, case.load.energy_of(r["name"])) for r in analyze_case(case, random)["regions"]]
+
+
+def characterize_simulated(sensor: Sensor, random: Random) -> Json:
+    """The model fitted to 40 s of uneven bursts, polled every 5 ms."""
+    load = Load.idle(44)
+    time = 2.0
+    while time < 40:
+        busy, rest = np.exp(random.uniform(np.log(0.02), np.log(0.8), 2))
+        time = load.put("burst", time, busy, 280 * random.uniform(0.99, 1.01)) + rest
+    with tempfile.TemporaryDirectory() as name:
+        log = sensor.write_log(load, Path(name) / "log.csv", random)
+        profile = result_of("characterize", log, "--regions", load.write_regions(Path(name) / "regions.csv"))
+    model: Json = profile["channels"][0]["sensor_model"]
+    return model

@@ -20,7 +20,6 @@ constexpr unsigned kFieldPowerInstant = 186;
 constexpr unsigned kClockSm = 1;
 constexpr unsigned kClockMemory = 2;
 constexpr unsigned kTemperatureGpu = 0;
-constexpr unsigned kUnknownPerformanceState = 32;
 
 enum ValueType : unsigned { kDouble, kUnsigned, kUnsignedLong, kUnsignedLongLong, kLongLong, kInt, kUnsignedShort };
 enum Architecture : unsigned { kKepler = 2, kMaxwell, kPascal, kVolta, kTuring, kAmpere, kAda, kHopper, kBlackwell };

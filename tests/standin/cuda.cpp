@@ -25,6 +25,14 @@ State& state() {
   return instance;
 }
 
+void launch(void* function, double seconds) {
+  State& s = state();
+  const double start = standin::now();
+  s.busy_until = start + seconds;
+  s.truth.add({start, static_cast<double>(s.gpu), *static_cast<double*>(function)});
+  s.truth.add({s.busy_until, static_cast<double>(s.gpu), standin::kIdleWatts});
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's names
@@ -71,11 +79,7 @@ int cuModuleGetFunction(void** function, void*, const char* name) {
 }
 int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
                    void** parameters, void**) {
-  State& s = state();
-  const double start = standin::now();
-  s.busy_until = start + static_cast<double>(*static_cast<unsigned long long*>(parameters[0])) * 1e-9;
-  s.truth.add({start, static_cast<double>(s.gpu), *static_cast<double*>(function)});
-  s.truth.add({s.busy_until, static_cast<double>(s.gpu), standin::kIdleWatts});
+  launch(function, 1e-9 * static_cast<double>(*static_cast<unsigned long long*>(parameters[0])));
   return 0;
 }
 // Like the real driver, it spins at the last, so as to return promptly.
@@ -84,5 +88,41 @@ int cuCtxSynchronize() {
   while (standin::now() < state().busy_until) continue;
   return 0;
 }
+
+// The same file stands in for HIP and its compiler, whose "code" is just the kernel's name.
+int hiprtcCreateProgram(void** program, const char* source, const char*, int, const char**, const char**) {
+  state().module = std::strstr(source, "void spin_fma(") != nullptr ? ".entry spin_fma(" : "";
+  *program = &state();
+  return 0;
+}
+int hiprtcCompileProgram(void*, int, const char**) { return 0; }
+int hiprtcGetCodeSize(void*, std::size_t* size) {
+  *size = state().module.size();
+  return 0;
+}
+int hiprtcGetCode(void*, char* code) {
+  state().module.copy(code, state().module.size());
+  return 0;
+}
+int hiprtcDestroyProgram(void**) { return 0; }
+int hipSetDevice(int device) {
+  state().gpu = device;
+  return 0;
+}
+int hipMalloc(void** address, std::size_t) {
+  *address = &state();
+  return 0;
+}
+int hipModuleLoadData(void** module, const void* code) { return cuModuleLoadData(module, code); }
+int hipModuleGetFunction(void** function, void* module, const char* name) {
+  return cuModuleGetFunction(function, module, name);
+}
+int hipModuleLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                          void** parameters, void**) {
+  constexpr double kSecondsPerRound = 3e-7;
+  launch(function, kSecondsPerRound * static_cast<double>(*static_cast<unsigned long long*>(parameters[0])));
+  return 0;
+}
+int hipDeviceSynchronize() { return cuCtxSynchronize(); }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+from evidence.real import DATA, RECORDINGS
+from harness import Standin
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees this machine's sensors, or the profiles of whoever runs it."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRUEWATT_SYSROOT", str(tmp_path / "root"))
+    monkeypatch.setenv("TRUEWATT_STATE_DIR", str(tmp_path / "state"))
+    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def standin(tmp_path, monkeypatch):
+    return Standin(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def real_data():
+    if not RECORDINGS.is_dir():
+        missing = f"no real recordings in {DATA}; set TRUEWATT_TEST_DATA"
+        (pytest.fail if os.environ.get("TRUEWATT_REQUIRE_TEST_DATA") else pytest.skip)(missing)
+    return DATA

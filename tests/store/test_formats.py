@@ -1,0 +1,42 @@
+"""Files that a release wrote must open in every later one. Each fixture here stands for one format version."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from evidence.program import ROOT, result_of
+from harness import assert_refused, by_id, truewatt
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+@pytest.fixture
+def recording():
+    """The stand-in H100 at 72 W, but for 1 s at 500 W."""
+    return shutil.copy(FIXTURES / "recording-v1.twr", "a.twr")
+
+
+def test_recording_version_1(recording):
+    result = result_of("analyze", recording)
+    assert result["total"]["energy_j"] == pytest.approx(72 * result["duration_s"] + 428, rel=0.01)
+    assert result["devices"][0]["name"] == "NVIDIA H100 80GB HBM3" and len(result["channels"]) == 3
+
+
+def test_profile_version_1(recording):
+    result = result_of("analyze", recording, "--sensor-model", FIXTURES / "profile-v1.json")
+    model = by_id(result["channels"])["gpu0/power"]["sensor_model"]
+    assert (model["source"], model["window_s"]) == ("profile", pytest.approx(0.025, rel=0.05))
+
+
+def test_a_newer_version_is_refused_by_name(recording):
+    with closing(sqlite3.connect(recording)) as database:
+        database.execute("PRAGMA user_version = 99")
+    assert_refused(truewatt("analyze", recording), 1, "version 99", "upgrade")
+
+
+def test_a_cut_off_recording_is_refused(recording):
+    Path(recording).write_bytes(Path(recording).read_bytes()[:20000])
+    assert_refused(truewatt("analyze", recording), 1, "a.twr", "cut off")
