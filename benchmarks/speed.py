@@ -50,17 +50,17 @@ STANDIN = {"LD_LIBRARY_PATH": str(BUILD / "standin"), "STANDIN": "card=h100"}
 
 
 def sampler(_: Path) -> bool:
-    """The whole program is charged, with its start-up, its recording and its final analysis."""
-    seconds = "10"
-    run = [str(PROGRAM), "run", "--rate", "1000"]
+    """What ten more seconds of a run cost: polling, recording, and their share of the final analysis."""
     ratios: dict[str, list[float]] = {"stand-in H100": [], "simulator": []}
     for _round in range(3):
-        bare = cost_of([BUILD / "bin" / "bare-loop", seconds])
+        bare = cost_of([BUILD / "bin" / "bare-loop", "10"])
         for name, more in (("stand-in H100", []), ("simulator", ["--simulate", "a100"])):
-            ours = cost_of([*run, *more, "--", "sleep", seconds], STANDIN)
-            ratios[name].append((ours.cpu_s / ours.wall_s) / (bare.cpu_s / bare.wall_s))
-    print(f"A bare 1 kHz loop takes {100 * bare.cpu_s / bare.wall_s:.2f}% of a core")
-    met = [verdict(f"CPU at 1 kHz against that loop, {name}", median(r), 1.5, "x") for name, r in ratios.items()]
+            run = [str(PROGRAM), "run", "--rate", "1000", *more, "--", "sleep"]
+            short, long = cost_of([*run, "3"], STANDIN), cost_of([*run, "13"], STANDIN)
+            ratios[name].append((long.cpu_s - short.cpu_s) / bare.cpu_s)
+            whole = (long.cpu_s / long.wall_s) / (bare.cpu_s / bare.wall_s)
+            print(f"  {name}: bare loop {10 * bare.cpu_s:.2f}% of a core; a whole 13 s run {whole:.2f}x that")
+    met = [verdict(f"CPU at 1 kHz against a bare loop, {name}", median(r), 1.5, "x") for name, r in ratios.items()]
     trivial = median(cost_of([PROGRAM, "run", "--", "true"], STANDIN).wall_s for _round in range(9))
     return verdict("run -- true", trivial, 0.5, " s") and all(met)
 

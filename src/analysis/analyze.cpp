@@ -123,8 +123,8 @@ void add_up(Result& result) {
     return;
   }
   result.total.energy = energy;
-  result.total.mean_w = energy.best_j() / result.window.length();
-  if (!energy.resolved()) {
+
+  if (!energy.resolved() && std::ranges::count(result.warnings, WarningCode::kStuck, &Warning::code) == 0) {
     result.warnings.push_back({WarningCode::kUnresolved, "", "the readings cannot tell the total to within 20%",
                                "measure for longer, or repeat short work in a loop"});
   }

@@ -48,12 +48,14 @@ class Warner {
           "if that is many, look for driver errors in the kernel log");
     }
     if (health_.impossible > 0) {
-      add(WarningCode::kImpossibleReadings, fmt::format("{} impossible readings were left out", health_.impossible),
+      add(WarningCode::kImpossibleReadings,
+          fmt::format("{} impossible reading(s) were left out: 0 W or less, too high, or out of order",
+                      health_.impossible),
           "check the column's unit if there are many");
     }
     if (health_.polls >= 2 && !health_.any_nonzero) {
       add(WarningCode::kDeadCounter,
-          study_.is_counter() ? "the counter never moves, so it is not used" : "it always reads 0 W, so it is not used",
+          study_.is_counter() ? "the counter never rises, so it is not used" : "it always reads 0 W, so it is not used",
           "virtual machines and containers often show sensors that are not connected; measure on the host");
     }
     if (!health_.breaks.empty()) {
@@ -68,14 +70,19 @@ class Warner {
     if (health_.gaps > 0) {
       add(WarningCode::kGap, fmt::format("{} in {} gap(s) had no polls", format_duration(health_.gap_s), health_.gaps),
           study_.is_counter() ? "a counter bridges them, but not the detail within"
-                              : "the interval allows for what may have happened there");
+                              : "the interval allows for power there to have been as high as the peak, or higher");
     }
     if (health_.late >= 5 && 50 * health_.late > health_.polls) {
       add(WarningCode::kLatePolls,
           fmt::format("{} of {} polls came more than twice as late as usual", health_.late, health_.polls),
           "leave a core free for the sampler");
     }
-    if (study_.stuck) {
+    if (study_.stuck && study_.is_counter()) {
+      add(WarningCode::kStuck,
+          fmt::format("the counter stood still for {}, so it looks stuck",
+                      format_duration(health_.longest_still.length())),
+          "the figure takes it at its word, and the interval allows for its usual power there");
+    } else if (study_.stuck) {
       add(WarningCode::kStuck,
           fmt::format("the reading stood still for {} while the temperature moved, so the sensor looks stuck",
                       format_duration(health_.longest_still.length())),
@@ -101,6 +108,12 @@ class Warner {
           fmt::format("it updates every {}, not every {} as its model says", format_duration(model.period_s),
                       format_duration(prior.candidates.front().period_s)),
           "the rest of the model may be wrong too; check --sensor-model, or run truewatt characterize");
+    }
+    if (const auto& better = estimate.model.overruled_by) {
+      add(WarningCode::kModelMismatch,
+          "the readings follow the regions far better as " + format_model_terms(*better) +
+              ", and the interval allows for that",
+          "check the sensor model; a long delay means that the regions' clock differs from the log's");
     }
     const double period = model.period_s > 0 ? model.period_s : kOldestUnknownReading;
     const bool slow = estimate.spacing_s > 2.5 * period && study_.blind_share() > 0.5;
@@ -139,9 +152,11 @@ class Warner {
 
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
-      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_of(device)},
+      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_of(device),
+            device.kind != DeviceKind::kOther},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
-      stuck(health.any_nonzero && looks_stuck(measurement, device, health)),
+      stuck(health.any_nonzero &&
+            (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),
       result{.channel = track->channel, .samples = track->series->size(), .failed_reads = track->failed_reads} {
   const ModelPrior& prior = track->channel.model;
   result.usage.tolerance = prior.tolerance;

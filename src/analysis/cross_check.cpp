@@ -57,7 +57,8 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
     counter_loses = disagrees && counted.joules < energy_of(chosen).joules && sees_everything(chosen) && !guessed;
     const bool too_coarse =
         !disagrees && counted.reach_j() > std::max(2 * energy_of(chosen).reach_j(), 0.02 * counted.best_j());
-    if (!counter_loses && !too_coarse) chosen = counter;
+    const bool says_nothing = !disagrees && counted.low_j() == 0;
+    if (!counter_loses && !too_coarse && !says_nothing && !counter->stuck) chosen = counter;
   } else if (counter != nullptr) {
     chosen = counter;
   }
@@ -67,7 +68,7 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
   for (const ChannelStudy* other : studies) {
     if (agree(chosen, other)) continue;
     const double difference = energy_of(other).best_j() - verdict.energy.best_j();
-    const bool loses = other == counter && counter_loses;
+    const bool loses = other == counter && (counter_loses || counter->stuck);
     const bool missed_it = !sees_everything(other) && (difference < 0 || std::ranges::any_of(power, sees_everything));
     if (!loses && !missed_it) {
       double& side = difference > 0 ? verdict.energy.above_j : verdict.energy.below_j;
@@ -80,7 +81,8 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
                      difference > 0 ? "more" : "less", chosen->track->channel.id),
          loses       ? "some drivers' counters lose energy when they are read; truewatt characterize tests for that"
          : missed_it ? "it does not see all that happens"
-                     : "the interval spans both; truewatt characterize compares them under a known load"});
+                     : "the interval spans both; check their units, and truewatt characterize can compare them under a "
+                       "known load"});
   }
   return verdict;
 }

@@ -44,7 +44,8 @@ class DeviceAnalysis {
     }
     for (const ChannelStudy& study : studies_) {
       const bool matters = &study == total_ || (&study == shape_ && has_regions());
-      warn_about_channel(study, matters, total_ != nullptr && total_->blind_share() < 0.3, answer_.warnings);
+      warn_about_channel(study, matters, total_ != nullptr && total_ != &study && total_->blind_share() < 0.3,
+                         answer_.warnings);
       answer_.channels.push_back(study.result);
     }
     return std::move(answer_);
@@ -135,8 +136,9 @@ class DeviceAnalysis {
   void estimate_channels() {
     for (ChannelStudy* study : usable_) {
       const ModelPrior& prior = study->track->channel.model;
-      const ChannelEstimate& estimate = study->estimate.emplace(
-          estimate_channel(*study->track->series, q_.timeline, {study->rules, prior, windows_, window_}));
+      const ChannelEstimate& estimate = study->estimate.emplace(estimate_channel(
+          *study->track->series, q_.timeline,
+          {study->rules, prior, windows_, window_, answer_.complete ? kAllTime : window_, missed_by(*study)}));
       ChannelResult& result = study->result;
       result.model = estimate.model.beliefs.front().model;
       result.model_refined = estimate.model.refined;
@@ -148,13 +150,41 @@ class DeviceAnalysis {
         if (!estimate.period_contradicted && given.period_s > 0) result.model.period_s = given.period_s;
         result.model_refined = false;
       }
-      if (study->stuck)
+      if (study->stuck && !study->is_counter())
         distrust(*study->estimate, study->health.longest_still.within(window_).length() / window_.length());
-      set_usage(*study, estimate.of_window[kTotal], estimate.peak_w);
+      set_usage(*study, allow_for_short_window(*study), estimate.peak_w);
     }
     shape_ =
         *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) { return vagueness(*study->estimate); });
     if (sparse_) estimate_sparse_counter(*sparse_);
+  }
+
+  /// An unmarked window of a reading or two can fall wholly where a part-time sensor does not look. And where a
+  /// command is too brief to show at all, the power before it is a better guess than what the fit makes of noise.
+  [[nodiscard]] Energy allow_for_short_window(const ChannelStudy& study) const {
+    const ChannelEstimate& estimate = study.estimate.value();
+    Energy energy = estimate.of_window[kTotal];
+    if (has_regions() || window_.length() > 2 * estimate.spacing_s) return energy;
+    if (!q_.measurement.command) {
+      energy.model_j += study.blind_share() > 0.3 ? study.blind_share() * energy.best_j() : 0;
+    } else if (energy.low_j() == 0 && windows_[kIdle].length() > 0) {
+      const double at_idle = estimate.of_window[kIdle].best_j() * window_.length() / windows_[kIdle].length();
+      energy = {.joules = at_idle,
+                .below_j = at_idle,
+                .above_j = std::max(energy.high_j() - at_idle, 0.0),
+                .raw_j = energy.raw_j};
+    }
+    return energy;
+  }
+
+  static PowerCurve missed_by(const ChannelStudy& study) {
+    PowerCurve missed;
+    for (const Interval& still : study.health.standstills) {
+      missed.step(still.start, 0);
+      missed.step(still.start, study.health.usual_w);
+      missed.step(still.end, 0);
+    }
+    return missed;
   }
 
   static void distrust(ChannelEstimate& estimate, double share) {
@@ -176,6 +206,10 @@ class DeviceAnalysis {
     if (!std::isfinite(energy.joules) || !std::isfinite(energy.reach_j())) {
       throw Error(study.track->channel.id + ": the readings cannot be fitted",
                   "check the column's unit and --sensor-model");
+    }
+    if (energy.joules <= 0 && study.result.model.offset_w > 0) {
+      throw UsageError(study.track->channel.id + ": the model's offset is larger than the readings",
+                       "check --sensor-model");
     }
     Usage& usage = study.result.usage;
     usage.energy = energy;
@@ -225,7 +259,7 @@ class DeviceAnalysis {
     // The parts come from the channel that tells them apart best, scaled so that they add up to the total.
     const ChannelEstimate& shape = *shape_->estimate;
     const double own_j = shape.of_window[kTotal].joules;
-    const double factor = own_j > 0 ? verdict.energy.joules / own_j : 1;
+    const double factor = own_j > 0 && verdict.energy.joules > 0 ? verdict.energy.joules / own_j : 1;
     const auto part = [&](Energy energy) {
       energy.model_j = std::hypot(energy.model_j, (factor - 1) * energy.joules);
       energy.joules *= factor;
@@ -256,7 +290,7 @@ class DeviceAnalysis {
 
   void find_idle(const Energy& gross) {
     const double idle_s = windows_[kIdle].length();
-    if (idle_s <= 0) return;
+    if (idle_s <= 0 || total_->stuck) return;
     const ChannelStudy* best = shape_;
     for (const ChannelStudy* study : usable_) {
       if (study->estimate && study->estimate->of_window[kIdle].reach_j() < best->estimate->of_window[kIdle].reach_j())

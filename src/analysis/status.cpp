@@ -74,7 +74,9 @@ std::vector<std::pair<Interval, Activity>> split_by_activity(const Measurement& 
   constexpr double kLeastContextMib = 100;  // the driver alone holds less
   constexpr std::size_t kMostStretches = 20000;
   const Track* utilization = measurement.find(device.id, Quantity::kUtilization);
+  constexpr double kFewestPolls = 10;
   if (utilization == nullptr || device.kind != DeviceKind::kGpu) return {};
+  if (window.length() < kFewestPolls * utilization->channel.poll_s) return {};
   const Track* processes = measurement.find(device.id, Quantity::kProcesses);
   const Track* context = processes != nullptr ? processes : measurement.find(device.id, Quantity::kMemoryUsed);
 

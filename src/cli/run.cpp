@@ -1,3 +1,6 @@
+#include <future>
+#include <thread>
+
 #include "analysis/analyze.hpp"
 #include "analysis/selection.hpp"
 #include "cli/commands.hpp"
@@ -10,6 +13,20 @@
 
 namespace truewatt {
 namespace {
+
+/// A driver can hang as it starts, so it is asked on another thread. Nothing if a signal says to stop meanwhile.
+std::optional<Discovery> discover_or_give_up(const std::string& simulate) {
+  using namespace std::chrono_literals;
+  std::packaged_task<Discovery()> task([simulate] { return discover_sensors(simulate); });
+  std::future<Discovery> found = task.get_future();
+  std::thread(std::move(task)).detach();
+  for (auto waited = 0ms; found.wait_for(50ms) != std::future_status::ready; waited += 50ms) {
+    if (Child::pending_stop() != 0) return std::nullopt;
+    if (waited == 5s) print(stderr, "truewatt: waiting for a driver to answer\n");
+    if (waited == 60s) throw Error("a driver has not answered for a minute", "check nvidia-smi and the kernel log");
+  }
+  return found.get();
+}
 
 /// The choices go into the recording, so that analysing it later gives the same result.
 void apply_choices(const RunArguments& arguments, Discovery& discovery) {
@@ -37,7 +54,9 @@ void apply_choices(const RunArguments& arguments, Discovery& discovery) {
 int run_command(const RunArguments& arguments) {
   check_output(arguments.json, {arguments.record.output});
   Child child(arguments.command);
-  Discovery discovery = discover_sensors(arguments.simulate);
+  std::optional<Discovery> found = discover_or_give_up(arguments.simulate);
+  if (!found) return 128 + Child::pending_stop();
+  Discovery& discovery = *found;
   prepare_sources(discovery, arguments.record.rate_hz);
   apply_choices(arguments, discovery);
 

@@ -95,6 +95,9 @@ struct RegionResult {
     Energy energy;
   };
   std::vector<OnDevice> by_device;
+
+  /// False if it ran only where no device was read.
+  [[nodiscard]] bool measured() const { return !by_device.empty() || duration_s == 0; }
 };
 
 struct Occurrence {
@@ -102,6 +105,8 @@ struct Occurrence {
   int device = kEveryDevice;
   Interval time;
   Energy energy;
+
+  [[nodiscard]] bool measured() const { return energy.high_j() > 0 || time.length() == 0; }
 };
 
 /// Everything that `run` and `analyze` report. Printers render it and add nothing.

@@ -67,7 +67,8 @@ ModelPrior parse_model_terms(std::string_view terms) {
   for (const std::string& term : split(terms, ',')) {
     const std::size_t equals = term.find('=');
     if (equals == std::string::npos) {
-      throw UsageError(fmt::format("sensor model term {} has no value", quote(term)), std::string(kExample));
+      throw UsageError(fmt::format("sensor model term {} has no value", quote(term)),
+                       std::string(kExample) + "; a preset cannot be mixed with terms");
     }
     const std::string key = lower(trim(std::string_view(term).substr(0, equals)));
     if (!seen.insert(key).second) {

@@ -11,7 +11,7 @@ struct Answer {
   double variance = 0;
   std::array<double, 4> model_errors{};  ///< if the sensor were each of `ModelBelief::extremes`
   double late_power_j = 0;               ///< the change if true power follows the marks late
-  double beat_j = 0;                     ///< the change if a slow swing of the readings is a beat
+  double other_account_j = 0;            ///< the change if a swing of the readings is a beat, or a counter was stuck
   double raw_j = 0;
 
   Answer& operator+=(const Answer& other) {
@@ -19,7 +19,7 @@ struct Answer {
     variance += other.variance;
     for (std::size_t i = 0; i < model_errors.size(); ++i) model_errors[i] += other.model_errors[i];
     late_power_j += other.late_power_j;
-    beat_j += other.beat_j;
+    other_account_j += other.other_account_j;
     raw_j += other.raw_j;
     return *this;
   }

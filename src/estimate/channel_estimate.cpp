@@ -42,7 +42,9 @@ class QuestionDealer {
           lists_[0].empty() || (!lists_[1].empty() && lists_[1][0].time < lists_[0][0].time) ? lists_[1] : lists_[0];
       if (list.empty() || (!is_last && list.front().time >= block.end)) break;
       open_[list.front().query] -= list.front().sign;
-      add(list.front(), questions);
+      Edge edge = list.front();
+      edge.time = std::clamp(edge.time, block.start, block.end);
+      add(edge, questions);
       list = list.subspan(1);
     }
     has_own_edges_ = questions.edges.size() > first_own;
@@ -90,6 +92,7 @@ class Pass {
       if (!edges->empty())
         asked = {std::min(asked.start, edges->front().time), std::max(asked.end, edges->back().time)};
     }
+    if (asked.length() > 0) asked = asked.within(request_.seen);
     if (asked.length() <= 0) return answers;
 
     QuestionDealer dealer(timeline_.edges, window_edges, static_cast<int>(answers.size()));
@@ -147,6 +150,7 @@ class Pass {
     const bool is_plain = !has_own_edges && std::ranges::none_of(questions.edges, &Edge::shared);
     if (is_plain && can_sum(readings, belief_.model, block)) {
       Answer answer = running_sum(readings, belief_, block);
+      answer.other_account_j = request_.missed.energy(block.start, block.end);
       answer.raw_j = -raw.until(block.start);
       answer.raw_j += raw.until(block.end);
       std::vector<Answer> same_for_all(questions.count, answer);
@@ -164,7 +168,8 @@ class Pass {
         part_time ? find_beat(problem.readings, problem.residuals(watts), belief_.model, problem.conditions.scale_w)
                   : Beat{};
     beat_period_s = std::max(beat_period_s, beat.period_s);
-    Answers answers = integrate(problem, posterior, questions, {raw, beat.excess, belief_.late_power_s});
+    Answers answers = integrate(problem, posterior, questions,
+                                {raw, readings.counter ? request_.missed : beat.excess, belief_.late_power_s});
     peak_w = std::max(peak_w, answers.peak_w);
     return std::move(answers.of_query);
   }
@@ -203,8 +208,8 @@ Energy to_energy(const Answer& answer, bool counter) {
   return {.joules = answer.joules,
           .noise_j = kZ95OfFewDraws * std::sqrt(answer.variance),
           .model_j = std::hypot(worse(errors[0], errors[1]), worse(errors[2], errors[3]), nonlinear),
-          .below_j = std::max(-answer.late_power_j, 0.0) + std::max(-answer.beat_j, 0.0),
-          .above_j = std::max(answer.late_power_j, 0.0) + std::max(answer.beat_j, 0.0),
+          .below_j = std::max(-answer.late_power_j, 0.0) + std::max(-answer.other_account_j, 0.0),
+          .above_j = std::max(answer.late_power_j, 0.0) + std::max(answer.other_account_j, 0.0),
           .raw_j = answer.raw_j};
 }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/energy.hpp"
+#include "core/power_curve.hpp"
 #include "core/sensor_model.hpp"
 #include "core/series.hpp"
 #include "estimate/choose_model.hpp"
@@ -16,6 +17,8 @@ struct ChannelRequest {
   ModelPrior prior;
   std::vector<Interval> windows;  ///< stretches whose energy is wanted besides the timeline's queries
   Interval peak_range;
+  Interval seen = kAllTime;  ///< nothing is counted outside it
+  PowerCurve missed;         ///< power that the sensor may have failed to count
 };
 
 struct ChannelEstimate {

@@ -69,7 +69,13 @@ ChannelCharacter characterize_channel(const Probe& probe, const Timeline& timeli
     for (std::size_t i = 1; i < priors.size(); ++i) character.rivals.push_back(priors[i].model);
     return character;
   }
-  const Refinement refinement = refine_models(timeline, sample, priors, true);
+  Refinement refinement = refine_models(timeline, sample, priors, true);
+  if (!refinement.informative || fits_poorly(refinement.beliefs.front(), sample)) {
+    const double shift = find_gross_shift(timeline, sample, priors.front().model);
+    for (ModelBelief& prior : priors) prior.model.delay_s = shift;
+    Refinement shifted = shift != 0 ? refine_models(timeline, sample, priors, true) : refinement;
+    if (shifted.beliefs.front().surprise < refinement.beliefs.front().surprise) refinement = std::move(shifted);
+  }
   const ModelBelief& best = refinement.beliefs.front();
   character.model = best.model;
   character.precise = refinement.informative && edges >= kFewestEdgesToRefine;

@@ -11,6 +11,8 @@
 namespace truewatt {
 namespace {
 
+constexpr double kUnknownWidthSd = 0.7;
+
 struct Doubt {
   double delay_sd_s;
   double width_sd;
@@ -125,7 +127,16 @@ bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
   return false;
 }
 
-ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+bool fits_poorly(const ModelBelief& belief, const Readings& sample) {
+  constexpr double kMostUnexplained = 0.25;
+  std::vector<double> values;
+  for (const Reading& reading : sample.all) values.push_back(reading.value / belief.model.gain);
+  return !sample.counter && belief.misfit_w > kMostUnexplained * standard_deviation(values);
+}
+
+namespace {
+
+ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
   std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
   if (probe.readings.all.size() < 2) return {beliefs};
   const bool ranked = prior.ranked && !prior.candidates.empty();
@@ -138,7 +149,7 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
   if (edges >= kFewestEdgesToRefine) {
     std::vector<ModelBelief> priors = beliefs;
     if (prior.source == ModelSource::kGuess) {
-      for (ModelBelief& belief : priors) belief.width_sd = 0.7;
+      for (ModelBelief& belief : priors) belief.width_sd = kUnknownWidthSd;
     }
     const Refinement refinement = refine_models(timeline, sample, priors, !trusted);
     if (refinement.informative) {
@@ -153,7 +164,10 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
   }
   if (edges > 0 && prior.source == ModelSource::kPreset) {
     for (ModelBelief& belief : beliefs) {
-      if (belief.model.width_s() > 4 * sample.spacing_s) belief.width_sd = narrowed_width_sd(timeline, sample, belief);
+      // The width's doubt matters most to work that is not much longer than it.
+      const double width = belief.model.width_s();
+      if (width > 4 * sample.spacing_s && timeline.segments.back().start - timeline.segments[1].start < 3 * width)
+        belief.width_sd = narrowed_width_sd(timeline, sample, belief);
     }
   }
   if (edges > 0 && !ranked && beliefs.size() > 1) {
@@ -162,6 +176,53 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
     if (ranking.informative) return {ranking.beliefs};
   }
   return {beliefs};
+}
+
+/// Tries every known kind of filter, and a gross shift of the marks, against a belief that fits poorly.
+std::optional<ModelBelief> find_challenger(const Probe& probe, const ModelBelief& held, const Timeline& timeline) {
+  std::vector<ModelBelief> rivals = beliefs_before_fitting(probe, {});
+  std::erase_if(rivals, [&](auto& rival) { return moves_too_fast_for(probe.readings, rival.model); });
+  rivals.push_back(rivals.front());
+  rivals.back().model = held.model;
+  const Readings sample = refinement_sample(probe.readings, timeline, rivals);
+  const ModelBelief own = rank_models(timeline, sample, {held}).beliefs.front();
+  if (!fits_poorly(own, sample)) return std::nullopt;
+
+  const bool few_edges = timeline.changes_in(sample.span()) < kFewestEdgesToRefine;
+  for (ModelBelief& rival : rivals) {
+    rival.model.gain = held.model.gain;
+    rival.model.offset_w = held.model.offset_w;
+    if (!few_edges) rival.width_sd = kUnknownWidthSd;
+  }
+  if (const double shift = few_edges ? 0 : find_gross_shift(timeline, sample, held.model); shift != 0) {
+    for (ModelBelief rival : std::vector(rivals)) {
+      rival.model.delay_s += shift;
+      rivals.push_back(rival);
+    }
+  }
+  const Refinement other =
+      few_edges ? rank_models(timeline, sample, rivals) : refine_models(timeline, sample, rivals, true);
+  const ModelBelief& best = other.beliefs.front();
+  const bool wins = other.informative && best.surprise < own.surprise - 2 * decisive_surprise(sample) &&
+                    best.misfit_w < 0.7 * own.misfit_w;
+  return wins ? std::optional(best) : std::nullopt;
+}
+
+}  // namespace
+
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+  ModelChoice choice = narrow_prior(probe, prior, timeline);
+  if (!timeline.has_regions() || probe.readings.counter || probe.readings.all.size() < 20) return choice;
+  const auto challenger = find_challenger(probe, choice.beliefs.front(), timeline);
+  if (!challenger) return choice;
+  const bool clear = timeline.changes_in(probe.readings.span()) >= kFewestEdgesToRefine;
+  if (prior.source != ModelSource::kGuess) choice.overruled_by = challenger->model;
+  // What the user gave still makes the estimate, but the interval reaches to what the readings say.
+  if (!clear || prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile) {
+    choice.beliefs.push_back(*challenger);
+    return choice;
+  }
+  return {{*challenger}, true, choice.overruled_by};
 }
 
 }  // namespace truewatt

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/sensor_model.hpp"
@@ -33,9 +34,13 @@ Readings refinement_sample(const Readings& readings, const Timeline& timeline, c
 /// Whether the readings move faster than this filter would let them.
 bool moves_too_fast_for(const Readings& readings, const SensorModel& model);
 
+/// Whether the levels leave much of the readings' movement unexplained under a fitted belief.
+bool fits_poorly(const ModelBelief& belief, const Readings& sample);
+
 struct ModelChoice {
   std::vector<ModelBelief> beliefs;  ///< the first gives the estimate; the interval spans them all
   bool refined = false;
+  std::optional<SensorModel> overruled_by;  ///< a model that fits the marked work far better than the expected one
 };
 
 /// Narrows what is believed about a sensor by what its readings show.

@@ -22,6 +22,11 @@ void count_spikes(const Samples& updates, PollHealth& health) {
   }
 }
 
+void note_standstill(Interval still, PollHealth& health) {
+  constexpr double kShortestS = 0.5;
+  if (still.length() > kShortestS) health.standstills.push_back(still);
+}
+
 void inspect_part(const CleanPolls& clean, Interval own, bool counter, double planned_poll_s, double& still_since,
                   PollHealth& health) {
   const auto is_own = [&](double time) { return time >= own.start && time < own.end; };
@@ -32,6 +37,7 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
   const double expected = std::max(health.poll_s, planned_poll_s);
 
   Samples updates;
+  std::vector<double> rates;
   for (std::size_t i = 0; i < polls.size(); ++i) {
     if (!is_own(polls[i].time)) continue;
     if (health.polls++ == 0) health.span.start = still_since = polls[i].time;
@@ -47,6 +53,8 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
       ++health.late;
     }
     if (polls[i].value != polls[i - 1].value) {
+      if (counter) note_standstill({still_since, polls[i - 1].time}, health);
+      if (counter) rates.push_back((polls[i].value - polls[i - 1].value) / (polls[i].time - still_since));
       still_since = polls[i].time;
       updates.push_back(polls[i]);
     }
@@ -55,6 +63,7 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
   }
   if (health.change_s == 0) health.change_s = median(time_steps(updates));
   health.changes += updates.size();
+  if (health.usual_w == 0) health.usual_w = median(std::move(rates));
   if (!counter) count_spikes(updates, health);
 }
 
@@ -73,6 +82,10 @@ PollHealth inspect_polls(const Series& series, const PollRules& rules, double pl
     const Interval own{boundary(part), boundary(part + 1)};
     inspect_part(clean_polls(series.read(own), rules), own, rules.counter, planned_poll_s, still_since, health);
   }
+  if (rules.counter) note_standstill({still_since, health.span.end}, health);
+  // A coarse counter stands still between any two of its steps.
+  std::erase_if(health.standstills,
+                [&](Interval still) { return health.changes < 3 || still.length() < 10 * health.change_s; });
   return health;
 }
 

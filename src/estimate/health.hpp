@@ -25,6 +25,8 @@ struct PollHealth {
   double last_value = 0;
   bool any_nonzero = false;  ///< some power is above 0 W, or the counter rises
   std::vector<Interval> breaks;
+  std::vector<Interval> standstills;  ///< in which a counter failed to rise for far longer than usual
+  double usual_w = 0;                 ///< at which a counter rises
 };
 
 /// `planned_poll_s` is 0 if the plan is unknown.

@@ -72,7 +72,7 @@ class Integrator {
   Sides side_sums(double time) {
     const double late =
         late_.empty() ? 0 : late_.energy_until(time - sides_.late_power_s) - on_time_.energy_until(time);
-    return {late, sides_.beat.energy_until(time), sides_.raw.until(time)};
+    return {late, sides_.other_account.energy_until(time), sides_.raw.until(time)};
   }
 
   double mean_square(const double* errors) const {

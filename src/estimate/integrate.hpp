@@ -25,7 +25,7 @@ struct Answers {
 /// What is added up over the same queries beside the fit.
 struct SideSums {
   PlainSum& raw;
-  const PowerCurve& beat;
+  const PowerCurve& other_account;
   double late_power_s = 0;
 };
 

@@ -41,8 +41,11 @@ double improve_term(Problem& problem, std::size_t term, double step, double surp
 Wander upper_wander(Problem& problem, double surprise) {
   Wander upper = problem.wander;
   for (std::size_t term = 0; term <= Wander::kNoise; ++term) {
-    for (const double step : {1.2, 0.6, 0.3, 0.15}) {
-      if (surprise_at(problem, term, problem.wander.log_of[term] + step) > surprise + 0.6) continue;
+    // A few large jumps of power can hide a good deal of noise, which the calm stretches between them still have.
+    const bool is_noise = term == Wander::kNoise;
+    for (const double step : {1.8, 1.2, 0.6, 0.3, 0.15}) {
+      if (step > 1.5 && !is_noise) continue;
+      if (surprise_at(problem, term, problem.wander.log_of[term] + step) > surprise + (is_noise ? 3 : 0.6)) continue;
       upper.log_of[term] += step;
       break;
     }

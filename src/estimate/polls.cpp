@@ -19,7 +19,7 @@ bool is_impossible(const Samples& polls, std::size_t i, const PollRules& rules) 
     return after >= before && (value < before || value > after);
   }
   const bool lone_zero = value == 0 && has_neighbours && polls[i - 1].value > 0 && polls[i + 1].value > 0;
-  return value < 0 || value > rules.ceiling_w || lone_zero;
+  return value < 0 || value > rules.ceiling_w || lone_zero || (value == 0 && rules.never_off);
 }
 
 /// A rate that the counter's ordinary steps seldom pass.

@@ -13,6 +13,7 @@ struct PollRules {
   bool counter = false;
   double wrap_j = 0;
   double ceiling_w = 1e9;  ///< more than the device could ever draw
+  bool never_off = false;  ///< so that 0 W can only be a failed poll
 };
 
 /// Polls that can be believed. A counter is unwrapped and starts from zero.

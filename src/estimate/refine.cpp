@@ -187,6 +187,28 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings, con
   return result;
 }
 
+double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model) {
+  constexpr double kReachS = 2;
+  constexpr int kSteps = 80;
+  Problem problem(timeline, readings, model, readings.span().widened(kReachS));
+  if (problem.levels.count() > 4 * kFewLevels) return 0;
+  problem.cover = {kForever, -kForever};
+  problem.wander.log_of[Wander::kWhiteBusy] = problem.wander.log_of[Wander::kWhiteRest] = std::log(0.1);
+  const auto surprise_at = [&](double shift) {
+    SensorModel shifted = model;
+    shifted.delay_s += shift;
+    problem.set_model(shifted);
+    return problem.fit().surprise;
+  };
+  double best = 0;
+  double least = surprise_at(0) - decisive_surprise(readings);
+  for (int i = -kSteps; i <= kSteps; ++i) {
+    const double surprise = surprise_at(kReachS * i / kSteps);
+    if (surprise < least) std::tie(best, least) = std::pair(kReachS * i / kSteps, surprise);
+  }
+  return best;
+}
+
 double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const ModelBelief& belief) {
   const auto surprise_at = [&](double log_width) {
     ModelBelief other = belief;

@@ -20,6 +20,9 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings, con
 /// The distinct beliefs that the readings do not rule out.
 std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample);
 
+/// How much later than the model says the readings follow the marks, to 25 ms and up to 2 s; 0 unless that is clear.
+double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model);
+
 /// The belief's doubt about the width, less what the readings rule out however the load may have moved.
 double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const ModelBelief& belief);
 

@@ -153,6 +153,8 @@ class Flattener {
 
 }  // namespace
 
+bool Timeline::has_regions() const { return labels.size() > kAfterLabel + 1; }
+
 std::size_t Timeline::segment_at(double time) const {
   const auto after = std::partition_point(segments.begin(), segments.end(), [&](auto& s) { return s.start <= time; });
   return static_cast<std::size_t>(after - segments.begin()) - 1;

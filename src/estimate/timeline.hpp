@@ -46,6 +46,7 @@ struct Timeline {
   /// The part of the total's window in which no region is open.
   static constexpr int kOutsideQuery = 0;
 
+  [[nodiscard]] bool has_regions() const;
   [[nodiscard]] std::size_t segment_at(double time) const;
   [[nodiscard]] double segment_end(std::size_t segment) const {
     return segment + 1 < segments.size() ? segments[segment + 1].start : kForever;

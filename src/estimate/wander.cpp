@@ -29,7 +29,7 @@ constexpr std::array<TermPrior, Wander::kTerms> kPriors{{
 }};
 
 /// Over a gap in the readings, mean power is taken to be this uncertain, as a share of the device's power.
-constexpr double kGapDoubt = 0.3;
+constexpr double kGapDoubt = 0.4;
 
 /// exp(-x), cheaply where x is small, as it nearly always is.
 double decay(double x) { return x < 0.2 ? (1 - x / 2 + x * x / 12) / (1 + x / 2 + x * x / 12) : std::exp(-x); }

@@ -38,7 +38,9 @@ std::vector<Column> find_header(CsvReader& reader) {
   std::vector<Column> likeliest;
   std::string place = reader.lines().place();
   for (int row = 0; row < kMostTitleRows && reader.next(); ++row) {
-    if (TimeAxis::starting_at(reader.cell(0), std::nullopt, reader.decimal_mark())) {
+    const auto number = leading_number(reader.cell(0), reader.decimal_mark());
+    if ((number && number->rest.size() <= 3) ||
+        TimeAxis::starting_at(reader.cell(0), std::nullopt, reader.decimal_mark())) {
       if (!likeliest.empty()) break;
       throw Error(reader.lines().place() + ": the file starts with data, not with a header",
                   "name its columns, such as --columns timestamp,power.draw");
@@ -76,6 +78,12 @@ CsvLayout read_layout(CsvReader& reader, const LogOptions& options) {
   const std::string place = reader.lines().place();
   if (std::ranges::none_of(layout.columns, carries_energy)) {
     throw UsageError("--columns names no power or energy column", "name one like power.draw or 'gpu0 power [W]'");
+  }
+  // nvidia-smi has many more fields with "power" in their names, and none of them is a reading.
+  if (std::ranges::any_of(layout.columns, [](auto& c) { return carries_energy(c) && c.from_nvidia_smi; })) {
+    for (Column& column : layout.columns) {
+      if (carries_energy(column) && !column.unit) column.role = Role::kIgnored;
+    }
   }
   if (!options.column.empty()) keep_only(layout.columns, options.column, place);
 

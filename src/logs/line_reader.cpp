@@ -43,6 +43,8 @@ LineReader::LineReader(std::string path)
   if (buffer_.starts_with("\x1f\x8b") || buffer_.starts_with("\x28\xb5\x2f\xfd")) {
     throw Error(name_ + ", line 1: the file is compressed", "unpack it into a pipe, and give - as the file");
   }
+  if (buffer_.starts_with("SQLite format 3"))
+    throw Error(name_ + ": a recording cannot be read from a pipe", "give the path of its file");
   if (looks_binary(buffer_)) {
     throw Error(name_ + ", line 1: this is binary data, not text",
                 "give a CSV file, or a recording made by truewatt run");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/presets.hpp"
@@ -78,6 +79,17 @@ void keep_best_power_column(std::vector<Track>& tracks) {
   std::erase_if(tracks, [&](const Track& t) {
     return is_power(t.channel.quantity) && t.series != best[t.channel.device].series;
   });
+}
+
+void warn_of_twins(Measurement& log) {
+  std::set<std::pair<std::string, Quantity>> seen;
+  for (const Track& track : log.tracks) {
+    const Channel& channel = track.channel;
+    if (is_status(channel.quantity) || seen.emplace(channel.device, channel.quantity).second) continue;
+    log.warnings.push_back({WarningCode::kAmbiguousDevices, channel.device,
+                            "column " + quote(channel.origin) + " is taken for a second view of it, and is not added",
+                            "if it is another device, give it another name in the header"});
+  }
 }
 
 void name_channels(std::vector<Track>& tracks) {
@@ -159,6 +171,7 @@ void add_devices(const CsvLayout& layout, std::vector<RowGroup> groups, const Lo
       log.tracks.push_back({std::move(channel), std::make_shared<MemorySeries>(std::move(samples)), group.absent[i]});
     }
   }
+  warn_of_twins(log);
   if (!options.every_column) keep_best_power_column(log.tracks);
   name_channels(log.tracks);
   link_parents(log.devices);

@@ -75,11 +75,23 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
           next_ns = std::min(next_ns, task.due_ns[pace]);
         }
       }
-      if (next_ns > now && !stopping)
-        changed.wait_for(lock, std::chrono::nanoseconds(std::min(next_ns - now, 1000 * kMillisecond)));
+      if (next_ns > now && !stopping) sleep(now, next_ns, lock);
     }
     --threads_running;
     changed.notify_all();
+  }
+
+  /// A sleep that can be cut short costs an extra system call, which only a long one is worth.
+  void sleep(std::int64_t now, std::int64_t until_ns, std::unique_lock<std::mutex>& lock) {
+    constexpr std::int64_t kSecond = 1000 * kMillisecond;
+    if (until_ns - now > 6 * kMillisecond) {
+      changed.wait_for(lock, std::chrono::nanoseconds(std::min(until_ns - now, kSecond)));
+      return;
+    }
+    const timespec until{until_ns / kSecond, until_ns % kSecond};
+    lock.unlock();
+    ::clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &until, nullptr);
+    lock.lock();
   }
 
   [[nodiscard]] std::int64_t interval_of(const Task& task, std::size_t pace, std::int64_t now) const {

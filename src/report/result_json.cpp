@@ -121,20 +121,27 @@ class ResultWriter {
                 [&](auto& model) { json_.object("", [&] { json_.model_terms(model); }); });
   }
 
-  void stretch(double duration_s, const Energy& energy) {
+  static std::optional<double> per(const std::optional<Energy>& energy, double amount) {
+    return energy ? std::optional(energy->best_j() / amount) : std::nullopt;
+  }
+
+  void stretch(double duration_s, const std::optional<Energy>& energy) {
     json_.number("duration_s", duration_s);
     json_.energy(energy);
-    json_.number("mean_w", energy.best_j() / duration_s);
-    json_.flag("resolved", energy.resolved());
+    json_.number("mean_w", per(energy, duration_s));
+    json_.flag("resolved", energy && energy->resolved());
   }
 
   void region(const RegionResult& item) {
     json_.text("name", item.name);
     json_.number("count", static_cast<double>(item.count));
-    stretch(item.duration_s, item.energy);
+    const auto if_measured = [&](const Energy& energy) {
+      return item.measured() ? std::optional(energy) : std::nullopt;
+    };
+    stretch(item.duration_s, if_measured(item.energy));
     json_.text("timing", name_of(item.timing));
-    json_.number("per_call_j", item.energy.best_j() / static_cast<double>(item.count));
-    json_.object("self", [&] { json_.energy(item.self); });
+    json_.number("per_call_j", per(if_measured(item.energy), static_cast<double>(item.count)));
+    json_.object("self", [&] { json_.energy(if_measured(item.self)); });
     json_.array("devices", item.by_device, [&](const RegionResult::OnDevice& part) {
       json_.object("", [&] {
         json_.text("device", result_.devices[part.device].device.id);
@@ -147,7 +154,7 @@ class ResultWriter {
     json_.text("name", result_.regions[item.region].name);
     if (item.device != kEveryDevice) json_.text("device", result_.devices[item.device].device.id);
     json_.number("start_s", item.time.start);
-    stretch(item.time.length(), item.energy);
+    stretch(item.time.length(), item.measured() ? std::optional(item.energy) : std::nullopt);
   }
 
   const Result& result_;

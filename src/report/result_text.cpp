@@ -163,6 +163,11 @@ std::string regions(const Result& result, const Style& style) {
   const EnergyFormat format(order.front()->energy.high_j());
   Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", ""}, 1);
   for (const RegionResult* region : std::span(order).first(std::min(order.size(), kMostRegionRows))) {
+    if (!region->measured()) {
+      table.add(
+          {shortened(region->name, 40), std::to_string(region->count), format_duration(region->duration_s), "n/a"});
+      continue;
+    }
     const Energy& energy = region->energy;
     const Energy per_call = energy.scaled(1 / static_cast<double>(region->count));
     table.add({shortened(region->name, 40), std::to_string(region->count), format_duration(region->duration_s),
@@ -192,7 +197,7 @@ std::string occurrences(const Result& result, const Style& style) {
   for (const Occurrence& item : result.occurrences) {
     table.add({fmt::format("{} #{}", shortened(result.regions[item.region].name, 40), ++seen[item.region]),
                result.axis.format(item.time.start), format_duration(item.time.length()),
-               format.with_interval(item.energy), plain_beside(item.energy, format),
+               item.measured() ? format.with_interval(item.energy) : "n/a", plain_beside(item.energy, format),
                item.time.length() > 0 ? format_watts(item.energy.best_j() / item.time.length()) : "",
                item.energy.resolved() ? "" : "unresolved"});
   }
@@ -206,7 +211,7 @@ std::string describe_model(const SensorModel& model) {
   if (model.period_s > 0) parts.push_back(format_duration(model.period_s) + " updates");
   if (model.window_s > 0) parts.push_back(format_duration(model.window_s) + " mean");
   if (model.lag_s > 0) parts.push_back(format_duration(model.lag_s) + " lag");
-  return parts.empty() ? "taken as read" : join(parts, ", ");
+  return parts.empty() ? "no averaging assumed" : join(parts, ", ");
 }
 
 std::string render_result(const Result& result, const Style& style) {

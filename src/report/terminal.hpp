@@ -28,7 +28,7 @@ class EnergyFormat {
   [[nodiscard]] std::string plain(double joules, const Energy& like) const;
 
  private:
-  [[nodiscard]] std::string rounded(double joules, double doubt_j) const;
+  [[nodiscard]] std::string rounded(double joules, double doubt_j, bool keep_a_digit = false) const;
   double size_ = 1;
   std::string_view unit_ = "J";
 };

@@ -45,7 +45,7 @@ void leave_out_hidden_gpus(const std::vector<VisibleGpu>& gpus, const std::optio
   }
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     if (!visible.contains(i) && gpus[i].device != nullptr)
-      gpus[i].device->left_out = "is hidden by CUDA_VISIBLE_DEVICES";
+      gpus[i].device->left_out = "is hidden by CUDA_VISIBLE_DEVICES=" + printable(*list);
   }
   const bool mixed = std::ranges::any_of(gpus, [&](const VisibleGpu& gpu) { return gpu.name != gpus.front().name; });
   if (by_index && mixed && !in_pci_order && visible.size() < gpus.size()) {

@@ -137,3 +137,11 @@ def test_a_full_disk_does_not_stop_the_command():
     done = truewatt(*RUN, "--rate", "10000", "-o", "a.twr", "--", "sh", "-c", "sleep 2; echo done", preexec_fn=little_room)
     assert (done.returncode, done.stdout) == (125, "done\n")
     assert "cannot write a.twr" in done.stderr and "ended with status 0" in done.stderr
+
+
+def test_a_driver_that_hangs_at_the_start_can_be_interrupted(standin):
+    standin.set("hang_at=0")
+    with subprocess.Popen([PROGRAM, "run", "--", "touch", "ran"]) as process:
+        wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 1)
+        process.terminate()
+    assert process.returncode == 143 and not Path("ran").exists()

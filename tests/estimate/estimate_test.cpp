@@ -64,8 +64,11 @@ ChannelEstimate estimate(const PowerCurve& truth, const SensorModel& model, cons
       shown = sensor.reading(now * model.period_s);
     polls.push_back({time, shown});
   }
-  return estimate_channel(MemorySeries(polls), timeline,
-                          {.prior = {ModelSource::kGiven, "", {model}}, .windows = {{0, 10}}});
+  ChannelRequest request;
+  request.prior.source = ModelSource::kGiven;
+  request.prior.candidates = {model};
+  request.windows = {{0, 10}};
+  return estimate_channel(MemorySeries(polls), timeline, request);
 }
 
 TEST(Estimate, UndoesEveryTermOfTheModelAtOnce) {

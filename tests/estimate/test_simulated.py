@@ -139,3 +139,44 @@ def test_time_and_energy_are_split_by_activity():
     activity = result_of("analyze", "log.csv", "--sensor-model", "turing")["devices"][0]["activity"]
     energies = {name: part["energy_j"] for name, part in activity.items()}
     assert energies == pytest.approx({"bare_idle": 500, "context_idle": 900, "work": 3000}, rel=0.03)
+
+
+def test_a_dropout_to_zero_watts_is_a_gap():
+    result = write_steady(lambda t: -0.01 * (round(10 * t) % 7) if 3 < t < 6 else 100, np.arange(101) / 10)
+    assert result["total"]["energy_j"] == pytest.approx(1000, rel=0.01) and "gap" in codes(result)
+
+
+def test_a_frozen_counter_is_not_believed():
+    Path("log.csv").write_text("time [s],gpu0 energy [J]\n" + "".join(f"{t / 10},{10 * min(t, 50)}\n" for t in range(101)))
+    Path("regions.csv").write_text("name,start,end\nlate,6,9\n")
+    result = result_of("analyze", "log.csv", "--regions", "regions.csv")
+    assert "stuck" in codes(result) and not result["total"]["resolved"]
+    assert holds(result["total"], 990) and holds(result["regions"][0], 299)
+
+
+def test_a_device_that_stops_counts_only_while_it_was_read():
+    rows = "".join(f"{t / 10},100,{300 if t <= 20 else ''}\n" for t in range(101))
+    Path("log.csv").write_text("time [s],gpu0 power [W],gpu1 power [W]\n" + rows)
+    Path("regions.csv").write_text("name,start,end,device\nall,1,5,\nunseen,6,7,gpu1\n")
+    result = result_of("analyze", "log.csv", "--regions", "regions.csv")
+    regions = by_id(result["regions"])
+    assert not result["complete"] and regions["unseen"]["energy_j"] is None
+    assert regions["all"]["energy_j"] + result["outside_regions"]["energy_j"] == pytest.approx(1600)
+
+
+@pytest.mark.parametrize(
+    ("sensor", "model"),
+    [
+        (Sensor(0.1, window=1), "a100"),
+        (Sensor(0.1, window=1), "period=100ms,window=25ms"),
+        (Sensor(0.1, window=0.1, delay=0.4), "period=100ms,window=100ms"),
+        (Sensor(0.1, window=0.1, delay=0.3), None),
+    ],
+)
+def test_readings_overrule_a_wrong_model_or_clock(random, sensor, model):
+    load = Load.idle(30)
+    for start in np.cumsum(random.uniform(0.4, 1, 30)) + 2:
+        load.put("kernel", start, random.uniform(0.05, 0.3), 300)
+    result = analyze_case(Case(load, sensor, model), random)
+    assert holds(result["regions"][0], load.energy_of("kernel"))
+    assert ("model_mismatch" in codes(result)) == (model is not None)

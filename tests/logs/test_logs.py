@@ -149,6 +149,7 @@ def test_real_nvidia_smi_logs_give_their_expected_plain_figures(real_data):
         rows = [row for row in csv.DictReader(file, delimiter="\t") if row["file"].startswith("nvidia-smi-csv/")]
     assert rows
     for row in rows:
+        assert result_of("analyze", real_data / "logs" / row["file"], *row["flags"].split())["total"]["mean_w"] > 0
         column = ["--column", row["column_used"].split()[0]]
         result = result_of("analyze", real_data / "logs" / row["file"], *row["flags"].split(), *column)
         figure = result["total"]["raw_j" if row["raw_energy_j"] else "mean_w"]

@@ -69,7 +69,7 @@ def test_wraps_are_undone_at_any_rate(tmp_path, options):
 
 def test_a_dead_counter_never_gives_zero_joules(tmp_path):
     add_zone(tmp_path / "root", "intel-rapl:0", "package-0")
-    assert_refused(truewatt("run", "--json", "-", "--", "sleep", 0.2), 125, "never moves")
+    assert_refused(truewatt("run", "--json", "-", "--", "sleep", 0.2), 125, "never rises")
 
 
 def test_an_unreadable_zone_is_named_with_its_remedy(tmp_path, standin):
