@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+
 from evidence.program import BUILD, PROGRAM
 
 

@@ -10,20 +10,9 @@
 namespace truewatt {
 namespace {
 
-/// From the readings' second differences, most of which fall where power is steady or moves evenly.
-std::optional<double> noise_of(const Readings& readings) {
-  constexpr double kQuartileOfSecondDifference = 0.7805;  // of its size, in standard deviations of the noise
-  if (readings.counter || readings.all.size() < 10) return std::nullopt;
-  std::vector<double> bends;
-  const auto& all = readings.all;
-  for (std::size_t k = 2; k < all.size(); ++k)
-    bends.push_back(std::abs(all[k].value - 2 * all[k - 1].value + all[k - 2].value));
-  return std::max(quantile(std::move(bends), 0.25) / kQuartileOfSecondDifference, kUniformSd * readings.resolution);
-}
-
 ChannelCharacter from_ticks(const Probe& probe) {
   ChannelCharacter character{
-      .model = {.period_s = probe.period_s}, .poll_s = probe.poll_s, .noise_w = noise_of(probe.readings)};
+      .model = {.period_s = probe.period_s}, .poll_s = probe.poll_s, .noise_w = probe.readings.flicker()};
   if (probe.period_s > 0) character.jitter_s = probe.readings.jitter_s;
   return character;
 }

@@ -41,16 +41,22 @@ double improve_term(Problem& problem, std::size_t term, double step, double surp
 Wander upper_wander(Problem& problem, double surprise) {
   Wander upper = problem.wander;
   for (std::size_t term = 0; term <= Wander::kNoise; ++term) {
-    // A few large jumps of power can hide a good deal of noise, which the calm stretches between them still have.
-    const bool is_noise = term == Wander::kNoise;
-    for (const double step : {1.8, 1.2, 0.6, 0.3, 0.15}) {
-      if (step > 1.5 && !is_noise) continue;
-      if (surprise_at(problem, term, problem.wander.log_of[term] + step) > surprise + (is_noise ? 3 : 0.6)) continue;
+    for (const double step : {1.2, 0.6, 0.3, 0.15}) {
+      if (surprise_at(problem, term, problem.wander.log_of[term] + step) > surprise + 0.6) continue;
       upper.log_of[term] += step;
       break;
     }
   }
   return upper;
+}
+
+/// A few large jumps of power can hide the sensor's noise from the likelihood. Through a filter that spans many
+/// readings, what the calm ones flicker by can only be noise.
+double noise_between_jumps(const Problem& problem) {
+  const auto noise_w = problem.readings.flicker();
+  if (!noise_w || problem.model.width_s() < 4 * problem.readings.spacing_s || problem.timeline->has_regions())
+    return -kForever;
+  return std::log(*noise_w / problem.model.gain / problem.conditions.scale_w + 1e-12);
 }
 
 /// Where the readings move most, or the labels change most.
@@ -127,6 +133,7 @@ Wander prepare_fit(Problem& problem, const std::optional<Wander>& earlier) {
   const double surprise = learn_wander(sample, earlier ? 0.4 : 1.5);
   Wander upper = upper_wander(sample, surprise);
   problem.wander = sample.wander;
+  upper.log_of[Wander::kNoise] = std::max(upper.log_of[Wander::kNoise], noise_between_jumps(problem));
   if (problem.levels.count() > kFewLevels) {
     // The pattern was fitted to these very readings, so it leaves less of them unexplained than the truth would.
     const auto readings = static_cast<double>(problem.data.size());

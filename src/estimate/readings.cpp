@@ -164,6 +164,15 @@ double Readings::time_sd() const {
   return median(std::move(doubts));
 }
 
+std::optional<double> Readings::flicker() const {
+  constexpr double kQuartileOfSecondDifference = 0.7805;  // of its size, in standard deviations of the noise
+  if (counter || all.size() < 10) return std::nullopt;
+  std::vector<double> bends;
+  for (std::size_t k = 2; k < all.size(); ++k)
+    bends.push_back(std::abs(all[k].value - 2 * all[k - 1].value + all[k - 2].value));
+  return std::max(quantile(std::move(bends), 0.25) / kQuartileOfSecondDifference, kUniformSd * resolution);
+}
+
 Readings Readings::subset(Interval range, double closest_s) const {
   Readings part{{}, counter, resolution, spacing_s, jitter_s, phase_sd_s};
   bool broken = false;

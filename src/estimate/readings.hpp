@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/interval.hpp"
@@ -28,6 +29,8 @@ struct Readings {
   [[nodiscard]] Readings subset(Interval range, double closest_s = 0) const;
   /// The usual error of a reading's time.
   [[nodiscard]] double time_sd() const;
+  /// The noise of power readings, from their second differences, most of which fall where power moves evenly.
+  [[nodiscard]] std::optional<double> flicker() const;
   /// A longer wait than this between readings is a gap.
   [[nodiscard]] double longest_wait_s() const { return std::max(5 * spacing_s, 0.05); }
 };

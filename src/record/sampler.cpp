@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
@@ -24,6 +25,19 @@ constexpr std::int64_t kHungReadNs = 100 * kMillisecond;
 
 std::int64_t to_ns(double seconds) { return std::llround(seconds * 1e9); }
 
+/// After a sleep the caches are cold, and each call into the C library costs about as much as a poll's own work.
+/// The lock is nearly never contended, so it is taken inline.
+class LightLock {
+ public:
+  void lock() {
+    while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
+
 /// One source's schedule.
 struct Task {
   std::shared_ptr<Source> source;
@@ -44,8 +58,8 @@ struct Task {
 }  // namespace
 
 struct Sampler::Shared : std::enable_shared_from_this<Shared> {
-  std::mutex mutex;
-  std::condition_variable changed;
+  LightLock mutex;
+  std::condition_variable_any changed;
   std::vector<Task> tasks;
   std::vector<RawSample> samples;
   std::int64_t lock_on_until_ns = 0;
@@ -71,7 +85,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
         for (std::size_t pace = 0; pace < kPaces && task.thread == id; ++pace) {
           // A read that is nearly due rides along with this wake-up.
           const std::int64_t early = std::min(interval_of(task, pace, now) / 8, task.interval_ns[0] / 2);
-          if (task.due_ns[pace] - early <= now) now = poll(task, pace, read, lock);
+          if (task.due_ns[pace] - early <= now) now = poll(task, pace, now, read, lock);
           next_ns = std::min(next_ns, task.due_ns[pace]);
         }
       }
@@ -82,7 +96,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   }
 
   /// A sleep that can be cut short costs an extra system call, which only a long one is worth.
-  void sleep(std::int64_t now, std::int64_t until_ns, std::unique_lock<std::mutex>& lock) {
+  void sleep(std::int64_t now, std::int64_t until_ns, std::unique_lock<LightLock>& lock) {
     constexpr std::int64_t kSecond = 1000 * kMillisecond;
     if (until_ns - now > 6 * kMillisecond) {
       changed.wait_for(lock, std::chrono::nanoseconds(std::min(until_ns - now, kSecond)));
@@ -106,8 +120,9 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   }
 
   /// Returns the time after the read.
-  std::int64_t poll(Task& task, std::size_t pace, std::vector<RawSample>& read, std::unique_lock<std::mutex>& lock) {
-    const std::int64_t before = task.reading_since_ns = now_ns();
+  std::int64_t poll(Task& task, std::size_t pace, std::int64_t before, std::vector<RawSample>& read,
+                    std::unique_lock<LightLock>& lock) {
+    task.reading_since_ns = before;
     const int edge = edges;
     lock.unlock();
     read.clear();
@@ -124,7 +139,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
 
     const std::int64_t interval = interval_of(task, pace, after);
     std::int64_t& due = task.due_ns[pace];
-    if (edge == edges) due += interval * (std::max<std::int64_t>(after - due, 0) / interval + 1);
+    if (edge == edges) due += after - due < interval ? interval : interval * ((after - due) / interval + 1);
     task.slow_reads = after - before > kSlowReadNs             ? task.slow_reads + 1
                       : static_cast<Pace>(pace) == Pace::kFast ? 0
                                                                : task.slow_reads;

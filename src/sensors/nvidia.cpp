@@ -86,8 +86,7 @@ class NvidiaGpu final : public Source {
 
   void read(Pace pace, std::vector<RawSample>& samples) override {
     if (pace == Pace::kFast && !fields_.empty()) read_fields(samples);
-    for (const auto& [channel, read_one] : readers_) {
-      if (paces[channel] != pace) continue;
+    for (const auto& [channel, read_one] : readers_[static_cast<std::size_t>(pace)]) {
       std::int64_t count = 0;
       const Status status = read_one(count);
       samples.push_back({channel, 0, status == kSuccess ? count : RawSample::kFailed});
@@ -166,7 +165,8 @@ class NvidiaGpu final : public Source {
                const Reader& read_one) {
     std::int64_t count = 0;
     if (persist([&] { return read_one(count); }) != kSuccess) return;
-    readers_.emplace_back(add(name, quantity, std::move(origin), scale, pace), read_one);
+    readers_[static_cast<std::size_t>(pace)].emplace_back(add(name, quantity, std::move(origin), scale, pace),
+                                                          read_one);
   }
 
   bool has_field(unsigned id) const {
@@ -231,7 +231,7 @@ class NvidiaGpu final : public Source {
   nvml::Handle gpu_;
   const Preset* preset_ = nullptr;
   std::vector<std::pair<int, unsigned>> fields_;  // channel and field id
-  std::vector<std::pair<int, Reader>> readers_;
+  std::array<std::vector<std::pair<int, Reader>>, kPaces> readers_;
 };
 
 Discovery::Absence explain(Status status, const std::string& what) {

@@ -134,7 +134,9 @@ def test_a_full_disk_does_not_stop_the_command():
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (48_000, 48_000))
 
-    done = truewatt(*RUN, "--rate", "10000", "-o", "a.twr", "--", "sh", "-c", "sleep 2; echo done", preexec_fn=little_room)
+    done = truewatt(
+        *RUN, "--rate", "10000", "-o", "a.twr", "--", "sh", "-c", "sleep 2; echo done", preexec_fn=little_room
+    )
     assert (done.returncode, done.stdout) == (125, "done\n")
     assert "cannot write a.twr" in done.stderr and "ended with status 0" in done.stderr
 

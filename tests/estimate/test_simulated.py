@@ -147,7 +147,9 @@ def test_a_dropout_to_zero_watts_is_a_gap():
 
 
 def test_a_frozen_counter_is_not_believed():
-    Path("log.csv").write_text("time [s],gpu0 energy [J]\n" + "".join(f"{t / 10},{10 * min(t, 50)}\n" for t in range(101)))
+    Path("log.csv").write_text(
+        "time [s],gpu0 energy [J]\n" + "".join(f"{t / 10},{10 * min(t, 50)}\n" for t in range(101))
+    )
     Path("regions.csv").write_text("name,start,end\nlate,6,9\n")
     result = result_of("analyze", "log.csv", "--regions", "regions.csv")
     assert "stuck" in codes(result) and not result["total"]["resolved"]

@@ -66,7 +66,9 @@ def test_gpus_are_told_apart_or_refused():
 
 
 def test_a_node_is_not_added_to_its_parts():
-    log = write("time [s],node power [W],cpu power [W],gpu0 power [W]\n" + "".join(f"{t},900,200,500\n" for t in range(11)))
+    log = write(
+        "time [s],node power [W],cpu power [W],gpu0 power [W]\n" + "".join(f"{t},900,200,500\n" for t in range(11))
+    )
     assert result_of("analyze", log)["total"]["energy_j"] == pytest.approx(9000)
     assert result_of("analyze", log, "--boundary", "components")["total"]["energy_j"] == pytest.approx(7000)
 

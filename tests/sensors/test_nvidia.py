@@ -92,9 +92,7 @@ def test_a_busy_gpu_gives_no_idle_baseline(standin):
     assert result["total"]["marginal"] is None and "not_at_rest" in codes(result)
 
 
-@pytest.mark.parametrize(
-    ("visible", "counted"), [("2,0", ["gpu0", "gpu2"]), ("GPU-a1", ["gpu1"]), ("1,7,2", ["gpu1"])]
-)
+@pytest.mark.parametrize(("visible", "counted"), [("2,0", ["gpu0", "gpu2"]), ("GPU-a1", ["gpu1"]), ("1,7,2", ["gpu1"])])
 def test_the_total_has_the_gpus_that_the_command_sees(standin, monkeypatch, visible, counted):
     standin.set("gpus=3")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)

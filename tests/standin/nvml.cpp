@@ -112,8 +112,9 @@ unsigned milliwatts(Handle gpu, double window) {
   const double watts = filtered(gpu, tick, [&](double t) {
     return window > 0 ? std::max(1 - (tick - t) / window, 0.0) : std::exp((t - tick) / lag);
   });
-  const double flicker = std::sin(std::round(tick / driver().card.period) * 12.9898) * 43758.5453;
-  return static_cast<unsigned>(std::lround(1000 * (watts + 0.6 * (flicker - std::floor(flicker) - 0.5))));
+  auto bits = static_cast<std::uint64_t>(2 * tick / driver().card.period + 0.5) * 0x9E3779B97F4A7C15ULL;
+  bits = (bits ^ (bits >> 31U)) * 0xD6E8FEB86659FD93ULL;
+  return static_cast<unsigned>(1000 * watts) + static_cast<unsigned>((bits >> 40U) % 601) - 300;  // flickers by 0.3 W
 }
 
 /// What every read goes through.
