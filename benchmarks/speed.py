@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -51,17 +52,19 @@ STANDIN = {"LD_LIBRARY_PATH": str(BUILD / "standin"), "STANDIN": "card=h100"}
 
 
 def sampler(_: Path) -> bool:
-    """What ten more seconds of a run cost: polling, recording, and their share of the final analysis."""
-    ratios: dict[str, list[float]] = {"stand-in H100": [], "simulator": []}
-    for _round in range(3):
-        bare = cost_of([BUILD / "bin" / "bare-loop", "10"])
-        for name, more in (("stand-in H100", []), ("simulator", ["--simulate", "a100"])):
-            run = [str(PROGRAM), "run", "--rate", "1000", *more, "--", "sleep"]
-            short, long = cost_of([*run, "3"], STANDIN), cost_of([*run, "13"], STANDIN)
-            ratios[name].append((long.cpu_s - short.cpu_s) / bare.cpu_s)
-            whole = (long.cpu_s / long.wall_s) / (bare.cpu_s / bare.wall_s)
-            print(f"  {name}: bare loop {10 * bare.cpu_s:.2f}% of a core; a whole 13 s run {whole:.2f}x that")
-    met = [verdict(f"CPU at 1 kHz against a bare loop, {name}", median(r), 1.5, "x") for name, r in ratios.items()]
+    """The whole program is charged: start-up, polling, recording and the final analysis.
+
+    What a wake-up costs varies much from minute to minute, so the two run at the same time.
+    """
+    met = []
+    for name, more in (("stand-in H100", []), ("simulator", ["--simulate", "a100"])):
+        ratios = []
+        for _round in range(3):
+            with ThreadPoolExecutor() as pool:
+                bare = pool.submit(cost_of, [BUILD / "bin" / "bare-loop", "20"])
+                ours = cost_of([PROGRAM, "run", "--rate", "1000", *more, "--", "sleep", "20"], STANDIN)
+            ratios.append((ours.cpu_s / ours.wall_s) / (bare.result().cpu_s / bare.result().wall_s))
+        met.append(verdict(f"CPU at 1 kHz against a bare loop, {name}", median(ratios), 1.5, "x"))
     trivial = median(cost_of([PROGRAM, "run", "--", "true"], STANDIN).wall_s for _round in range(9))
     return verdict("run -- true", trivial, 0.5, " s") and all(met)
 

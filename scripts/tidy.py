@@ -17,20 +17,40 @@ ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "truewatt-tidy"
 
 
-def fingerprint(entry: dict[str, str], settings: bytes) -> str:
-    """Covers the file with all that it includes, comments too, wherever the checkout lies."""
-    words = shlex.split(entry["command"])
-    output = words.index("-o")
-    command = [*words[:output], *words[output + 2 :], "-E", "-C", "-P"]
-    text = subprocess.run(command, cwd=entry["directory"], capture_output=True, check=True).stdout
-    return hashlib.sha256((settings + entry["command"].encode() + text).replace(bytes(ROOT), b"")).hexdigest()
+def jobs_of(build: Path) -> dict[Path, list[str]]:
+    """One file per CMake target that includes all its sources, and the compiler's flags for it.
+
+    clang-tidy spends nearly all its time in the standard headers, which it then reads once per target.
+    """
+    sources: dict[Path, list[str]] = {}
+    flags: dict[Path, list[str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        suffix = Path(entry["file"]).suffix
+        if suffix not in (".cpp", ".c"):
+            continue
+        words = shlex.split(entry["command"])
+        output = words.index("-o")
+        target = next(part for part in Path(words[output + 1]).parts if part.endswith(".dir"))
+        # The static analyser looks into included sources only under this name.
+        unit = build / "tidy" / f"UnifiedSource-{target}{suffix}"
+        sources.setdefault(unit, []).append(f'#include "{entry["file"]}"  // NOLINT(bugprone-suspicious-include)\n')
+        flags[unit] = words[:output]
+    (build / "tidy").mkdir(exist_ok=True)
+    for unit, lines in sources.items():
+        unit.write_text("".join(lines))
+    return flags
 
 
-def check(entry: dict[str, str], build: str, settings: bytes) -> bool:
-    passed = CACHE / fingerprint(entry, settings)
+def check(unit: Path, compiler: list[str], settings: bytes) -> bool:
+    """A pass is remembered by the whole preprocessed text, comments too, wherever the checkout lies."""
+    text = subprocess.run([*compiler, "-E", "-C", "-P", str(unit)], capture_output=True, check=True).stdout
+    key = (settings + " ".join(compiler).encode() + text).replace(bytes(ROOT), b"")
+    passed = CACHE / hashlib.sha256(key).hexdigest()
     if passed.exists():
         return True
-    done = subprocess.run(["clang-tidy", "--quiet", "-p", build, entry["file"]], capture_output=True, check=False)
+    flags = [flag for flag in compiler[1:] if flag != "-Werror"]
+    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(unit), "--", *flags]
+    done = subprocess.run(command, capture_output=True, check=False)
     if done.returncode == 0:
         passed.touch()
     else:
@@ -42,11 +62,10 @@ def main(build: str) -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
     settings = version + (ROOT / ".clang-tidy").read_bytes()
-    entries = json.loads((Path(build) / "compile_commands.json").read_text())
-    entries = [entry for entry in entries if entry["file"].endswith((".cpp", ".c"))]
+    jobs = jobs_of(Path(build).resolve())
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda entry: check(entry, build, settings), entries))
-    print(f"clang-tidy: {results.count(False)} of {len(results)} files have findings")
+        results = list(pool.map(lambda unit: check(unit, jobs[unit], settings), jobs))
+    print(f"clang-tidy: {results.count(False)} of {len(results)} targets have findings")
     return 0 if all(results) else 1
 
 

@@ -111,7 +111,9 @@ class Sensor:
         polls = np.concatenate([[0], np.cumsum(waits)])
         polls = polls[polls < seconds]
         ticks = (np.arange(seconds / self.period + 2) - random.random()) * self.period
-        shown = self.readings(load, ticks, random)[np.searchsorted(ticks, polls, side="right") - 1]
+        shown = self.readings(load, np.asarray(ticks, np.float64), random)[
+            np.searchsorted(ticks, polls, side="right") - 1
+        ]
         header = column or ("gpu0 energy [J]" if self.counter else "gpu0 power [W]")
         path.write_text(f"time [s],{header}\n" + "".join(f"{t:.6f},{v:.3f}\n" for t, v in zip(polls, shown)))
         return path

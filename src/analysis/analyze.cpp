@@ -22,7 +22,7 @@ Interval total_window(const Measurement& measurement, const AnalysisOptions& opt
   const auto read = [&](const std::string& text, std::string_view flag, double& end) {
     if (text.empty()) return;
     const Interval span = measurement.span();
-    const auto time = measurement.axis.parse(text, (span.start + span.end) / 2);
+    const auto time = measurement.axis.parse(text, span.middle());
     if (!time) {
       throw UsageError(fmt::format("{} {} is not a time as {} spells them", flag, quote(text), measurement.file),
                        "write it like '" + measurement.axis.format(span.start) + "'");

@@ -126,7 +126,8 @@ class DeviceAnalysis {
                        "give a longer --step, or use --from and --to");
     }
     std::vector<Interval> steps;
-    for (double start = window_.start; start < window_.end; start = steps.back().end) {
+    while (steps.empty() || steps.back().end < window_.end) {
+      const double start = steps.empty() ? window_.start : steps.back().end;
       const double edge = std::min(q_.timeline.segment_end(q_.timeline.segment_at(start)), window_.end);
       steps.push_back({start, start + 1.5 * step < edge ? start + step : edge});
     }

@@ -13,6 +13,7 @@ struct Interval {
   double end = 0;
 
   [[nodiscard]] double length() const { return end - start; }
+  [[nodiscard]] double middle() const { return (start + end) / 2; }
   [[nodiscard]] bool contains(double time) const { return time >= start && time <= end; }
   [[nodiscard]] Interval widened(double margin) const { return {start - margin, end + margin}; }
   /// The part that lies within `bounds`; of no length if there is none.

@@ -8,7 +8,6 @@
 namespace truewatt {
 namespace {
 
-constexpr std::size_t kFirstError = Posterior::kFirstErrorLane;
 constexpr double kPeakSpanS = 0.095;
 
 /// Sweeps through time with a running total per lane. A query is what the total gains between its edges.
@@ -21,7 +20,7 @@ class Integrator {
         questions_(questions),
         sides_(sides),
         lanes_(posterior.levels.width()),
-        draws_(lanes_ - kFirstError),
+        draws_(lanes_ - kFirstErrorLane),
         width_(lanes_ + kSideSums),
         sums_(questions.count, width_),
         total_(width_),
@@ -51,8 +50,8 @@ class Integrator {
     for (int query = 0; query < questions_.count; ++query) {
       const double* sum = sums_[query];
       Answer& answer = answers.of_query[query];
-      answer = {sum[0], mean_square(sum + kFirstError), {}, sum[lanes_], sum[lanes_ + 1], sum[lanes_ + 2]};
-      std::copy_n(sum + Posterior::kFirstModelLane, answer.model_errors.size(), answer.model_errors.begin());
+      answer = {sum[0], mean_square(sum + kFirstErrorLane), {}, sum[lanes_], sum[lanes_ + 1], sum[lanes_ + 2]};
+      std::copy_n(sum + kFirstModelLane, answer.model_errors.size(), answer.model_errors.begin());
     }
     return answers;
   }
@@ -116,13 +115,13 @@ class Integrator {
         piece.signs = RandomSigns::for_key(label);
         piece.own_sd = std::max(piece.own_sd, stray_w * length);
       }
-      add_scaled(white_.data() + kFirstError, piece.signs, -piece.own_sd * weight / length, draws_);
+      add_scaled(white_.data() + kFirstErrorLane, piece.signs, -piece.own_sd * weight / length, draws_);
       unexplained -= square(weight) * intensity / length;
       pieces_.push_back(piece);
       start = end;
     }
     if (unexplained > 1e-6 * drawn.white) {
-      add_scaled(white_.data() + kFirstError, signs_.next(), std::sqrt(unexplained), draws_);
+      add_scaled(white_.data() + kFirstErrorLane, signs_.next(), std::sqrt(unexplained), draws_);
     }
   }
 
@@ -140,7 +139,7 @@ class Integrator {
             piece.length * (level[lane] + swing[lane] + load * drift[lane]) + piece.white_share * white[lane];
       }
       gained[0] += piece.length * problem_.reference_w;
-      add_scaled(gained + kFirstError, piece.signs, piece.own_sd, draws_);
+      add_scaled(gained + kFirstErrorLane, piece.signs, piece.own_sd, draws_);
       const Sides before = std::exchange(side_now_, side_sums(piece.end));
       for (std::size_t side = 0; side < kSideSums; ++side) gained[lanes_ + side] = side_now_[side] - before[side];
 
@@ -165,8 +164,8 @@ class Integrator {
     if (inside && now - peak_start_ < kPeakSpanS) return;
     if (inside) {
       for (std::size_t lane = 0; lane < lanes_; ++lane) at_peak_start_[lane] = total_[lane] - at_peak_start_[lane];
-      double doubt = 3 * std::sqrt(mean_square(at_peak_start_.data() + kFirstError));
-      for (std::size_t lane = Posterior::kFirstModelLane; lane < kFirstError; ++lane) {
+      double doubt = 3 * std::sqrt(mean_square(at_peak_start_.data() + kFirstErrorLane));
+      for (std::size_t lane = kFirstModelLane; lane < kFirstErrorLane; ++lane) {
         doubt += std::abs(at_peak_start_[lane]) / 2;
       }
       peak_w_ = std::max(peak_w_, (at_peak_start_[0] - doubt) / (now - peak_start_));

@@ -8,8 +8,6 @@
 namespace truewatt {
 namespace {
 
-constexpr std::size_t kFirstError = Posterior::kFirstErrorLane;
-
 /// With 32 draws an interval's width is good to 12%; small problems can afford more.
 std::size_t draws_for(const Problem& problem) {
   const std::size_t steps = problem.grid.cells.size() + problem.grid.shares.size() / 4;
@@ -50,7 +48,7 @@ PowerCurve fitted_curve(const Problem& problem, const Variances& variances, cons
 
 void add_model_errors(const Problem& problem, const PowerCurve& curve, const ModelBelief& belief, Lanes& readings) {
   const std::vector<double> expected = problem.readings_of(curve, problem.model);
-  std::size_t lane = Posterior::kFirstModelLane;
+  std::size_t lane = kFirstModelLane;
   for (const SensorModel& model : belief.extremes()) {
     const std::vector<double> otherwise = problem.readings_of(curve, model);
     for (std::size_t k = 0; k < expected.size(); ++k) readings[k][lane] = otherwise[k] - expected[k];
@@ -60,29 +58,29 @@ void add_model_errors(const Problem& problem, const PowerCurve& curve, const Mod
 
 /// Makes up power in the error lanes, with the sign turned, and returns its levels.
 Lanes draw_power(const Problem& problem, const Variances& drawn, RandomSigns& signs, Shocks& shocks) {
-  const std::size_t draws = shocks.white.width() - kFirstError;
+  const std::size_t draws = shocks.white.width() - kFirstErrorLane;
   for (std::size_t i = 0; i < drawn.cells.size(); ++i) {
-    add_scaled(shocks.swing[i] + kFirstError, signs.next(), std::sqrt(drawn.cells[i].swing), draws);
-    add_scaled(shocks.drift[i] + kFirstError, signs.next(), std::sqrt(drawn.cells[i].drift), draws);
-    add_scaled(shocks.white[i] + kFirstError, signs.next(), std::sqrt(drawn.cells[i].white), draws);
+    add_scaled(shocks.swing[i] + kFirstErrorLane, signs.next(), std::sqrt(drawn.cells[i].swing), draws);
+    add_scaled(shocks.drift[i] + kFirstErrorLane, signs.next(), std::sqrt(drawn.cells[i].drift), draws);
+    add_scaled(shocks.white[i] + kFirstErrorLane, signs.next(), std::sqrt(drawn.cells[i].white), draws);
   }
   Lanes levels(problem.levels.count(), shocks.white.width());
   for (int level = 0; level < problem.levels.count(); ++level) {
     if (level > 0) add_scaled(levels[level], levels[problem.levels.parent[level]], 1, levels.width());
-    add_scaled(levels[level] + kFirstError, signs.next(), problem.level_sd_w(), draws);
+    add_scaled(levels[level] + kFirstErrorLane, signs.next(), problem.level_sd_w(), draws);
   }
   return levels;
 }
 
 void draw_noise(const Problem& problem, const Variances& drawn, RandomSigns& signs, Lanes& readings) {
-  const std::size_t draws = readings.width() - kFirstError;
+  const std::size_t draws = readings.width() - kFirstErrorLane;
   const double rounding_var = problem.conditions.rounding_var;
   const double* rounding = nullptr;
   for (std::size_t k = 0; k < readings.rows(); ++k) {
     // While a rounded value stands still, so does its rounding error.
     if (k == 0 || problem.readings.all[k].value != problem.readings.all[k - 1].value) rounding = signs.next();
-    add_scaled(readings[k] + kFirstError, rounding, std::sqrt(rounding_var), draws);
-    add_scaled(readings[k] + kFirstError, signs.next(), std::sqrt(std::max(drawn.readings[k] - rounding_var, 0.0)),
+    add_scaled(readings[k] + kFirstErrorLane, rounding, std::sqrt(rounding_var), draws);
+    add_scaled(readings[k] + kFirstErrorLane, signs.next(), std::sqrt(std::max(drawn.readings[k] - rounding_var, 0.0)),
                draws);
   }
 }
@@ -96,15 +94,15 @@ Posterior find_posterior(const Problem& problem, const Wander& upper, const Mode
   const Smoother smoother(problem.grid, out.fitted);
   const LevelFit fit(smoother, problem.levels, problem.data, problem.level_sd_w());
 
-  const std::size_t width = kFirstError + draws_for(problem);
+  const std::size_t width = kFirstErrorLane + draws_for(problem);
   Lanes readings(problem.data.size(), width);
   RandomSigns signs;
   out.wander = Shocks(problem.grid.cells.size(), width);
   const Lanes drawn_levels = draw_power(problem, out.drawn, signs, out.wander);
   smoother.add_readings(drawn_levels, &out.wander, readings);
   for (std::size_t k = 0; k < readings.rows(); ++k) {
-    for (std::size_t lane = kFirstError; lane < width; ++lane) readings[k][lane] = -readings[k][lane];
-    readings[k][Posterior::kEstimateLane] = problem.data[k];
+    for (std::size_t lane = kFirstErrorLane; lane < width; ++lane) readings[k][lane] = -readings[k][lane];
+    readings[k][kEstimateLane] = problem.data[k];
   }
   draw_noise(problem, out.drawn, signs, readings);
   add_model_errors(problem, fitted_curve(problem, out.fitted, smoother, fit), belief, readings);

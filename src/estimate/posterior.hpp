@@ -9,15 +9,15 @@
 
 namespace truewatt {
 
+constexpr std::size_t kEstimateLane = 0;
+constexpr std::size_t kFirstModelLane = 1;
+constexpr std::size_t kFirstErrorLane = 5;
+
 /// The fitted power, and cases of how it could be off, as lanes of levels and wander.
 ///
 /// The fit is linear in the readings. So a wrong model's effect is the fit of the readings' change under that model,
 /// and a draw of the fit's error is the fit of made-up readings less the made-up power behind them.
 struct Posterior {
-  static constexpr std::size_t kEstimateLane = 0;
-  static constexpr std::size_t kFirstModelLane = 1;
-  static constexpr std::size_t kFirstErrorLane = 5;
-
   Variances fitted;
   Variances drawn;  ///< what the error lanes were drawn from
   Lanes levels;

@@ -150,7 +150,8 @@ std::vector<double> Problem::residuals(const std::vector<double>& watts) const {
 
 Problem Problem::sample(Interval range, const std::vector<double>& watts) const {
   Readings some = readings.subset(range);
-  Problem part(*timeline, some.all.empty() ? readings : std::move(some), model);
+  if (some.all.empty()) some = readings;
+  Problem part(*timeline, std::move(some), model);
   part.wander = wander;
   part.conditions.scale_w = conditions.scale_w;
   const auto first = std::ranges::lower_bound(readings.all, part.readings.all.front().time, {}, &Reading::time);

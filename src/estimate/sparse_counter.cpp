@@ -13,8 +13,6 @@ namespace {
 /// An update of the counter happened within this bracket, which ends at the poll that first showed it.
 using Update = Interval;
 
-double middle(Update update) { return (update.start + update.end) / 2; }
-
 /// The longest that the counter's value can have stood before a poll.
 double oldest_value(const Samples& polls, double expected_s) {
   double period = settle_period(polls, expected_s > 0 ? expected_s : kOldestUnknownReading).period_s;
@@ -33,7 +31,7 @@ std::optional<Update> update_near(const Samples& polls, double time, double outw
   for (std::size_t i = 0; i < polls.size(); ++i) {
     if (i > 0 && polls[i].value == polls[i - 1].value) continue;
     const Update update{std::max(polls[i].time - period, i > 0 ? polls[i - 1].time : -kForever), polls[i].time};
-    const double beyond = outward * (middle(update) - time);
+    const double beyond = outward * (update.middle() - time);
     const double cost = update.length() + (beyond >= 0 ? 0.05 * beyond : -2 * beyond);
     if (cost < least) std::tie(best, least) = std::pair(update, cost);
   }
@@ -65,8 +63,8 @@ std::optional<SparseCounter> SparseCounter::over(const Series& counter, Interval
   const auto first = near(window.start, -1);
   const auto last = near(window.end, +1);
   if (!first || !last || last->end <= first->end) return std::nullopt;
-  result.need(window.start, middle(*first));
-  result.need(middle(*last), window.end);
+  result.need(window.start, first->middle());
+  result.need(last->middle(), window.end);
   result.need_power_near(*first);
   result.need_power_near(*last);
 
@@ -85,8 +83,8 @@ std::optional<SparseCounter> SparseCounter::over(const Series& counter, Interval
                  if (!broken) return;
                  const Update lost{between.start - result.period_s_, between.start};
                  const Update found{between.end - result.period_s_, between.end};
-                 result.need(between.start == first->end ? middle(*first) : middle(lost),
-                             between.end == last->end ? middle(*last) : middle(found));
+                 result.need(between.start == first->end ? first->middle() : lost.middle(),
+                             between.end == last->end ? last->middle() : found.middle());
                  result.need_power_near(lost);
                  result.need_power_near(found);
                });

@@ -31,16 +31,14 @@ struct Track {
   double surprise = 0;
 };
 
-double middle(Interval bracket) { return (bracket.start + bracket.end) / 2; }
-
 Track follow(std::span<const Interval> brackets, double period, Unsteadiness unsteady) {
   constexpr double kPeriodDoubt = 0.01;
   constexpr double kPeriodDrift = 1e-5;
   constexpr double kOutlier = 25;  // in squared standard deviations
   Track track;
-  Belief now{middle(brackets.front()), period, square(period), 0, square(kPeriodDoubt * period)};
+  Belief now{brackets.front().middle(), period, square(period), 0, square(kPeriodDoubt * period)};
   for (const Interval& bracket : brackets) {
-    const double seen = middle(bracket);
+    const double seen = bracket.middle();
     const double n = track.steps.empty() ? 0 : std::max(1.0, std::round((seen - now.time) / now.period));
     now.time += n * now.period;
     now.time_var += 2 * n * now.cross + n * n * now.period_var + n * square(unsteady.walk * period);
@@ -124,7 +122,7 @@ TickGrid fit_tick_grid(std::span<const Interval> brackets, double period_s) {
     const double poll_var = square(kUniformSd * brackets[i].length()) + 1e-14;
     const double jitter_var = square(unsteady.jitter * period_s);
     const double real_share = jitter_var / (jitter_var + poll_var);
-    const double miss = middle(brackets[i]) - belief.time;
+    const double miss = brackets[i].middle() - belief.time;
     grid.ticks.push_back(
         {number, belief.time + real_share * miss, std::sqrt(std::max(belief.time_var, 0.0) + real_share * poll_var)});
     scatter += square(miss);

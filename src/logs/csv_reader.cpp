@@ -43,7 +43,7 @@ bool has_decimal_commas(std::string_view text, char separator) {
 
 }  // namespace
 
-CsvReader::CsvReader(std::string path) : lines_(std::move(path)) {
+CsvReader::CsvReader(const std::string& path) : lines_(path) {
   std::string opening(lines_.opening().substr(0, 1U << 16U));
   std::ranges::replace(opening, '\r', '\n');
   const std::vector<std::string> lines = split(opening, '\n');

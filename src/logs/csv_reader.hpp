@@ -13,7 +13,7 @@ class CsvReader {
  public:
   static constexpr std::size_t kMostColumns = 10000;
 
-  explicit CsvReader(std::string path);
+  explicit CsvReader(const std::string& path);
 
   /// Moves to the next row that has anything in it. Lines that start with '#' count as rows.
   bool next();

@@ -32,7 +32,7 @@ bool looks_binary(std::string_view start) {
 
 }  // namespace
 
-LineReader::LineReader(std::string path)
+LineReader::LineReader(const std::string& path)
     : name_(path == "-" ? "standard input" : printable(path)),
       file_(path == "-" ? stdin : std::fopen(path.c_str(), "rbe"),
             path == "-" ? [](std::FILE*) { return 0; } : std::fclose) {

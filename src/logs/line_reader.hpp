@@ -16,7 +16,7 @@ class LineReader {
  public:
   static constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
 
-  explicit LineReader(std::string path);
+  explicit LineReader(const std::string& path);
 
   /// The next line without its ending, valid until the next call.
   std::optional<std::string_view> next();

@@ -80,7 +80,7 @@ void require_within(const Measurement& measurement, Interval time, const std::st
   if (reach.contains(time.start) && reach.contains(time.end)) return;
   const Interval span = measurement.span();
   const bool early = time.start < reach.start;
-  const double hours = std::round((time.start - (span.start + span.end) / 2) / 1800) / 2;
+  const double hours = std::round((time.start - span.middle()) / 1800) / 2;
   const bool other_zone = hours != 0 && std::abs(hours) <= 26 && reach.contains(time.start - 3600 * hours) &&
                           reach.contains(time.end - 3600 * hours) && span.length() < 1800;
   throw Error(fmt::format("{} lies outside {}, which runs from {} to {}: it reaches {} {}", what, measurement.file,
@@ -102,7 +102,7 @@ void add_regions_from_file(const std::string& path, Measurement& measurement) {
   const Interval reach = reach_of(measurement);
   const auto read_time = [&](std::size_t column, std::string_view which) {
     const std::string_view cell = reader.cell(column);
-    if (const auto time = axis.parse(cell, (reach.start + reach.end) / 2)) return *time;
+    if (const auto time = axis.parse(cell, reach.middle())) return *time;
     throw Error(fmt::format("{}: the {} {}", reader.lines().place(), which,
                             cell.empty() ? "is missing" : quote(cell) + " is not a time"),
                 "spell times as the log does, such as " + axis.format(measurement.span().start));

@@ -98,7 +98,7 @@ std::string headline(const Result& result, const Style& style) {
 std::string sensor_of(const Result& result, const DeviceResult& device) {
   const auto channel = std::ranges::find(result.channels, device.channel, [](auto& c) { return c.channel.id; });
   if (device.channel.empty() || channel == result.channels.end()) return "";
-  const std::string origin = shortened(channel->channel.origin, 40);
+  std::string origin = shortened(channel->channel.origin, 40);
   if (!is_power(channel->channel.quantity)) return origin + " (counter)";
   if (!channel->usage.energy) return origin;
   const ModelPrior& prior = channel->channel.model;

@@ -19,7 +19,7 @@ using nvml::kSuccess;
 using nvml::Status;
 
 constexpr const char* kLibrary = "libnvidia-ml.so.1";
-constexpr const char* kKind = "NVIDIA GPUs";
+constexpr const char* kNvidiaKind = "NVIDIA GPUs";
 
 /// An initialised NVML, shut down when the last source lets go of it.
 struct Session : nvml::Api {
@@ -237,18 +237,19 @@ class NvidiaGpu final : public Source {
 Discovery::Absence explain(Status status, const std::string& what) {
   switch (status) {
     case nvml::kDriverNotLoaded:
-      return {kKind, what + ": the NVIDIA kernel driver is not loaded, or this library is the toolkit's stub",
+      return {kNvidiaKind, what + ": the NVIDIA kernel driver is not loaded, or this library is the toolkit's stub",
               "check that nvidia-smi works, and that no 'stubs' folder is on LD_LIBRARY_PATH"};
     case nvml::kVersionMismatch:
-      return {kKind, what + ": the library and the kernel driver are of different versions",
+      return {kNvidiaKind, what + ": the library and the kernel driver are of different versions",
               "reboot, or reload the driver", true};
     case nvml::kNoPermission:
-      return {kKind, what + ": permission denied", "get access to /dev/nvidia*; in a container, pass --gpus all", true};
+      return {kNvidiaKind, what + ": permission denied", "get access to /dev/nvidia*; in a container, pass --gpus all",
+              true};
     case nvml::kFunctionNotFound:
-      return {kKind, what + ": the library lacks a function that every driver has", "reinstall the NVIDIA driver",
+      return {kNvidiaKind, what + ": the library lacks a function that every driver has", "reinstall the NVIDIA driver",
               true};
     default:
-      return {kKind,
+      return {kNvidiaKind,
               fmt::format("{}: NVML error {}{}", what, status, status == nvml::kGpuIsLost ? " (the GPU is lost)" : ""),
               "check nvidia-smi and the kernel log", true};
   }
@@ -260,7 +261,7 @@ void discover_nvidia(Discovery& discovery) {
   const SharedLibrary library(kLibrary);
   if (!library.failure().empty()) {
     discovery.absences.push_back(
-        {kKind, library.failure(), "install the NVIDIA driver; in a container, pass --gpus all"});
+        {kNvidiaKind, library.failure(), "install the NVIDIA driver; in a container, pass --gpus all"});
     return;
   }
   const auto session = std::make_shared<Session>(library);
@@ -270,7 +271,7 @@ void discover_nvidia(Discovery& discovery) {
   if (status != kSuccess || count == 0) {
     discovery.absences.push_back(status != kSuccess
                                      ? explain(status, kLibrary)
-                                     : Discovery::Absence{kKind, "the driver has none", "check nvidia-smi"});
+                                     : Discovery::Absence{kNvidiaKind, "the driver has none", "check nvidia-smi"});
     return;
   }
   const std::string driver =
@@ -285,7 +286,7 @@ void discover_nvidia(Discovery& discovery) {
     const auto gpu = std::make_shared<NvidiaGpu>(session, handle, index, driver);
     gpus.push_back(gpu->identity());
     if (gpu->channels.empty()) {
-      discovery.absences.push_back({kKind,
+      discovery.absences.push_back({kNvidiaKind,
                                     fmt::format("gpu{} ({}) reports neither power nor energy", index, gpus.back().name),
                                     "some virtual and low-end GPUs have no sensor; use an external meter", true});
       continue;

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kKind = "CPU and DRAM (RAPL)";
+constexpr const char* kRaplKind = "CPU and DRAM (RAPL)";
 
 /// By folder name. The "-mmio" zones are a second view of the same packages.
 std::map<std::string, fs::path> find_zones(const fs::path& folder) {
@@ -111,11 +111,11 @@ void discover_rapl(Discovery& discovery) {
   if (!rapl->devices.empty()) discovery.sources.push_back(rapl);
   if (!unread.empty()) {
     discovery.absences.push_back(
-        {kKind, fmt::format("cannot read energy_uj of {}: {}", join(unread, ", "), std::strerror(failure)),
+        {kRaplKind, fmt::format("cannot read energy_uj of {}: {}", join(unread, ", "), std::strerror(failure)),
          fmt::format("run as root, or have root run: chmod a+r {}/intel-rapl:*/energy_uj", folder.string()), true});
   } else if (rapl->devices.empty()) {
     discovery.absences.push_back(
-        {kKind, fmt::format("there is no intel-rapl zone in {}", folder.string()),
+        {kRaplKind, fmt::format("there is no intel-rapl zone in {}", folder.string()),
          "on an Intel or AMD host, run modprobe intel_rapl_msr; virtual machines seldom have it"});
   }
 }

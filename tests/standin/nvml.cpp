@@ -112,7 +112,7 @@ unsigned milliwatts(Handle gpu, double window) {
   const double watts = filtered(gpu, tick, [&](double t) {
     return window > 0 ? std::max(1 - (tick - t) / window, 0.0) : std::exp((t - tick) / lag);
   });
-  auto bits = static_cast<std::uint64_t>(2 * tick / driver().card.period + 0.5) * 0x9E3779B97F4A7C15ULL;
+  auto bits = static_cast<std::uint64_t>(tick * 1000) * 0x9E3779B97F4A7C15ULL;
   bits = (bits ^ (bits >> 31U)) * 0xD6E8FEB86659FD93ULL;
   return static_cast<unsigned>(1000 * watts) + static_cast<unsigned>((bits >> 40U) % 601) - 300;  // flickers by 0.3 W
 }
