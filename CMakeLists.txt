@@ -30,6 +30,8 @@ endif()
 if(TRUEWATT_SANITIZE)
   add_compile_options(-fsanitize=${TRUEWATT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TRUEWATT_SANITIZE})
+  # Instrumented code makes GCC warn falsely inside the standard library.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
 endif()
 
 find_program(CCACHE_PROGRAM ccache)
@@ -39,6 +41,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(TRUEWATT_TESTS)
   enable_testing()

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Speed and memory, each against a baseline from the same run. Exits with 1 if a target is missed.
 
-Usage: speed.py [sampler] [memory] [scale]
+Usage: speed.py [sampler] [memory] [scale] [marks]
 """
 
 import os
@@ -113,8 +113,18 @@ def scale(folder: Path) -> bool:
     return all(met)
 
 
+def marks(_: Path) -> bool:
+    def nanoseconds(*wrapper: str | Path) -> list[float]:
+        done = subprocess.run([*wrapper, BUILD / "bin" / "mark-cost"], capture_output=True, text=True, check=True)
+        return [float(word) for word in done.stdout.split()]
+
+    pair, clocks = nanoseconds(PROGRAM, "run", "--simulate", "v100", "--")
+    idle = verdict("A begin and end pair when nothing is measuring", nanoseconds()[0], 10, " ns")
+    return verdict(f"A pair ({pair:.0f} ns) against two readings of the clock", pair / clocks, 2, "x") and idle
+
+
 def main() -> int:
-    parts = {"sampler": sampler, "memory": memory, "scale": scale}
+    parts = {"sampler": sampler, "memory": memory, "scale": scale, "marks": marks}
     with tempfile.TemporaryDirectory() as folder:
         met = [parts[name](Path(folder)) for name in sys.argv[1:] or parts]
     return 0 if all(met) else 1

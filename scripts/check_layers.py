@@ -13,7 +13,8 @@ MAY_USE = {
     "logs": ["core"],
     "estimate": ["core"],
     "report": ["core"],
-    "record": ["sensors", "store"],
+    "marks": [],
+    "record": ["sensors", "marks", "store"],
     "analysis": ["store", "logs", "estimate"],
     "experiment": ["record", "analysis"],
     "cli": ["experiment", "report"],
@@ -29,7 +30,7 @@ def main() -> int:
         f"{path.relative_to(SOURCE.parent)} may not include from {used}/"
         for path in sorted(SOURCE.glob("*/*.[ch]*"))
         for used in re.findall(r'#include "([^"/]+)/', path.read_text())
-        if used not in reach(path.parent.name)
+        if used != "truewatt" and used not in reach(path.parent.name)
     ]
     print("\n".join(faults) or "layers: every include is allowed")
     return 1 if faults else 0

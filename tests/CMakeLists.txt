@@ -17,6 +17,9 @@ foreach(rocm IN ITEMS amdhip64 hiprtc)
 endforeach()
 add_executable(standin-work standin/work.cpp)
 
+add_executable(marker marks/marker.cpp)
+target_link_libraries(marker PRIVATE truewatt Threads::Threads)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE truewatt_cli GTest::gtest_main rapidcheck)

@@ -94,7 +94,7 @@ class Sensor:
             return np.round(load.energy_until(ends) + 5000, 3)
         seen = Load(lagged(load.watts, self.lag)) if self.lag else load
         if self.window:
-            before_start = np.maximum(self.window - ends, 0) * load.watts[0]
+            before_start = np.clip(self.window - ends, 0, self.window) * load.watts[0]
             watts = (seen.energy_until(ends) - seen.energy_until(ends - self.window) + before_start) / self.window
         else:
             watts = np.interp(ends, load.times + STEP, seen.watts)

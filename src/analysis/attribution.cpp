@@ -89,15 +89,20 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     RegionResult& region = result.regions[name];
     region.name = regions.names[name];
     region.count = times[name].size();
+if (regions.work.contains(name)) region.work = regions.work.at(name);
     region.duration_s = union_length(times[name]);
     const auto rhythm = rhythm_of(times[name]);
     for (std::size_t device = 0; device < answers.size(); ++device) {
       const DeviceAnswer& answer = answers[device];
       if (answer.of_query.empty()) continue;
-      const Energy& inclusive = answer.of_query[Timeline::inclusive_query(name)];
+      const auto with_doubt = [&](Energy energy) {
+ if (region.timing == Timing::kHost) energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
+ return energy;
+};
+const Energy inclusive = with_doubt(answer.of_query[Timeline::inclusive_query(name)]);
       if (inclusive.joules == 0 && inclusive.reach_j() == 0) continue;  // it never ran there
       region.energy += inclusive;
-      region.self += answer.of_query[timelines[device]->self_query(name)];
+      region.self += with_doubt(answer.of_query[timelines[device]->self_query(name)]);
       region.by_device.push_back({static_cast<int>(device), inclusive});
       if (rhythm && beats_against(*rhythm, answer.shape_model) && !answer.device.from_counter &&
           !std::exchange(told_of_aliasing, true)) {
@@ -118,7 +123,10 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     auto found = answer.of_occurrence.begin();
     for (Occurrence& occurrence : result.occurrences) {
       if (found != answer.of_occurrence.end() && applies_to(occurrence.device, device, answer.device.in_total))
-        occurrence.energy += *found++;
+        {
+occurrence.energy += *found++;
+if (result.regions[occurrence.region].timing == Timing::kHost) occurrence.energy.model_j += answer.doubt_per_call_j;
+}
     }
   }
   warn_of_unresolved(result);

@@ -134,12 +134,29 @@ class DeviceAnalysis {
     return steps;
   }
 
+  [[nodiscard]] ChannelEstimate estimate_one(const ChannelStudy& study) const {
+    ChannelRequest request{study.rules, study.track->channel.model, windows_, window_, answer_.complete ? kAllTime : window_, false, missed_by(study)};
+    request.queued = q_.device.kind == DeviceKind::kGpu && !q_.measurement.simulated &&
+                     std::ranges::count(q_.measurement.regions.all, Timing::kHost, &Region::timing) > 0;
+    ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
+    if (!request.queued) return estimate;
+    // The queue shifts the regions, but not the command's own start and exit. What it moves across those is
+    // measured again, with no regard to the marks.
+    request.queued = false;
+    request.windows.resize(first_occurrence_);
+    const auto command = q_.measurement.command ? std::optional(q_.measurement.command->time) : std::nullopt;
+    const ChannelEstimate unmarked = estimate_channel(*study.track->series, build_timeline({}, 0, window_, command), request);
+    const double shifted_j = estimate.of_window[kTotal].joules;
+    std::ranges::copy(unmarked.of_window, estimate.of_window.begin());
+    if (unmarked.of_window[kTotal].joules > 0) estimate.of_query[Timeline::kOutsideQuery].joules += unmarked.of_window[kTotal].joules - shifted_j;
+    
+    return estimate;
+  }
+
   void estimate_channels() {
     for (ChannelStudy* study : usable_) {
       const ModelPrior& prior = study->track->channel.model;
-      const ChannelEstimate& estimate = study->estimate.emplace(estimate_channel(
-          *study->track->series, q_.timeline,
-          {study->rules, prior, windows_, window_, answer_.complete ? kAllTime : window_, missed_by(*study)}));
+      const ChannelEstimate& estimate = study->estimate.emplace(estimate_one(*study));
       ChannelResult& result = study->result;
       result.model = estimate.model.beliefs.front().model;
       result.model_refined = estimate.model.refined;
@@ -156,7 +173,7 @@ class DeviceAnalysis {
       set_usage(*study, allow_for_short_window(*study), estimate.peak_w);
     }
     shape_ =
-        *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) { return vagueness(*study->estimate); });
+        *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) { return std::pair(study->estimate->queued && !study->estimate->model.follows_queue, vagueness(*study->estimate)); });
     if (sparse_) estimate_sparse_counter(*sparse_);
   }
 
@@ -267,6 +284,13 @@ class DeviceAnalysis {
       return energy;
     };
     answer_.shape_model = shape_->result.model;
+if (shape.queued) {
+  answer_.doubt_per_call_j = shape.model.follows_queue ? 0 : 2 * kQueueSdS * device.usage.peak_w.value_or(0);
+  answer_.warnings.push_back({WarningCode::kHostTiming, q_.device.id,
+       shape.model.follows_queue ? "the regions were marked on the host, and are shifted to where the readings show their work"
+                                 : "the regions were marked on the host, and the readings do not show that their work ran within them",
+       "synchronise the GPU before each mark"});
+}
     device.from_counter = shape_->is_counter();
     std::ranges::transform(shape.of_query, std::back_inserter(answer_.of_query), part);
     for (std::size_t i = 0; i < activity_.size(); ++i) {

@@ -66,6 +66,12 @@ struct LoadArguments {
 };
 int load_command(const LoadArguments& arguments);
 
+struct MarkArguments {
+std::string edge;  ///< "begin" or "end"
+std::string name;
+};
+int mark_command(const MarkArguments& arguments);
+
 /// Parses the command line, runs the command and reports its errors. Returns the exit status.
 int run_program(int argc, char** argv);
 

@@ -53,7 +53,8 @@ void apply_choices(const RunArguments& arguments, Discovery& discovery) {
 
 int run_command(const RunArguments& arguments) {
   check_output(arguments.json, {arguments.record.output});
-  Child child(arguments.command);
+  MarkCollector marks;
+Child child(arguments.command);
   std::optional<Discovery> found = discover_or_give_up(arguments.simulate);
   if (!found) return 128 + Child::pending_stop();
   Discovery& discovery = *found;
@@ -70,7 +71,7 @@ int run_command(const RunArguments& arguments) {
     print_error(error);
     return error.status;
   }
-  recorder.keep();
+  recorder.keep(&marks);
   const int status = child.wait();
   recorder.work_ended(status);
   try {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -44,6 +45,9 @@ class NameTable {
   std::unordered_map<std::string, int, Hash, std::equal_to<>> numbers_;
 };
 
+/// How long a GPU is taken to leave work in its queue, as a standard deviation, until readings say more.
+constexpr double kQueueSdS = 0.03;
+
 constexpr int kEveryDevice = -1;
 
 /// One occurrence of a named stretch of work.
@@ -57,6 +61,7 @@ struct Region {
 struct Regions {
   NameTable names;
   std::vector<Region> all;
+std::map<int, std::map<std::string, double>> work;  ///< per name, the amount done in each unit
 };
 
 }  // namespace truewatt

@@ -35,10 +35,13 @@ enum class WarningCode {
   kFewEdges,
   kSnapshot,
   kCounterLosesEnergy,
+kHostTiming,
+kUnbalancedMarks,
+kLostMarks,
 };
 template <>
 struct Names<WarningCode> {
-  static constexpr std::array<std::string_view, 26> kAll{"simulated",
+  static constexpr std::array<std::string_view, 29> kAll{"simulated",
                                                          "incomplete",
                                                          "not_covered",
                                                          "skipped_rows",
@@ -63,7 +66,7 @@ struct Names<WarningCode> {
                                                          "ambiguous_devices",
                                                          "few_edges",
                                                          "snapshot",
-                                                         "counter_loses_energy"};
+                                                         "counter_loses_energy", "host_timing", "unbalanced_marks", "lost_marks"};
 };
 
 /// What was seen, and what to try.

@@ -223,11 +223,11 @@ void widen_to_span(Energy& energy, const Energy& rival) {
 
 ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request) {
   const auto& candidates = request.prior.candidates;
-  ChannelEstimate estimate;
+  ChannelEstimate estimate{.queued = request.queued};
   {
     const Probe probe =
         probe_channel(series, request.rules, candidates.empty() ? 0 : candidates.front().period_s, timeline);
-    estimate.model = choose_model(probe, request.prior, timeline);
+    estimate.model = choose_model(probe, request.prior, timeline, request.queued);
     estimate.period_contradicted = probe.period_contradicted;
     estimate.spacing_s = probe.readings.spacing_s;
   }

@@ -178,6 +178,24 @@ ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Time
   return {beliefs};
 }
 
+/// Fits the time by which work follows its marks, as part of the delay. Nothing if the readings do not show it.
+std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+  std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
+  if (probe.readings.all.size() < 20) return std::nullopt;
+  const Readings sample = refinement_sample(probe.readings, timeline, beliefs);
+  if (timeline.changes_in(sample.span()) < kFewestEdgesToRefine) return std::nullopt;
+  const double shift = find_gross_shift(timeline, sample, beliefs.front().model);
+  for (ModelBelief& belief : beliefs) {
+    belief.model.delay_s += shift;
+    belief.delay_sd_s = std::hypot(belief.delay_sd_s, kQueueSdS / 2);
+    if (prior.source == ModelSource::kGuess) belief.width_sd = kUnknownWidthSd;
+  }
+  const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
+  const Refinement refinement = refine_models(timeline, sample, beliefs, !trusted);
+  if (!refinement.informative || fits_poorly(refinement.beliefs.front(), sample)) return std::nullopt;
+  return ModelChoice{.beliefs = survivors(refinement, sample), .refined = true, .follows_queue = true};
+}
+
 /// Tries every known kind of filter, and a gross shift of the marks, against a belief that fits poorly.
 std::optional<ModelBelief> find_challenger(const Probe& probe, const ModelBelief& held, const Timeline& timeline) {
   std::vector<ModelBelief> rivals = beliefs_before_fitting(probe, {});
@@ -210,7 +228,14 @@ std::optional<ModelBelief> find_challenger(const Probe& probe, const ModelBelief
 
 }  // namespace
 
-ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, bool queued) {
+  // Where regions change hundreds of times per reading, no fit can place their edges, and each try would be slow.
+  constexpr std::size_t kMostEdgesPerReading = 200;
+  if (probe.readings.all.empty() ||
+      timeline.changes_in(probe.readings.span()) > kMostEdgesPerReading * probe.readings.all.size()) {
+    return narrow_prior(probe, prior, Timeline{});
+  }
+  if (auto followed = queued ? follow_queued_work(probe, prior, timeline) : std::nullopt) return std::move(*followed);
   ModelChoice choice = narrow_prior(probe, prior, timeline);
   if (!timeline.has_regions() || probe.readings.counter || probe.readings.all.size() < 20) return choice;
   const auto challenger = find_challenger(probe, choice.beliefs.front(), timeline);

@@ -118,7 +118,7 @@ class Driver {
   void burst(double seconds) {
     progress_(stage_, std::min(elapsed() / duration_s_, 1.0));
     const Burst done = load_.work(seconds);
-    recorder_.note_region({"load", "", done.start_ns, done.end_ns, Timing::kSynced});
+    recorder_.writer().note_regions({{region_, done.start_ns, done.end_ns}});
   }
 
   void square_wave(double period, double seconds) {
@@ -156,7 +156,8 @@ class Driver {
   const Source& source_;
   double duration_s_;
   const Progress& progress_;
-  std::string_view stage_;
+  int region_ = recorder_.writer().region_name("load", Timing::kSynced);
+std::string_view stage_;
   std::int64_t start_ns_ = now_ns();
   std::mt19937 random_{1};
 };

@@ -124,8 +124,20 @@ void Recorder::work_starts(pid_t process) {
   writer_.note_run_fact("wall_start_us", std::chrono::duration_cast<std::chrono::microseconds>(wall).count());
 }
 
-void Recorder::keep() {
+void Recorder::keep(MarkCollector* marks) {
+  marks_ = marks;
   committer_ = std::thread([this] { commit_regularly(); });
+  if (marks_ != nullptr) collector_ = std::thread([this] { collect_regularly(); });
+}
+
+// On a thread of its own, so that a slow disk costs no marks. A ring holds 130 ms of a million marks a second.
+void Recorder::collect_regularly() {
+  std::unique_lock lock(mutex_);
+  for (bool in_use = false; !stop_asked_.wait_for(lock, in_use ? 25ms : 100ms, [&] { return stopping_; });) {
+    lock.unlock();
+    in_use = marks_->collect(writer_);
+    lock.lock();
+  }
 }
 
 void Recorder::commit_regularly() {
@@ -150,6 +162,7 @@ void Recorder::stop_committing() {
   }
   stop_asked_.notify_all();
   committer_.join();
+if (collector_.joinable()) collector_.join();
 }
 
 void Recorder::work_ended(int exit_status) {
@@ -163,7 +176,8 @@ void Recorder::work_ended(int exit_status) {
 void Recorder::finish() {
   wait_for_edge(end_ns_, tail_s(sources_, static_cast<double>(end_ns_ - start_ns_) * 1e-9));
   stop_committing();
-  const std::vector<RawSample> rest = sampler_->take();
+  if (marks_ != nullptr) marks_->finish(writer_, end_ns_);
+const std::vector<RawSample> rest = sampler_->take();
   sampler_.reset();
   writer_.finish(rest);
 }

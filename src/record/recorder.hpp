@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "record/mark_collector.hpp"
 #include "record/sampler.hpp"
 #include "sensors/source.hpp"
 #include "store/recording_writer.hpp"
@@ -36,8 +37,9 @@ class Recorder {
   void lead_in();
   /// Call just before the work starts, and `keep` once it has. `process` is 0 for work that is no process.
   void work_starts(pid_t process);
-  void keep();
-  void note_region(StoredRegion region) { writer_.note_region(std::move(region)); }
+  void keep(MarkCollector* marks = nullptr);
+  /// For regions that this process makes itself, in place of a command's marks.
+RecordingWriter& writer() { return writer_; }
   void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }
   void work_ended(int exit_status);
   /// Waits for the sensors to catch up, and completes the file. Throws an Error if it could not be written.
@@ -48,18 +50,21 @@ class Recorder {
  private:
   void wait_for_edge(std::int64_t since_ns, double least_s) const;
   void commit_regularly();
+void collect_regularly();
   void stop_committing();
 
   std::vector<std::shared_ptr<Source>> sources_;
   RecordingWriter writer_;
   std::int64_t zero_ns_ = now_ns();
   std::optional<Sampler> sampler_;
-  std::int64_t start_ns_ = 0;
+  MarkCollector* marks_ = nullptr;
+std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = 0;
   std::mutex mutex_;
   std::condition_variable stop_asked_;
   bool stopping_ = false;
   std::thread committer_;
+std::thread collector_;
 };
 
 }  // namespace truewatt

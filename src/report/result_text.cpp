@@ -154,6 +154,17 @@ std::string activity(const Result& result) {
   return fmt::format("  {:<11} {} of time / energy\n", "GPU use", join(parts, ", "));
 }
 
+std::string work_of(const RegionResult& region) {
+  std::vector<std::string> parts;
+  for (const auto& [unit, amount] : region.work) {
+    if (amount <= 0) continue;
+    const Energy each = region.energy.scaled(1 / amount);
+    parts.push_back(unit == "flop" && region.gflops_per_w() ? significant(region.gflops_per_w().value_or(0), 3) + " GFLOP/s per W"
+                        : EnergyFormat(each.high_j()).with_interval(each) + " each (" + shortened(unit, 20) + ")");
+  }
+  return join(parts, ", ");
+}
+
 std::string regions(const Result& result, const Style& style) {
   if (result.regions.empty()) return "";
   std::vector<const RegionResult*> order;
@@ -161,7 +172,7 @@ std::string regions(const Result& result, const Style& style) {
   std::ranges::stable_sort(order, std::greater{}, [](auto* region) { return region->energy.joules; });
   const bool nested = std::ranges::any_of(order, [](auto* r) { return r->self.joules != r->energy.joules; });
   const EnergyFormat format(order.front()->energy.high_j());
-  Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", ""}, 1);
+  Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", "", "work"}, 2);
   for (const RegionResult* region : std::span(order).first(std::min(order.size(), kMostRegionRows))) {
     if (!region->measured()) {
       table.add(
@@ -174,8 +185,7 @@ std::string regions(const Result& result, const Style& style) {
                format.with_interval(energy), plain_beside(energy, format),
                nested ? format.with_interval(region->self) : "",
                region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
-               region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
-               energy.resolved() ? "" : "unresolved"});
+               region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "", energy.resolved() ? "" : "unresolved", work_of(*region)});
   }
   if (result.outside_regions && result.outside_regions->high_j() > 0) {
     table.add({"(outside)", "", "", format.with_interval(*result.outside_regions),

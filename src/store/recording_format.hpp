@@ -17,7 +17,9 @@ CREATE TABLE channels (number INTEGER PRIMARY KEY, id TEXT, device TEXT, quantit
 CREATE TABLE warnings (code TEXT, subject TEXT, observation TEXT, advice TEXT);
 CREATE TABLE chunks (channel INTEGER, first_ns INTEGER, last_ns INTEGER, good INTEGER, failed INTEGER, data BLOB);
 CREATE INDEX chunks_by_time ON chunks (channel, last_ns);
-CREATE TABLE regions (name TEXT, device TEXT, start_ns INTEGER, end_ns INTEGER, timing TEXT);
+CREATE TABLE region_names (number INTEGER PRIMARY KEY, name TEXT, device TEXT, timing TEXT);
+CREATE TABLE regions (data BLOB);
+CREATE TABLE work (name TEXT, unit TEXT, amount REAL, PRIMARY KEY (name, unit)) WITHOUT ROWID;
 CREATE TABLE tail (data BLOB);
 )sql";
 

@@ -144,16 +144,34 @@ void read_devices(const OpenFile& file, Measurement& measurement) {
   }
 }
 
+/// Marks made after the command's exit, by processes that it left behind, are cut off with the readings.
 void read_regions(const OpenFile& file, Measurement& measurement) {
-  Statement rows(file.database, "SELECT name, device, start_ns, end_ns, timing FROM regions ORDER BY rowid");
-  while (rows.step()) {
-    const auto& devices = measurement.devices;
+  struct Kind {
+    std::string name;
+    Region like{.name = -1};
+  };
+  std::vector<Kind> kinds;
+  const auto& devices = measurement.devices;
+  for (Statement rows(file.database, "SELECT name, device, timing FROM region_names ORDER BY number"); rows.step();) {
     const auto device = std::ranges::find(devices, rows.bytes(1), &Device::id);
-    measurement.regions.all.push_back(
-        {{file.seconds(rows.integer(2)), file.seconds(rows.integer(3))},
-         measurement.regions.names.intern(rows.bytes(0)),
-         device == devices.end() ? kEveryDevice : static_cast<int>(device - devices.begin()),
-         enum_in<Timing>(file, rows.bytes(4))});
+    Kind& kind = kinds.emplace_back(Kind{std::string(rows.bytes(0))});
+    kind.like.device = device == devices.end() ? kEveryDevice : static_cast<int>(device - devices.begin());
+    kind.like.timing = enum_in<Timing>(file, rows.bytes(2));
+  }
+  Regions& regions = measurement.regions;
+  const Interval span = measurement.span();
+  for (Statement rows(file.database, "SELECT data FROM regions ORDER BY rowid"); rows.step();) {
+    for (const RawSample& packed : file.decode(decompress(rows.bytes(0)))) {
+      if (packed.channel < 0 || packed.channel >= std::ssize(kinds) || packed.age_ns < 0) file.damaged("a region is unknown");
+      Kind& kind = kinds[packed.channel];
+      if (kind.like.name < 0) kind.like.name = regions.names.intern(kind.name);
+      const double end = (static_cast<double>(packed.read_ns) + static_cast<double>(packed.age_ns) - file.zero_ns) * 1e-9;
+      regions.all.emplace_back(kind.like).time = Interval{file.seconds(packed.read_ns), end}.within(span);
+    }
+  }
+  for (Statement rows(file.database, "SELECT name, unit, amount FROM work"); rows.step();) {
+    const int name = regions.names.find(rows.bytes(0));
+    if (name >= 0) regions.work[name][std::string(rows.bytes(1))] = rows.real(2);
   }
 }
 

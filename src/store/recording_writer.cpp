@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -56,6 +57,15 @@ std::string create_file(const std::string& path, bool replace) {
   return name;
 }
 
+void write_facts(const Database& db, const std::string& owner, const Facts& facts) {
+  Statement insert(db, "INSERT OR REPLACE INTO facts VALUES (?, ?, ?)");
+  for (const auto& [key, value] : facts) insert.with(owner, key, value).step();
+}
+
+void write_warning(const Database& db, const Warning& w) {
+  Statement(db, "INSERT INTO warnings VALUES (?, ?, ?, ?)").with(name_of(w.code), w.subject, w.observation, w.advice).step();
+}
+
 void remove_with_journal(const std::string& file) {
   ::unlink(file.c_str());
   ::unlink((file + "-journal").c_str());
@@ -90,15 +100,14 @@ void RecordingWriter::write_head(const RecordingHead& head) {
   db.execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}", kRecordingApplicationId,
                          kRecordingVersion, kRecordingSchema)
                  .c_str());
-  Statement fact(db, "INSERT INTO facts VALUES (?, ?, ?)");
-  for (const auto& [key, value] : head.host) fact.with(kHostFacts, key, value).step();
-  fact.with(kRunFacts, "simulated", head.simulated ? "1" : "0").step();
+  write_facts(db, kHostFacts, head.host);
+write_facts(db, kRunFacts, {{"simulated", head.simulated ? "1" : "0"}});
   Statement argument(db, "INSERT INTO arguments (value) VALUES (?)");
   for (const std::string& value : head.arguments) argument.with(value).step();
   Statement device(db, "INSERT INTO devices VALUES (NULL, ?, ?, ?, ?, ?)");
   for (const Device& d : head.devices) {
     device.with(d.id, name_of(d.kind), d.name, d.parent, d.left_out).step();
-    for (const auto& [key, value] : d.facts) fact.with("device:" + d.id, key, value).step();
+    write_facts(db, "device:" + d.id, d.facts);
   }
   Statement channel(db, "INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
   std::int64_t number = 0;
@@ -108,8 +117,7 @@ void RecordingWriter::write_head(const RecordingHead& head) {
               prior_to_json(c.model))
         .step();
   }
-  Statement warning(db, "INSERT INTO warnings VALUES (?, ?, ?, ?)");
-  for (const Warning& w : head.warnings) warning.with(name_of(w.code), w.subject, w.observation, w.advice).step();
+  for (const Warning& warning : head.warnings) write_warning(db, warning);
   db.execute("COMMIT");
 }
 
@@ -122,19 +130,44 @@ void RecordingWriter::keep() {
   if (std::rename(file_.c_str(), path_.c_str()) == 0) file_ = path_;
 }
 
-void RecordingWriter::note_run_fact(const std::string& key, std::int64_t value) {
+void RecordingWriter::note(Note write_it) {
   const std::lock_guard lock(notes_mutex_);
-  notes_[{kRunFacts, key}] = std::to_string(value);
+  notes_.push_back(std::move(write_it));
+}
+
+void RecordingWriter::note_run_fact(const std::string& key, std::int64_t value) {
+  note([=](const Database& db) { write_facts(db, kRunFacts, {{key, std::to_string(value)}}); });
 }
 
 void RecordingWriter::note_device_facts(const std::string& device, const Facts& facts) {
-  const std::lock_guard lock(notes_mutex_);
-  for (const auto& [key, value] : facts) notes_[{"device:" + device, key}] = value;
+  note([=](const Database& db) { write_facts(db, "device:" + device, facts); });
 }
 
-void RecordingWriter::note_region(StoredRegion region) {
-  const std::lock_guard lock(notes_mutex_);
-  regions_.push_back(std::move(region));
+int RecordingWriter::region_name(std::string name, Timing timing) {
+  note([name = std::move(name), timing, number = std::int64_t{region_names_}](const Database& db) {
+    Statement(db, "INSERT INTO region_names VALUES (?, ?, '', ?)").with(number, name, name_of(timing)).step();
+  });
+  return region_names_++;
+}
+
+void RecordingWriter::note_regions(const std::vector<StoredRegion>& regions) {
+  for (std::size_t first = 0; first < regions.size(); first += kSealAtSamples) {
+    std::vector<RawSample> packed;
+    for (const StoredRegion& region : std::span(regions).subspan(first, std::min(kSealAtSamples, regions.size() - first))) {
+      packed.push_back({region.name, region.start_ns, 0, region.end_ns - region.start_ns});
+    }
+    note([frame = compress(encode_samples(packed))](const Database& db) { Statement(db, "INSERT INTO regions VALUES (?)").with(Blob{frame}).step(); });
+  }
+}
+
+void RecordingWriter::note_work(std::string region, std::string unit, double amount) {
+  note([region = std::move(region), unit = std::move(unit), amount](const Database& db) {
+    Statement(db, "INSERT INTO work VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3").with(region, unit, amount).step();
+  });
+}
+
+void RecordingWriter::note_warning(Warning warning) {
+  note([warning = std::move(warning)](const Database& db) { write_warning(db, warning); });
 }
 
 void RecordingWriter::commit(const std::vector<RawSample>& samples) {
@@ -159,19 +192,12 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
   if (unsealed_.size() < kMostHeldSamples) unsealed_.insert(unsealed_.end(), samples.begin(), samples.end());
   std::unique_lock lock(notes_mutex_);
   auto notes = std::exchange(notes_, {});
-  const auto regions = std::exchange(regions_, {});
+  
   lock.unlock();
   try {
     if (!database_) open();
     database_->execute("BEGIN IMMEDIATE");
-    for (const auto& [key, value] : notes) {
-      Statement(*database_, "INSERT OR REPLACE INTO facts VALUES (?, ?, ?)").with(key.first, key.second, value).step();
-    }
-    for (const StoredRegion& r : regions) {
-      Statement(*database_, "INSERT INTO regions VALUES (?, ?, ?, ?, ?)")
-          .with(r.name, r.device, r.start_ns, r.end_ns, name_of(r.timing))
-          .step();
-    }
+    for (const Note& write_it : notes) write_it(*database_);
     if (seal) {
       write_chunks();
     } else if (in_tail_ < unsealed_.size()) {
@@ -183,8 +209,7 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
   } catch (const Error&) {
     if (database_) database_->roll_back();
     lock.lock();
-    notes_.merge(notes);
-    regions_.insert(regions_.begin(), regions.begin(), regions.end());
+    notes_.insert(notes_.begin(), notes.begin(), notes.end());
     throw;
   }
   if (seal) unsealed_.clear();

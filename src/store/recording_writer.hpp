@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -26,11 +26,9 @@ struct RecordingHead {
 };
 
 struct StoredRegion {
-  std::string name;
-  std::string device;  ///< empty for all
+  int name = 0;  ///< from `RecordingWriter::region_name`
   std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
-  Timing timing = Timing::kHost;
 };
 
 /// Writes a recording as the run goes. Whatever `commit` has returned from survives the process being killed.
@@ -48,7 +46,11 @@ class RecordingWriter {
   /// Noted for the next commit. May be called from any thread, and never waits for the disk.
   void note_run_fact(const std::string& key, std::int64_t value);
   void note_device_facts(const std::string& device, const Facts& facts);
-  void note_region(StoredRegion region);
+  /// A new number for regions of this name, on every device.
+int region_name(std::string name, Timing timing = Timing::kHost);
+void note_regions(const std::vector<StoredRegion>& regions);
+void note_work(std::string region, std::string unit, double amount);
+void note_warning(Warning warning);
   /// If this throws, the samples are held for the next try, up to a limit.
   void commit(const std::vector<RawSample>& samples);
   /// Commits the rest, and leaves a single file.
@@ -56,7 +58,10 @@ class RecordingWriter {
   [[nodiscard]] const std::string& file() const { return file_; }
 
  private:
-  void open();
+  /// Something to be written with the next commit.
+using Note = std::function<void(const Database&)>;
+void note(Note write_it);
+void open();
   void write_head(const RecordingHead& head);
   void write(const std::vector<RawSample>& samples, bool seal);
   void write_chunks();
@@ -69,8 +74,8 @@ class RecordingWriter {
   std::size_t in_tail_ = 0;
   int tail_rows_ = 0;
   std::mutex notes_mutex_;
-  std::map<std::pair<std::string, std::string>, std::string> notes_;
-  std::vector<StoredRegion> regions_;
+  std::vector<Note> notes_;
+int region_names_ = 0;
 };
 
 }  // namespace truewatt

@@ -23,6 +23,7 @@ def test_recording_version_1(recording):
     result = result_of("analyze", recording)
     assert result["total"]["energy_j"] == pytest.approx(72 * result["duration_s"] + 428, rel=0.01)
     assert result["devices"][0]["name"] == "NVIDIA H100 80GB HBM3" and len(result["channels"]) == 3
+    assert by_id(result["regions"])["work"]["energy_j"] == pytest.approx(500, rel=0.05)
 
 
 def test_profile_version_1(recording):

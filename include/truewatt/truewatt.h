@@ -1,0 +1,25 @@
+/* Marks regions of a program for `truewatt run`. Link with -ltruewatt.
+ *
+ * Outside a measurement these functions do nothing. They may be called from any thread, take no lock and never wait.
+ * Names are copied, so their buffers can be reused at once; the first 255 bytes count. */
+#ifndef TRUEWATT_TRUEWATT_H
+#define TRUEWATT_TRUEWATT_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Starts a region. Regions may nest, overlap and repeat. */
+void truewatt_begin(const char *name);
+
+/* Ends the latest open region of this name in this thread, or else the oldest in any thread or process. */
+void truewatt_end(const char *name);
+
+/* Adds to the work that the region `name` has done, such as 512 "tokens". The unit "flop" also gives GFLOP/s per watt. */
+void truewatt_count(const char *name, const char *unit, double amount);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
