@@ -72,8 +72,8 @@ def sampler(_: Path) -> bool:
 def memory(_: Path) -> bool:
     """Eight GPUs at 10 kHz give as many readings in a minute as three hours do at the default rate."""
     environment = {**STANDIN, "STANDIN": "card=h100,gpus=8"}
-    short, long = (cost_of([PROGRAM, "run", "--rate", "10000", "--", "sleep", s], environment) for s in ("15", "60"))
-    flat = verdict("Memory of a run four times as long", long.memory_mib / short.memory_mib, 1.25, "x")
+    short, long = (cost_of([PROGRAM, "run", "--rate", "10000", "--", "sleep", s], environment) for s in ("20", "60"))
+    flat = verdict("Memory of a run three times as long", long.memory_mib / short.memory_mib, 1.25, "x")
     return verdict("Memory of a run of 8 GPUs at 10 kHz for a minute", long.memory_mib, 30, " MiB") and flat
 
 

@@ -15,7 +15,7 @@ namespace {
 /// Levels are shared within a block, so a timeline with many changes gets long ones.
 constexpr double kReadingsPerBlock = 1200;
 constexpr double kReadingsPerLabelledBlock = 6000;
-constexpr double kMostPollsPerBlock = 100000;
+constexpr double kMostPollsPerBlock = 60000;
 
 /// No real sensor is exactly linear: a gain and an offset leave tenths of a percent unexplained against a meter.
 constexpr double kPowerNonlinearity = 0.005;
@@ -118,12 +118,14 @@ class Pass {
  private:
   [[nodiscard]] double used_spacing() const { return std::max(spacing_s_, closest_readings_s(belief_.model)); }
 
+  [[nodiscard]] double poll_s() const { return series_.span().length() / static_cast<double>(series_.size()); }
+
   [[nodiscard]] double block_length(Interval asked) const {
     const bool labelled = timeline_.changes_in(asked) > 4;
-    const double poll_s = series_.span().length() / static_cast<double>(series_.size());
+
     const double length = (labelled ? kReadingsPerLabelledBlock : kReadingsPerBlock) * used_spacing();
     // Nothing is gained by cutting a long silence into many blocks.
-    return std::max(std::min(length, kMostPollsPerBlock * poll_s), 100 * poll_s);
+    return std::max(std::min(length, kMostPollsPerBlock * poll_s()), 100 * poll_s());
   }
 
   /// The block with enough readings around it for its edges to be as sure as its middle.
@@ -132,7 +134,8 @@ class Pass {
     const double spacing = used_spacing();
     double margin = std::max(40 * spacing, std::min(3 * model.width_s(), 300 * spacing)) + std::abs(model.delay_s);
     // A short question about a short recording may as well learn from all of it.
-    margin = std::max(margin, (kReadingsPerBlock * spacing - block.length()) / 2);
+    margin =
+        std::max(margin, (std::min(kReadingsPerBlock * spacing, kMostPollsPerBlock * poll_s()) - block.length()) / 2);
     return block.widened(margin);
   }
 

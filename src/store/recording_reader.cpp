@@ -73,7 +73,10 @@ class StoredSeries final : public Series {
     }
     if (samples.empty() || samples.back().time <= range.end) samples.insert(samples.end(), tail_.begin(), tail_.end());
     const auto wanted = samples_around(samples, range);
-    return {wanted.begin(), wanted.end()};
+    const auto first = wanted.data() - samples.data();
+    samples.resize(first + wanted.size());
+    samples.erase(samples.begin(), samples.begin() + first);
+    return samples;
   }
 
  private:
@@ -162,10 +165,12 @@ void read_regions(const OpenFile& file, Measurement& measurement) {
   const Interval span = measurement.span();
   for (Statement rows(file.database, "SELECT data FROM regions ORDER BY rowid"); rows.step();) {
     for (const RawSample& packed : file.decode(decompress(rows.bytes(0)))) {
-      if (packed.channel < 0 || packed.channel >= std::ssize(kinds) || packed.age_ns < 0) file.damaged("a region is unknown");
+      if (packed.channel < 0 || packed.channel >= std::ssize(kinds) || packed.age_ns < 0)
+        file.damaged("a region is unknown");
       Kind& kind = kinds[packed.channel];
       if (kind.like.name < 0) kind.like.name = regions.names.intern(kind.name);
-      const double end = (static_cast<double>(packed.read_ns) + static_cast<double>(packed.age_ns) - file.zero_ns) * 1e-9;
+      const double end =
+          (static_cast<double>(packed.read_ns) + static_cast<double>(packed.age_ns) - file.zero_ns) * 1e-9;
       regions.all.emplace_back(kind.like).time = Interval{file.seconds(packed.read_ns), end}.within(span);
     }
   }
