@@ -17,7 +17,8 @@ double nanoseconds_of(Work work) {
   for (int batch = 0; batch < 15; ++batch) {
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < kPairs; ++i) work();
-    least = std::min(least, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kPairs);
+    least = std::min(
+        least, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kPairs);
     std::this_thread::sleep_for(std::chrono::milliseconds(60));
   }
   return least;

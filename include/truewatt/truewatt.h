@@ -10,13 +10,14 @@ extern "C" {
 #endif
 
 /* Starts a region. Regions may nest, overlap and repeat. */
-void truewatt_begin(const char *name);
+void truewatt_begin(const char* name);
 
 /* Ends the latest open region of this name in this thread, or else the oldest in any thread or process. */
-void truewatt_end(const char *name);
+void truewatt_end(const char* name);
 
-/* Adds to the work that the region `name` has done, such as 512 "tokens". The unit "flop" also gives GFLOP/s per watt. */
-void truewatt_count(const char *name, const char *unit, double amount);
+/* Adds to the work that the region `name` has done, such as 512 "tokens". The unit "flop" also gives GFLOP/s per watt.
+ */
+void truewatt_count(const char* name, const char* unit, double amount);
 
 #ifdef __cplusplus
 }

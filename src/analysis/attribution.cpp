@@ -89,17 +89,18 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     RegionResult& region = result.regions[name];
     region.name = regions.names[name];
     region.count = times[name].size();
-if (regions.work.contains(name)) region.work = regions.work.at(name);
+    if (regions.work.contains(name)) region.work = regions.work.at(name);
     region.duration_s = union_length(times[name]);
     const auto rhythm = rhythm_of(times[name]);
     for (std::size_t device = 0; device < answers.size(); ++device) {
       const DeviceAnswer& answer = answers[device];
       if (answer.of_query.empty()) continue;
       const auto with_doubt = [&](Energy energy) {
- if (region.timing == Timing::kHost) energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
- return energy;
-};
-const Energy inclusive = with_doubt(answer.of_query[Timeline::inclusive_query(name)]);
+        if (region.timing == Timing::kHost)
+          energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
+        return energy;
+      };
+      const Energy inclusive = with_doubt(answer.of_query[Timeline::inclusive_query(name)]);
       if (inclusive.joules == 0 && inclusive.reach_j() == 0) continue;  // it never ran there
       region.energy += inclusive;
       region.self += with_doubt(answer.of_query[timelines[device]->self_query(name)]);
@@ -122,11 +123,11 @@ const Energy inclusive = with_doubt(answer.of_query[Timeline::inclusive_query(na
     if (answer.device.in_total) outside += answer.of_query[Timeline::kOutsideQuery];
     auto found = answer.of_occurrence.begin();
     for (Occurrence& occurrence : result.occurrences) {
-      if (found != answer.of_occurrence.end() && applies_to(occurrence.device, device, answer.device.in_total))
-        {
-occurrence.energy += *found++;
-if (result.regions[occurrence.region].timing == Timing::kHost) occurrence.energy.model_j += answer.doubt_per_call_j;
-}
+      if (found != answer.of_occurrence.end() && applies_to(occurrence.device, device, answer.device.in_total)) {
+        occurrence.energy += *found++;
+        if (result.regions[occurrence.region].timing == Timing::kHost)
+          occurrence.energy.model_j += answer.doubt_per_call_j;
+      }
     }
   }
   warn_of_unresolved(result);

@@ -55,8 +55,9 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
     // A counter's known fault is to lose energy. One that reads higher more likely saw what the power field missed.
     const bool guessed = chosen->track->channel.model.source == ModelSource::kGuess;
     counter_loses = disagrees && counted.joules < energy_of(chosen).joules && sees_everything(chosen) && !guessed;
-    const bool too_coarse =
-        !disagrees && counted.reach_j() > std::max(2 * energy_of(chosen).reach_j(), 0.02 * counted.best_j());
+    const bool too_coarse = !disagrees &&
+                            counted.reach_j() > std::max(2 * energy_of(chosen).reach_j(), 0.02 * counted.best_j()) &&
+                            sees_everything(chosen);
     const bool says_nothing = !disagrees && counted.low_j() == 0;
     if (!counter_loses && !too_coarse && !says_nothing && !counter->stuck) chosen = counter;
   } else if (counter != nullptr) {

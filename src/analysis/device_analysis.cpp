@@ -135,7 +135,9 @@ class DeviceAnalysis {
   }
 
   [[nodiscard]] ChannelEstimate estimate_one(const ChannelStudy& study) const {
-    ChannelRequest request{study.rules, study.track->channel.model, windows_, window_, answer_.complete ? kAllTime : window_, false, missed_by(study)};
+    ChannelRequest request{
+        study.rules,     study.track->channel.model, windows_, window_, answer_.complete ? kAllTime : window_, false,
+        missed_by(study)};
     request.queued = q_.device.kind == DeviceKind::kGpu && !q_.measurement.simulated &&
                      std::ranges::count(q_.measurement.regions.all, Timing::kHost, &Region::timing) > 0;
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
@@ -145,11 +147,13 @@ class DeviceAnalysis {
     request.queued = false;
     request.windows.resize(first_occurrence_);
     const auto command = q_.measurement.command ? std::optional(q_.measurement.command->time) : std::nullopt;
-    const ChannelEstimate unmarked = estimate_channel(*study.track->series, build_timeline({}, 0, window_, command), request);
+    const ChannelEstimate unmarked =
+        estimate_channel(*study.track->series, build_timeline({}, 0, window_, command), request);
     const double shifted_j = estimate.of_window[kTotal].joules;
     std::ranges::copy(unmarked.of_window, estimate.of_window.begin());
-    if (unmarked.of_window[kTotal].joules > 0) estimate.of_query[Timeline::kOutsideQuery].joules += unmarked.of_window[kTotal].joules - shifted_j;
-    
+    if (unmarked.of_window[kTotal].joules > 0)
+      estimate.of_query[Timeline::kOutsideQuery].joules += unmarked.of_window[kTotal].joules - shifted_j;
+
     return estimate;
   }
 
@@ -170,17 +174,19 @@ class DeviceAnalysis {
       }
       if (study->stuck && !study->is_counter())
         distrust(*study->estimate, study->health.longest_still.within(window_).length() / window_.length());
-      set_usage(*study, allow_for_short_window(*study), estimate.peak_w);
+      Energy total = allow_for_short_window(*study, estimate);
+      total.below_j += unseen_start_up_j(*study, estimate);
+      set_usage(*study, total, estimate.peak_w);
     }
-    shape_ =
-        *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) { return std::pair(study->estimate->queued && !study->estimate->model.follows_queue, vagueness(*study->estimate)); });
+    shape_ = *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) {
+      return std::pair(study->estimate->queued && !study->estimate->model.follows_queue, vagueness(*study->estimate));
+    });
     if (sparse_) estimate_sparse_counter(*sparse_);
   }
 
   /// An unmarked window of a reading or two can fall wholly where a part-time sensor does not look. And where a
   /// command is too brief to show at all, the power before it is a better guess than what the fit makes of noise.
-  [[nodiscard]] Energy allow_for_short_window(const ChannelStudy& study) const {
-    const ChannelEstimate& estimate = study.estimate.value();
+  [[nodiscard]] Energy allow_for_short_window(const ChannelStudy& study, const ChannelEstimate& estimate) const {
     Energy energy = estimate.of_window[kTotal];
     if (has_regions() || window_.length() > 2 * estimate.spacing_s) return energy;
     if (!q_.measurement.command) {
@@ -193,6 +199,14 @@ class DeviceAnalysis {
                 .raw_j = energy.raw_j};
     }
     return energy;
+  }
+
+  /// A command idles as it starts and ends, which a part-time sensor can miss even though all its readings agree.
+  [[nodiscard]] double unseen_start_up_j(const ChannelStudy& study, const ChannelEstimate& estimate) const {
+    if (windows_[kIdle].length() <= 0 || study.blind_share() < 0.3) return 0;
+    const double idle_w = estimate.of_window[kIdle].best_j() / windows_[kIdle].length();
+    const double above_idle_w = std::max(estimate.of_window[kTotal].best_j() / window_.length() - idle_w, 0.0);
+    return above_idle_w * std::min(study.blind_share() * estimate.spacing_s, window_.length());
   }
 
   static PowerCurve missed_by(const ChannelStudy& study) {
@@ -284,13 +298,15 @@ class DeviceAnalysis {
       return energy;
     };
     answer_.shape_model = shape_->result.model;
-if (shape.queued) {
-  answer_.doubt_per_call_j = shape.model.follows_queue ? 0 : 2 * kQueueSdS * device.usage.peak_w.value_or(0);
-  answer_.warnings.push_back({WarningCode::kHostTiming, q_.device.id,
-       shape.model.follows_queue ? "the regions were marked on the host, and are shifted to where the readings show their work"
-                                 : "the regions were marked on the host, and the readings do not show that their work ran within them",
-       "synchronise the GPU before each mark"});
-}
+    if (shape.queued) {
+      answer_.doubt_per_call_j = shape.model.follows_queue ? 0 : 2 * kQueueSdS * device.usage.peak_w.value_or(0);
+      answer_.warnings.push_back(
+          {WarningCode::kHostTiming, q_.device.id,
+           shape.model.follows_queue
+               ? "the regions were marked on the host, and are shifted to where the readings show their work"
+               : "the regions were marked on the host, and the readings do not show that their work ran within them",
+           "synchronise the GPU before each mark"});
+    }
     device.from_counter = shape_->is_counter();
     std::ranges::transform(shape.of_query, std::back_inserter(answer_.of_query), part);
     for (std::size_t i = 0; i < activity_.size(); ++i) {

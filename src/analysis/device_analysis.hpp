@@ -25,8 +25,8 @@ struct DeviceAnswer {
   std::vector<Energy> of_occurrence;
   std::vector<Warning> warnings;
   bool complete = true;
-double doubt_per_call_j = 0;  ///< what each occurrence of a region marked on the host may have missed
-  SensorModel shape_model;  ///< of the channel that tells the regions apart
+  double doubt_per_call_j = 0;  ///< what each occurrence of a region marked on the host may have missed
+  SensorModel shape_model;      ///< of the channel that tells the regions apart
 };
 
 /// Estimates every channel of one device, checks them against each other, and answers from the best.

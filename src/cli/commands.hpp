@@ -67,8 +67,8 @@ struct LoadArguments {
 int load_command(const LoadArguments& arguments);
 
 struct MarkArguments {
-std::string edge;  ///< "begin" or "end"
-std::string name;
+  std::string edge;  ///< "begin" or "end"
+  std::string name;
 };
 int mark_command(const MarkArguments& arguments);
 

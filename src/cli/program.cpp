@@ -201,10 +201,10 @@ int dispatch(Strings words) {
   LoadArguments load_arguments;
   const CLI::App* load = add_load(app, load_arguments);
   MarkArguments mark_arguments;
-CLI::App* mark = app.add_subcommand("mark", "Begin or end a region from a script that is being measured");
-mark->add_option("EDGE", mark_arguments.edge)->required()->check(CLI::IsMember({"begin", "end"}));
-add_text(*mark, "NAME", "", mark_arguments.name, "The region's name")->required();
-app.require_subcommand(0, 1);
+  CLI::App* mark = app.add_subcommand("mark", "Begin or end a region from a script that is being measured");
+  mark->add_option("EDGE", mark_arguments.edge)->required()->check(CLI::IsMember({"begin", "end"}));
+  add_text(*mark, "NAME", "", mark_arguments.name, "The region's name")->required();
+  app.require_subcommand(0, 1);
 
   try {
     app.parse(Strings(words.rbegin(), words.rend()));
@@ -227,7 +227,7 @@ app.require_subcommand(0, 1);
     return characterize_command(characterize_arguments);
   }
   if (mark->parsed()) return mark_command(mark_arguments);
-if (load->parsed()) return load_command(load_arguments);
+  if (load->parsed()) return load_command(load_arguments);
   if (exporting->parsed()) return export_command(export_arguments);
   print(stderr, app.help());
   return kWrongUsage;

@@ -54,7 +54,7 @@ void apply_choices(const RunArguments& arguments, Discovery& discovery) {
 int run_command(const RunArguments& arguments) {
   check_output(arguments.json, {arguments.record.output});
   MarkCollector marks;
-Child child(arguments.command);
+  Child child(arguments.command);
   std::optional<Discovery> found = discover_or_give_up(arguments.simulate);
   if (!found) return 128 + Child::pending_stop();
   Discovery& discovery = *found;

@@ -61,7 +61,7 @@ struct Region {
 struct Regions {
   NameTable names;
   std::vector<Region> all;
-std::map<int, std::map<std::string, double>> work;  ///< per name, the amount done in each unit
+  std::map<int, std::map<std::string, double>> work;  ///< per name, the amount done in each unit
 };
 
 }  // namespace truewatt

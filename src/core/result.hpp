@@ -91,17 +91,18 @@ struct RegionResult {
   Energy self;
   Timing timing = Timing::kGiven;
   std::map<std::string, double> work;  ///< the amount done in each unit
-struct OnDevice {
+  struct OnDevice {
     int device;  ///< an index into the result's devices
     Energy energy;
   };
   std::vector<OnDevice> by_device;
 
   [[nodiscard]] std::optional<double> gflops_per_w() const {
-const auto flop = work.find("flop");
-return flop != work.end() && energy.best_j() > 0 ? std::optional(flop->second * 1e-9 / energy.best_j()) : std::nullopt;
-}
-/// False if it ran only where no device was read.
+    const auto flop = work.find("flop");
+    return flop != work.end() && energy.best_j() > 0 ? std::optional(flop->second * 1e-9 / energy.best_j())
+                                                     : std::nullopt;
+  }
+  /// False if it ran only where no device was read.
   [[nodiscard]] bool measured() const { return !by_device.empty() || duration_s == 0; }
 };
 

@@ -35,9 +35,9 @@ enum class WarningCode {
   kFewEdges,
   kSnapshot,
   kCounterLosesEnergy,
-kHostTiming,
-kUnbalancedMarks,
-kLostMarks,
+  kHostTiming,
+  kUnbalancedMarks,
+  kLostMarks,
 };
 template <>
 struct Names<WarningCode> {
@@ -66,7 +66,10 @@ struct Names<WarningCode> {
                                                          "ambiguous_devices",
                                                          "few_edges",
                                                          "snapshot",
-                                                         "counter_loses_energy", "host_timing", "unbalanced_marks", "lost_marks"};
+                                                         "counter_loses_energy",
+                                                         "host_timing",
+                                                         "unbalanced_marks",
+                                                         "lost_marks"};
 };
 
 /// What was seen, and what to try.

@@ -18,8 +18,8 @@ struct ChannelRequest {
   std::vector<Interval> windows;  ///< stretches whose energy is wanted besides the timeline's queries
   Interval peak_range;
   Interval seen = kAllTime;  ///< nothing is counted outside it
-  bool queued = false;  ///< work may run some time after its marks
-PowerCurve missed;         ///< power that the sensor may have failed to count
+  bool queued = false;       ///< work may run some time after its marks
+  PowerCurve missed;         ///< power that the sensor may have failed to count
 };
 
 struct ChannelEstimate {
@@ -28,7 +28,7 @@ struct ChannelEstimate {
   double peak_w = 0;
   ModelChoice model;
   bool period_contradicted = false;
-bool queued = false;  ///< as in the request
+  bool queued = false;       ///< as in the request
   double spacing_s = 0;      ///< the usual time between readings
   double beat_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
 };

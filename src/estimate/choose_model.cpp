@@ -178,6 +178,13 @@ ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Time
   return {beliefs};
 }
 
+/// No fit can place edges that come by the hundred per reading, or by the handful under names too rare for a level.
+bool edges_cannot_show(const Readings& readings, const Timeline& timeline) {
+  constexpr std::size_t kManyLabels = 2000;
+  const std::size_t most_per_reading = timeline.labels.size() > kManyLabels ? 4 : 200;
+  return timeline.changes_in(readings.span()) > most_per_reading * readings.all.size();
+}
+
 /// Fits the time by which work follows its marks, as part of the delay. Nothing if the readings do not show it.
 std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
   std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
@@ -229,12 +236,8 @@ std::optional<ModelBelief> find_challenger(const Probe& probe, const ModelBelief
 }  // namespace
 
 ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, bool queued) {
-  // Where regions change hundreds of times per reading, no fit can place their edges, and each try would be slow.
-  constexpr std::size_t kMostEdgesPerReading = 200;
-  if (probe.readings.all.empty() ||
-      timeline.changes_in(probe.readings.span()) > kMostEdgesPerReading * probe.readings.all.size()) {
+  if (probe.readings.all.empty() || edges_cannot_show(probe.readings, timeline))
     return narrow_prior(probe, prior, Timeline{});
-  }
   if (auto followed = queued ? follow_queued_work(probe, prior, timeline) : std::nullopt) return std::move(*followed);
   ModelChoice choice = narrow_prior(probe, prior, timeline);
   if (!timeline.has_regions() || probe.readings.counter || probe.readings.all.size() < 20) return choice;

@@ -41,7 +41,7 @@ struct ModelChoice {
   std::vector<ModelBelief> beliefs;  ///< the first gives the estimate; the interval spans them all
   bool refined = false;
   std::optional<SensorModel> overruled_by;  ///< a model that fits the marked work far better than the expected one
-bool follows_queue = false;  ///< the delay holds the time from a mark to its work
+  bool follows_queue = false;               ///< the delay holds the time from a mark to its work
 };
 
 /// Narrows what is believed about a sensor by what its readings show.

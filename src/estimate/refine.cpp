@@ -140,6 +140,20 @@ std::vector<Search> start_searches(const Timeline& timeline, const Readings& rea
   return searches;
 }
 
+/// A window's sharp edges give its search narrow valleys, which are easy to miss. So where the filter is unknown and
+/// a lag fits best, windows that centre on the same moment get another try.
+std::vector<ModelBelief> twins_of(const ModelBelief& best) {
+  constexpr double kUnknownFilterSd = 0.5;
+  std::vector<ModelBelief> twins;
+  if (best.width_sd < kUnknownFilterSd || best.model.lag_s == 0) return twins;
+  for (const double ratio : {1.4, 2.2, 3.2}) {
+    SensorModel& model = twins.emplace_back(best).model;
+    model.window_s = ratio * std::exchange(model.lag_s, 0);
+    model.delay_s += std::min(best.model.lag_s - model.window_s / 2, 0.0);
+  }
+  return twins;
+}
+
 void sort_by_surprise(std::vector<Search>& searches) { std::ranges::stable_sort(searches, {}, &Search::surprise); }
 
 bool are_alike(const SensorModel& a, const SensorModel& b) {
@@ -167,6 +181,9 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings, con
     search.scan_delay();
     search.descend(0.5);
   }
+  sort_by_surprise(searches);
+  for (const ModelBelief& twin : twins_of(searches.front().as_is()))
+    searches.emplace_back(timeline, readings, twin, fit_width).descend(0.3);
   sort_by_surprise(searches);
   const double hopeless = searches.front().surprise() + 40 + 0.3 * static_cast<double>(readings.all.size());
   for (Search& search : searches) {

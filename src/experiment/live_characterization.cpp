@@ -157,7 +157,7 @@ class Driver {
   double duration_s_;
   const Progress& progress_;
   int region_ = recorder_.writer().region_name("load", Timing::kSynced);
-std::string_view stage_;
+  std::string_view stage_;
   std::int64_t start_ns_ = now_ns();
   std::mt19937 random_{1};
 };

@@ -9,7 +9,7 @@
 // needs a new kMagic, and the reader must go on serving the old one.
 namespace truewatt::marks {
 
-constexpr const char* kVariable = "TRUEWATT_MARKS";  // holds the path of the memory
+constexpr const char* kVariable = "TRUEWATT_MARKS";   // holds the path of the memory
 constexpr std::uint64_t kMagic = 0x31'6b72616d'7774;  // "twmark1"
 
 constexpr std::size_t kLongestName = 255;

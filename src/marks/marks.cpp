@@ -25,7 +25,7 @@ constexpr std::size_t kRecentNames = 16;
 struct ThreadState {
   RingState* ring;
   Mark* marks;
-  std::uint64_t room_until;             // as of the last look at the reader
+  std::uint64_t room_until;            // as of the last look at the reader
   std::uint32_t recent[kRecentNames];  // by the address that the name was given at
   bool marking;
 };
@@ -57,7 +57,8 @@ std::uint32_t intern(const char* text, std::size_t length) {
 /// The address only suggests the name: the buffer may hold another by now.
 std::uint32_t place_of(const char* name) {
   std::uint32_t& recent = thread.recent[(reinterpret_cast<std::uintptr_t>(name) * 0x9E3779B97F4A7C15ULL) >> 60U];
-  if (recent == 0 || std::strncmp(memory->text + recent, name, kLongestName) != 0) recent = intern(name, strnlen(name, kLongestName));
+  if (recent == 0 || std::strncmp(memory->text + recent, name, kLongestName) != 0)
+    recent = intern(name, strnlen(name, kLongestName));
   return recent;
 }
 
@@ -66,7 +67,8 @@ bool claim_ring() {
   for (std::uint32_t i = 0; i < kRings; ++i) {
     RingState& ring = memory->rings[i];
     std::int32_t owner = ring.owner.load(std::memory_order_relaxed);
-    if (owner != 0 || !ring.owner.compare_exchange_strong(owner, static_cast<std::int32_t>(syscall(SYS_gettid)))) continue;
+    if (owner != 0 || !ring.owner.compare_exchange_strong(owner, static_cast<std::int32_t>(syscall(SYS_gettid))))
+      continue;
     std::uint32_t used = memory->rings_used.load();
     while (used <= i && !memory->rings_used.compare_exchange_weak(used, i + 1)) continue;
     thread.ring = &ring;
@@ -141,4 +143,6 @@ using truewatt::marks::Kind;
 
 [[gnu::visibility("default")]] void truewatt_begin(const char* name) { truewatt::marks::mark_now(Kind::kBegin, name); }
 [[gnu::visibility("default")]] void truewatt_end(const char* name) { truewatt::marks::mark_now(Kind::kEnd, name); }
-[[gnu::visibility("default")]] void truewatt_count(const char* name, const char* unit, double amount) { truewatt::marks::count(name, unit, amount); }
+[[gnu::visibility("default")]] void truewatt_count(const char* name, const char* unit, double amount) {
+  truewatt::marks::count(name, unit, amount);
+}

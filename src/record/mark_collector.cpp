@@ -28,10 +28,12 @@ MarkCollector::MarkCollector() {
   ::unsetenv(marks::kVariable);
   // Limits on file size count this memory too, and to pass them is fatal.
   if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < sizeof(marks::Memory)) return;
-  file_ = Descriptor(::fcntl(Descriptor(::memfd_create("truewatt-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING)).get(), F_DUPFD_CLOEXEC, 3));
+  file_ = Descriptor(
+      ::fcntl(Descriptor(::memfd_create("truewatt-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING)).get(), F_DUPFD_CLOEXEC, 3));
   if (::ftruncate(file_.get(), sizeof(marks::Memory)) != 0) return;
   ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
-  void* mapped = ::mmap(nullptr, sizeof(marks::Memory), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
+  void* mapped =
+      ::mmap(nullptr, sizeof(marks::Memory), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
   if (mapped == MAP_FAILED) return;
   memory_ = static_cast<marks::Memory*>(mapped);
   memory_->magic = marks::kMagic;
@@ -88,7 +90,8 @@ void MarkCollector::pair_up(RecordingWriter& writer, bool is_last) {
       ++open_count_;
     } else if (!open.empty() && open.front().time_ns <= event.time_ns) {
       const auto limit = open.rbegin() + std::min(std::ssize(open), kDeepestSearch);
-      const auto own = std::find_if(open.rbegin(), limit, [&](const Open& o) { return o.thread == event.thread && o.time_ns <= event.time_ns; });
+      const auto own = std::find_if(
+          open.rbegin(), limit, [&](const Open& o) { return o.thread == event.thread && o.time_ns <= event.time_ns; });
       const auto begin = own != limit ? own.base() - 1 : open.begin();
       regions.push_back({event.name, begin->time_ns, event.time_ns});
       open.erase(begin);
@@ -127,13 +130,17 @@ void MarkCollector::finish(RecordingWriter& writer, std::int64_t end_ns) {
   }
   writer.note_regions(unclosed);
   if (!unclosed.empty() || stray_ends_ > 0) {
-    writer.note_warning({WarningCode::kUnbalancedMarks, "",
-                         fmt::format("{} region(s) were still open at the command's exit and end there, and {} end(s) had no begin", unclosed.size(), stray_ends_),
-                         "give each truewatt_begin a truewatt_end of the same name"});
+    writer.note_warning(
+        {WarningCode::kUnbalancedMarks, "",
+         fmt::format("{} region(s) were still open at the command's exit and end there, and {} end(s) had no begin",
+                     unclosed.size(), stray_ends_),
+         "give each truewatt_begin a truewatt_end of the same name"});
   }
   if (const std::uint64_t lost = memory_->lost.load() + dropped_; lost > 0) {
-    writer.note_warning({WarningCode::kLostMarks, "", fmt::format("{} marks were lost, so the regions are incomplete and may be wrongly paired", lost),
-                         "keep to a million marks a second per thread, 512 threads and 250,000 names"});
+    writer.note_warning(
+        {WarningCode::kLostMarks, "",
+         fmt::format("{} marks were lost, so the regions are incomplete and may be wrongly paired", lost),
+         "keep to a million marks a second per thread, 512 threads and 250,000 names"});
   }
 }
 

@@ -162,7 +162,7 @@ void Recorder::stop_committing() {
   }
   stop_asked_.notify_all();
   committer_.join();
-if (collector_.joinable()) collector_.join();
+  if (collector_.joinable()) collector_.join();
 }
 
 void Recorder::work_ended(int exit_status) {
@@ -177,7 +177,7 @@ void Recorder::finish() {
   wait_for_edge(end_ns_, tail_s(sources_, static_cast<double>(end_ns_ - start_ns_) * 1e-9));
   stop_committing();
   if (marks_ != nullptr) marks_->finish(writer_, end_ns_);
-const std::vector<RawSample> rest = sampler_->take();
+  const std::vector<RawSample> rest = sampler_->take();
   sampler_.reset();
   writer_.finish(rest);
 }

@@ -39,7 +39,7 @@ class Recorder {
   void work_starts(pid_t process);
   void keep(MarkCollector* marks = nullptr);
   /// For regions that this process makes itself, in place of a command's marks.
-RecordingWriter& writer() { return writer_; }
+  RecordingWriter& writer() { return writer_; }
   void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }
   void work_ended(int exit_status);
   /// Waits for the sensors to catch up, and completes the file. Throws an Error if it could not be written.
@@ -50,7 +50,7 @@ RecordingWriter& writer() { return writer_; }
  private:
   void wait_for_edge(std::int64_t since_ns, double least_s) const;
   void commit_regularly();
-void collect_regularly();
+  void collect_regularly();
   void stop_committing();
 
   std::vector<std::shared_ptr<Source>> sources_;
@@ -58,13 +58,13 @@ void collect_regularly();
   std::int64_t zero_ns_ = now_ns();
   std::optional<Sampler> sampler_;
   MarkCollector* marks_ = nullptr;
-std::int64_t start_ns_ = 0;
+  std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = 0;
   std::mutex mutex_;
   std::condition_variable stop_asked_;
   bool stopping_ = false;
   std::thread committer_;
-std::thread collector_;
+  std::thread collector_;
 };
 
 }  // namespace truewatt

@@ -143,14 +143,16 @@ class ResultWriter {
     json_.number("per_call_j", per(if_measured(item.energy), static_cast<double>(item.count)));
     json_.object("self", [&] { json_.energy(if_measured(item.self)); });
     json_.array("work", item.work, [&](const auto& done) {
-json_.object("", [&] {
-json_.text("unit", done.first);
-json_.number("amount", done.second);
-json_.object("per_unit", [&] { json_.energy(done.second > 0 ? if_measured(item.energy.scaled(1 / done.second)) : std::nullopt); });
-});
-});
-if (item.gflops_per_w()) json_.number("gflops_per_w", item.gflops_per_w());
-json_.array("devices", item.by_device, [&](const RegionResult::OnDevice& part) {
+      json_.object("", [&] {
+        json_.text("unit", done.first);
+        json_.number("amount", done.second);
+        json_.object("per_unit", [&] {
+          json_.energy(done.second > 0 ? if_measured(item.energy.scaled(1 / done.second)) : std::nullopt);
+        });
+      });
+    });
+    if (item.gflops_per_w()) json_.number("gflops_per_w", item.gflops_per_w());
+    json_.array("devices", item.by_device, [&](const RegionResult::OnDevice& part) {
       json_.object("", [&] {
         json_.text("device", result_.devices[part.device].device.id);
         json_.energy(part.energy);

@@ -159,7 +159,8 @@ std::string work_of(const RegionResult& region) {
   for (const auto& [unit, amount] : region.work) {
     if (amount <= 0) continue;
     const Energy each = region.energy.scaled(1 / amount);
-    parts.push_back(unit == "flop" && region.gflops_per_w() ? significant(region.gflops_per_w().value_or(0), 3) + " GFLOP/s per W"
+    parts.push_back(unit == "flop" && region.gflops_per_w()
+                        ? significant(region.gflops_per_w().value_or(0), 3) + " GFLOP/s per W"
                         : EnergyFormat(each.high_j()).with_interval(each) + " each (" + shortened(unit, 20) + ")");
   }
   return join(parts, ", ");
@@ -185,7 +186,8 @@ std::string regions(const Result& result, const Style& style) {
                format.with_interval(energy), plain_beside(energy, format),
                nested ? format.with_interval(region->self) : "",
                region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
-               region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "", energy.resolved() ? "" : "unresolved", work_of(*region)});
+               region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
+               energy.resolved() ? "" : "unresolved", work_of(*region)});
   }
   if (result.outside_regions && result.outside_regions->high_j() > 0) {
     table.add({"(outside)", "", "", format.with_interval(*result.outside_regions),

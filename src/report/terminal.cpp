@@ -44,8 +44,8 @@ EnergyFormat::EnergyFormat(double largest_j) {
   } else if (size >= 1e4) {
     std::tie(size_, unit_) = std::pair(1e3, "kJ");
   } else if (size > 0 && size < 1e-6) {
-std::tie(size_, unit_) = std::pair(1e-9, "nJ");
-} else if (size > 0 && size < 1e-3) {
+    std::tie(size_, unit_) = std::pair(1e-9, "nJ");
+  } else if (size > 0 && size < 1e-3) {
     std::tie(size_, unit_) = std::pair(1e-6, "\u00b5J");
   } else if (size > 0 && size < 1) {
     std::tie(size_, unit_) = std::pair(1e-3, "mJ");

@@ -63,7 +63,9 @@ void write_facts(const Database& db, const std::string& owner, const Facts& fact
 }
 
 void write_warning(const Database& db, const Warning& w) {
-  Statement(db, "INSERT INTO warnings VALUES (?, ?, ?, ?)").with(name_of(w.code), w.subject, w.observation, w.advice).step();
+  Statement(db, "INSERT INTO warnings VALUES (?, ?, ?, ?)")
+      .with(name_of(w.code), w.subject, w.observation, w.advice)
+      .step();
 }
 
 void remove_with_journal(const std::string& file) {
@@ -101,7 +103,7 @@ void RecordingWriter::write_head(const RecordingHead& head) {
                          kRecordingVersion, kRecordingSchema)
                  .c_str());
   write_facts(db, kHostFacts, head.host);
-write_facts(db, kRunFacts, {{"simulated", head.simulated ? "1" : "0"}});
+  write_facts(db, kRunFacts, {{"simulated", head.simulated ? "1" : "0"}});
   Statement argument(db, "INSERT INTO arguments (value) VALUES (?)");
   for (const std::string& value : head.arguments) argument.with(value).step();
   Statement device(db, "INSERT INTO devices VALUES (NULL, ?, ?, ?, ?, ?)");
@@ -153,16 +155,21 @@ int RecordingWriter::region_name(std::string name, Timing timing) {
 void RecordingWriter::note_regions(const std::vector<StoredRegion>& regions) {
   for (std::size_t first = 0; first < regions.size(); first += kSealAtSamples) {
     std::vector<RawSample> packed;
-    for (const StoredRegion& region : std::span(regions).subspan(first, std::min(kSealAtSamples, regions.size() - first))) {
+    for (const StoredRegion& region :
+         std::span(regions).subspan(first, std::min(kSealAtSamples, regions.size() - first))) {
       packed.push_back({region.name, region.start_ns, 0, region.end_ns - region.start_ns});
     }
-    note([frame = compress(encode_samples(packed))](const Database& db) { Statement(db, "INSERT INTO regions VALUES (?)").with(Blob{frame}).step(); });
+    note([frame = compress(encode_samples(packed))](const Database& db) {
+      Statement(db, "INSERT INTO regions VALUES (?)").with(Blob{frame}).step();
+    });
   }
 }
 
 void RecordingWriter::note_work(std::string region, std::string unit, double amount) {
   note([region = std::move(region), unit = std::move(unit), amount](const Database& db) {
-    Statement(db, "INSERT INTO work VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3").with(region, unit, amount).step();
+    Statement(db, "INSERT INTO work VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3")
+        .with(region, unit, amount)
+        .step();
   });
 }
 
@@ -192,7 +199,7 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
   if (unsealed_.size() < kMostHeldSamples) unsealed_.insert(unsealed_.end(), samples.begin(), samples.end());
   std::unique_lock lock(notes_mutex_);
   auto notes = std::exchange(notes_, {});
-  
+
   lock.unlock();
   try {
     if (!database_) open();

@@ -47,10 +47,10 @@ class RecordingWriter {
   void note_run_fact(const std::string& key, std::int64_t value);
   void note_device_facts(const std::string& device, const Facts& facts);
   /// A new number for regions of this name, on every device.
-int region_name(std::string name, Timing timing = Timing::kHost);
-void note_regions(const std::vector<StoredRegion>& regions);
-void note_work(std::string region, std::string unit, double amount);
-void note_warning(Warning warning);
+  int region_name(std::string name, Timing timing = Timing::kHost);
+  void note_regions(const std::vector<StoredRegion>& regions);
+  void note_work(std::string region, std::string unit, double amount);
+  void note_warning(Warning warning);
   /// If this throws, the samples are held for the next try, up to a limit.
   void commit(const std::vector<RawSample>& samples);
   /// Commits the rest, and leaves a single file.
@@ -59,9 +59,9 @@ void note_warning(Warning warning);
 
  private:
   /// Something to be written with the next commit.
-using Note = std::function<void(const Database&)>;
-void note(Note write_it);
-void open();
+  using Note = std::function<void(const Database&)>;
+  void note(Note write_it);
+  void open();
   void write_head(const RecordingHead& head);
   void write(const std::vector<RawSample>& samples, bool seal);
   void write_chunks();
@@ -75,7 +75,7 @@ void open();
   int tail_rows_ = 0;
   std::mutex notes_mutex_;
   std::vector<Note> notes_;
-int region_names_ = 0;
+  int region_names_ = 0;
 };
 
 }  // namespace truewatt

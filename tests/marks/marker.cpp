@@ -95,7 +95,8 @@ int main(int argc, char** argv) {
   const std::string scenario = argc > 1 ? argv[1] : "";
   const auto number = [&](int i) { return i + 2 < argc ? std::atof(argv[i + 2]) : 0; };
   if (scenario == "kernels") kernels(number(0), number(1));
-  if (scenario == "threads") threads(static_cast<int>(number(0)), static_cast<int>(number(1)), static_cast<int>(number(2)));
+  if (scenario == "threads")
+    threads(static_cast<int>(number(0)), static_cast<int>(number(1)), static_cast<int>(number(2)));
   if (scenario == "awkward") awkward();
   if (scenario == "outlive") outlive_the_reader();
   if (scenario == "crash") {

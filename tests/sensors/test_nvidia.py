@@ -19,15 +19,16 @@ from harness import WORK, assert_refused, by_id, codes, truewatt
         ("counter=0,instant=0", "power.draw"),
     ],
 )
-@pytest.mark.parametrize("work", [["600", "0.3"], ["72", "0.17", "600", "0.3", "72", "0.13"]])
+@pytest.mark.parametrize(
+    "work", [["600", "0.3"], ["72", "0.015", "600", "0.3"], ["72", "0.17", "600", "0.3", "72", "0.13"]]
+)
 def test_a_short_burst_is_measured_within_3_percent(standin, settings, column, work):
     standin.set(settings)
     result = standin.run(WORK, 0, *work)
     assert result["total"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.03)
     assert holds(result["total"], standin.true_energy())
-    if len(work) > 2:
-        assert [c["column"] for c in result["channels"] if c["in_total"]] == [column]
-        assert result["total"]["marginal"]["energy_j"] == pytest.approx(0.3 * (600 - 72), rel=0.05)
+    assert [c["column"] for c in result["channels"] if c["in_total"]] == [column]
+    assert result["total"]["marginal"]["energy_j"] == pytest.approx(0.3 * (600 - 72), rel=0.05)
     assert not result["simulated"] and result["boundary"] == "gpu"
 
 
