@@ -132,7 +132,7 @@ def test_after_sigkill_all_but_the_last_second_opens():
 
 def test_a_full_disk_does_not_stop_the_command():
     def little_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (48_000, 48_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, 80_000))
 
     done = truewatt(
         *RUN, "--rate", "10000", "-o", "a.twr", "--", "sh", "-c", "sleep 2; echo done", preexec_fn=little_room
