@@ -29,6 +29,14 @@ bool beats_against(double rhythm_s, const SensorModel& model) {
   return cycles > 0.45 && cycles < 4.5 && std::abs(std::remainder(cycles, cycles < 0.75 ? 0.5 : 1)) < 0.1;
 }
 
+/// A strict rhythm under a long filter shows only where it starts and stops, which is just where loads are least
+/// regular. So the region may hold anything from half its fitted energy to that of its gaps as well.
+void allow_for_any_split(Energy& energy, double duty) {
+  const double gaps = std::clamp(1 / std::max(duty, 1e-3) - 1, 0.0, 1.0);
+  energy.above_j = std::max(energy.above_j, gaps * energy.best_j());
+  energy.below_j = std::max(energy.below_j, gaps * energy.best_j() / 2);
+}
+
 double union_length(const std::vector<Interval>& sorted) {
   double length = 0;
   double reached = -kForever;
@@ -95,7 +103,9 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     for (std::size_t device = 0; device < answers.size(); ++device) {
       const DeviceAnswer& answer = answers[device];
       if (answer.of_query.empty()) continue;
+      const bool hidden = rhythm && !answer.edges_show && answer.shape_model.width_s() > 3 * *rhythm;
       const auto with_doubt = [&](Energy energy) {
+        if (hidden) allow_for_any_split(energy, region.duration_s / (*rhythm * static_cast<double>(region.count)));
         if (region.timing == Timing::kHost)
           energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
         return energy;

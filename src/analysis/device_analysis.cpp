@@ -298,6 +298,7 @@ class DeviceAnalysis {
       return energy;
     };
     answer_.shape_model = shape_->result.model;
+    answer_.edges_show = shape.model.refined;
     if (shape.queued) {
       answer_.doubt_per_call_j = shape.model.follows_queue ? 0 : 2 * kQueueSdS * device.usage.peak_w.value_or(0);
       answer_.warnings.push_back(

@@ -98,6 +98,7 @@ def test_a_strict_rhythm_under_a_long_mean_is_unresolved(random):
     load.watts[: len(load.watts) // 100] = load.watts.mean()
     result = analyze_case(Case(load, Sensor(0.1, window=1)), random)
     assert not result["regions"][0]["resolved"] and "unresolved" in codes(result)
+    assert holds(result["regions"][0], load.energy_of("kernel"))
 
 
 @pytest.mark.parametrize("sensor", [Sensor(0.02, window=0.01), Sensor(0.02, lag=0.3), Sensor(0.02, counter=True)])
