@@ -14,9 +14,11 @@ MAY_USE = {
     "estimate": ["core"],
     "report": ["core"],
     "marks": [],
+    "hooks": ["marks"],
     "record": ["sensors", "marks", "store"],
     "analysis": ["store", "logs", "estimate"],
     "experiment": ["record", "analysis"],
+    "measure": ["experiment", "report"],
     "cli": ["experiment", "report"],
 }
 

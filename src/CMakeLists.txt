@@ -17,23 +17,47 @@ truewatt_layer(logs USES core)
 truewatt_layer(store USES core NEEDS SQLite::SQLite3 truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads
                ${CMAKE_DL_LIBS})
 truewatt_layer(sensors USES core NEEDS ${CMAKE_DL_LIBS})
-# The marks go into users' programs as libtruewatt.so, which must need no C++ runtime, and into our own as they are.
+
+# What goes into users' programs unasked must need no C++ runtime.
+function(truewatt_guest target)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
+  target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:-z,nodelete LINKER:--no-undefined)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+endfunction()
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
 add_library(truewatt_marks OBJECT marks/marks.cpp)
-target_include_directories(truewatt_marks PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(truewatt_marks PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden)
-add_library(truewatt SHARED $<TARGET_OBJECTS:truewatt_marks>)
-target_include_directories(truewatt INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(truewatt PROPERTIES LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_link_options(truewatt PRIVATE LINKER:--as-needed LINKER:-z,nodelete)
+truewatt_guest(truewatt_marks)
+add_library(truewatt SHARED marks/api.cpp $<TARGET_OBJECTS:truewatt_marks>)
+truewatt_guest(truewatt)
+target_include_directories(truewatt INTERFACE ${public_headers})
+target_link_libraries(truewatt PRIVATE Threads::Threads)
+set_target_properties(truewatt PROPERTIES SOVERSION 0)
+foreach(hook IN ITEMS nvtx kokkos cupti)
+  add_library(truewatt-${hook} MODULE hooks/${hook}.cpp $<TARGET_OBJECTS:truewatt_marks>)
+  truewatt_guest(truewatt-${hook})
+  target_link_libraries(truewatt-${hook} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(truewatt-${hook} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/truewatt)
+endforeach()
 
 truewatt_layer(record USES sensors store NEEDS Threads::Threads)
+file(RELATIVE_PATH bin_to_hooks ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/truewatt)
+target_compile_definitions(truewatt_record PRIVATE TRUEWATT_BIN_TO_HOOKS="${bin_to_hooks}")
 truewatt_layer(analysis USES store logs estimate NEEDS Threads::Threads)
 truewatt_layer(report USES core NEEDS nlohmann_json::nlohmann_json)
 truewatt_layer(experiment USES record analysis NEEDS Threads::Threads)
+truewatt_layer(measure USES experiment report NEEDS truewatt)
 truewatt_layer(cli USES experiment report marks NEEDS CLI11::CLI11)
 
 add_executable(truewatt_program cli/main.cpp)
 set_target_properties(truewatt_program PROPERTIES OUTPUT_NAME truewatt)
 target_link_libraries(truewatt_program PRIVATE truewatt_cli)
 
+add_dependencies(truewatt_program truewatt-nvtx truewatt-kokkos truewatt-cupti)
+
+add_library(truewatt-measure SHARED measure/main.cpp)
+target_link_libraries(truewatt-measure PRIVATE truewatt_measure PUBLIC truewatt)
+target_link_options(truewatt-measure PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/measure/exports.map
+                    LINKER:-z,nodelete)
+set_target_properties(truewatt-measure PROPERTIES SOVERSION 0 EXPORT_NAME measure INSTALL_RPATH $ORIGIN)

@@ -4,7 +4,7 @@ module truewatt
   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_null_char
   implicit none
   private
-  public :: truewatt_begin, truewatt_end, truewatt_count
+  public :: truewatt_begin, truewatt_end, truewatt_begin_synced, truewatt_end_synced, truewatt_count
 
   interface
     subroutine c_begin(name) bind(c, name="truewatt_begin")
@@ -12,6 +12,14 @@ module truewatt
       character(kind=c_char), intent(in) :: name(*)
     end subroutine
     subroutine c_end(name) bind(c, name="truewatt_end")
+      import :: c_char
+      character(kind=c_char), intent(in) :: name(*)
+    end subroutine
+    subroutine c_begin_synced(name) bind(c, name="truewatt_begin_synced")
+      import :: c_char
+      character(kind=c_char), intent(in) :: name(*)
+    end subroutine
+    subroutine c_end_synced(name) bind(c, name="truewatt_end_synced")
       import :: c_char
       character(kind=c_char), intent(in) :: name(*)
     end subroutine
@@ -42,6 +50,16 @@ contains
   subroutine truewatt_end(name)
     character(len=*), intent(in) :: name
     call c_end(terminated(name))
+  end subroutine
+
+  subroutine truewatt_begin_synced(name)
+    character(len=*), intent(in) :: name
+    call c_begin_synced(terminated(name))
+  end subroutine
+
+  subroutine truewatt_end_synced(name)
+    character(len=*), intent(in) :: name
+    call c_end_synced(terminated(name))
   end subroutine
 
   subroutine truewatt_count(name, unit, amount)

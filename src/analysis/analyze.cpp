@@ -61,10 +61,14 @@ class Timelines {
  public:
   Timelines(const Measurement& measurement, const std::vector<std::string>& left_out, Interval window) {
     const Regions& regions = measurement.regions;
-    const auto command = measurement.command ? std::optional(measurement.command->time) : std::nullopt;
+    const auto command = measurement.lone_command();
     std::vector<bool> has_own(left_out.size(), false);
     for (const Region& region : regions.all) {
-      if (region.device != kEveryDevice) has_own.at(region.device) = true;
+      if (region.device >= 0) has_own.at(region.device) = true;
+    }
+    for (const std::vector<bool>& hidden : regions.hidden) {
+      for (std::size_t device = 0; device < hidden.size(); ++device)
+        has_own[device] = has_own[device] || hidden[device];
     }
     for (std::size_t device = 0; device < left_out.size(); ++device) {
       const bool in_total = left_out[device].empty();
@@ -72,7 +76,7 @@ class Timelines {
       if (!built_.contains(key)) {
         std::vector<Region> seen;
         std::ranges::copy_if(regions.all, std::back_inserter(seen),
-                             [&](auto& r) { return applies_to(r.device, device, in_total); });
+                             [&](auto& r) { return regions.covers(r.device, device, in_total); });
         built_[key] = build_timeline(std::move(seen), regions.names.size(), window, command);
       }
       of_device.push_back(&built_[key]);
@@ -181,7 +185,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& options) {
     DeviceQuestion question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
                             options};
     for (const Occurrence& occurrence : result.occurrences) {
-      if (applies_to(occurrence.device, device, left_out[device].empty()))
+      if (measurement.regions.covers(occurrence.device, device, left_out[device].empty()))
         question.occurrences.push_back(occurrence.time);
     }
     answers[device] = analyze_device(question);

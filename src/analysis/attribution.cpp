@@ -133,7 +133,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     if (answer.device.in_total) outside += answer.of_query[Timeline::kOutsideQuery];
     auto found = answer.of_occurrence.begin();
     for (Occurrence& occurrence : result.occurrences) {
-      if (found != answer.of_occurrence.end() && applies_to(occurrence.device, device, answer.device.in_total)) {
+      if (found != answer.of_occurrence.end() && regions.covers(occurrence.device, device, answer.device.in_total)) {
         occurrence.energy += *found++;
         if (result.regions[occurrence.region].timing == Timing::kHost)
           occurrence.energy.model_j += answer.doubt_per_call_j;

@@ -8,11 +8,6 @@
 
 namespace truewatt {
 
-/// Whether a region's energy includes this device: its own device if it has one, else all that are in the total.
-inline bool applies_to(int region_device, std::size_t device, bool in_total) {
-  return region_device == kEveryDevice ? in_total : region_device == static_cast<int>(device);
-}
-
 /// The occurrences of these names in time order, without their energies. Throws a UsageError for an unknown name.
 std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vector<std::string>& names);
 

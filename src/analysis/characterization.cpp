@@ -168,7 +168,7 @@ Characterization characterize(const Measurement& measurement, const Measurement*
     const Device& device = measurement.devices[index];
     std::vector<Region> regions;
     std::ranges::copy_if(measurement.regions.all, std::back_inserter(regions),
-                         [&](auto& r) { return applies_to(r.device, index, true); });
+                         [&](auto& r) { return measurement.regions.covers(r.device, index, true); });
     const auto aligned = meter != nullptr ? std::optional(align_meter(measurement, *meter, regions)) : std::nullopt;
     const Timeline timeline =
         build_timeline(std::move(regions), measurement.regions.names.size(), measurement.span(), std::nullopt);

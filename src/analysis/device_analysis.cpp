@@ -54,6 +54,12 @@ class DeviceAnalysis {
  private:
   [[nodiscard]] bool has_regions() const { return !q_.measurement.regions.all.empty(); }
 
+  [[nodiscard]] bool is_real_gpu() const { return q_.device.kind == DeviceKind::kGpu && !q_.measurement.simulated; }
+  /// A shift fitted to marks made on the host would move these too.
+  [[nodiscard]] bool has_sure_marks() const {
+    return q_.timeline.has(Timing::kDevice) || q_.timeline.has(Timing::kSynced);
+  }
+
   /// As much of the total's window as any channel speaks for.
   bool choose_window() {
     for (ChannelStudy& study : studies_) {
@@ -94,9 +100,9 @@ class DeviceAnalysis {
     windows_ = {window_, {}, {}};
     const auto power = std::ranges::find_if(usable_, [](auto* study) { return !study->is_counter(); });
     const ChannelStudy& dense = power != usable_.end() ? **power : *usable_.front();
-    if (const auto& command = q_.measurement.command) {
-      windows_[kIdle] = {std::min(dense.health.span.start, command->time.start), command->time.start};
-      if (answer_.complete) windows_[kAfter] = {command->time.end, std::max(command->time.end, dense.health.span.end)};
+    if (const auto command = q_.measurement.lone_command()) {
+      windows_[kIdle] = {std::min(dense.health.span.start, command->start), command->start};
+      if (answer_.complete) windows_[kAfter] = {command->end, std::max(command->end, dense.health.span.end)};
     }
     const auto sparse = std::ranges::find_if(
         usable_, [](auto* s) { return s->is_counter() && s->track->channel.poll_s >= kSparsePollS; });
@@ -138,15 +144,14 @@ class DeviceAnalysis {
     ChannelRequest request{
         study.rules,     study.track->channel.model, windows_, window_, answer_.complete ? kAllTime : window_, false,
         missed_by(study)};
-    request.queued = q_.device.kind == DeviceKind::kGpu && !q_.measurement.simulated &&
-                     std::ranges::count(q_.measurement.regions.all, Timing::kHost, &Region::timing) > 0;
+    request.queued = q_.timeline.has(Timing::kHost) && !has_sure_marks() && is_real_gpu();
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
     if (!request.queued) return estimate;
     // The queue shifts the regions, but not the command's own start and exit. What it moves across those is
     // measured again, with no regard to the marks.
     request.queued = false;
     request.windows.resize(first_occurrence_);
-    const auto command = q_.measurement.command ? std::optional(q_.measurement.command->time) : std::nullopt;
+    const auto command = q_.measurement.lone_command();
     const ChannelEstimate unmarked =
         estimate_channel(*study.track->series, build_timeline({}, 0, window_, command), request);
     const double shifted_j = estimate.of_window[kTotal].joules;
@@ -189,7 +194,7 @@ class DeviceAnalysis {
   [[nodiscard]] Energy allow_for_short_window(const ChannelStudy& study, const ChannelEstimate& estimate) const {
     Energy energy = estimate.of_window[kTotal];
     if (has_regions() || window_.length() > 2 * estimate.spacing_s) return energy;
-    if (!q_.measurement.command) {
+    if (!q_.measurement.lone_command()) {
       energy.model_j += study.blind_share() > 0.3 ? study.blind_share() * energy.best_j() : 0;
     } else if (energy.low_j() == 0 && windows_[kIdle].length() > 0) {
       const double at_idle = estimate.of_window[kIdle].best_j() * window_.length() / windows_[kIdle].length();
@@ -299,14 +304,14 @@ class DeviceAnalysis {
     };
     answer_.shape_model = shape_->result.model;
     answer_.edges_show = shape.model.refined;
-    if (shape.queued) {
+    if (q_.timeline.has(Timing::kHost) && is_real_gpu()) {
       answer_.doubt_per_call_j = shape.model.follows_queue ? 0 : 2 * kQueueSdS * device.usage.peak_w.value_or(0);
       answer_.warnings.push_back(
           {WarningCode::kHostTiming, q_.device.id,
            shape.model.follows_queue
                ? "the regions were marked on the host, and are shifted to where the readings show their work"
-               : "the regions were marked on the host, and the readings do not show that their work ran within them",
-           "synchronise the GPU before each mark"});
+               : "regions were marked on the host, and the readings do not show that their work ran within them",
+           "wait for the GPU before each mark and use the _synced marks, or time the kernels with --kernels"});
     }
     device.from_counter = shape_->is_counter();
     std::ranges::transform(shape.of_query, std::back_inserter(answer_.of_query), part);

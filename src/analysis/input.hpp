@@ -2,16 +2,10 @@
 
 #include <string>
 
+#include "analysis/options.hpp"
 #include "core/measurement.hpp"
-#include "logs/csv_layout.hpp"
 
 namespace truewatt {
-
-struct InputOptions {
-  LogOptions log;
-  std::string regions_file;
-  std::string sensor_model;  ///< a preset, a profile file or terms; empty for none
-};
 
 /// Opens a recording or a log, with its regions, and gives each channel its model: from the options, else the
 /// recording, else a local profile, else a preset. Throws an Error.

@@ -4,9 +4,17 @@
 #include <string>
 #include <vector>
 
+#include "core/option.hpp"
 #include "core/result.hpp"
+#include "logs/csv_layout.hpp"
 
 namespace truewatt {
+
+struct InputOptions {
+  LogOptions log;
+  std::string regions_file;
+  std::string sensor_model;  ///< a preset, a profile file or terms; empty for none
+};
 
 struct AnalysisOptions {
   std::string from;  ///< spelled as the measurement spells times; empty for its start
@@ -17,5 +25,11 @@ struct AnalysisOptions {
   bool curve = false;
   double curve_step_s = 0;  ///< 0 for one that suits the sensor
 };
+
+void bind_selection(Options& options, AnalysisOptions& analysis);
+void bind_sensor_model(Options& options, std::string& spec);
+void bind_log(Options& options, InputOptions& input);
+/// All that `analyze` can be told about one file.
+void bind_analysis(Options& options, InputOptions& input, AnalysisOptions& analysis);
 
 }  // namespace truewatt

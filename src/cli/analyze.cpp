@@ -1,18 +1,39 @@
 #include "analysis/analyze.hpp"
 
+#include "analysis/input.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "report/result_json.hpp"
 #include "report/result_text.hpp"
 
 namespace truewatt {
+namespace {
 
-int analyze_command(const AnalyzeArguments& arguments) {
-  check_output(arguments.json, {arguments.file, arguments.input.regions_file, arguments.input.sensor_model});
-  const Result result = analyze(open_input(arguments.file, arguments.input), arguments.analysis);
-  if (arguments.json != "-") print(stdout, render_result(result, style_for(stdout)));
-  write_output(arguments.json, [&](std::ostream& out) { write_result_json(result, out); });
-  return 0;
-}
+class Analyze final : public Command {
+ public:
+  Analyze() : Command("analyze", "The same result from a recording or another tool's log") {
+    options.text("FILE", "", "A recording or a log; - is standard input", file_).required = true;
+    bind_analysis(options, input_, analysis_);
+    bind_json(json_);
+  }
+
+  int act(const Words& /*tail_words*/) override {
+    check_output(json_, {file_, input_.regions_file, input_.sensor_model});
+    const Result result = analyze(open_input(file_, input_), analysis_);
+    if (json_ != "-") print(stdout, render_result(result, style_for(stdout)));
+    write_output(json_, [&](std::ostream& out) { write_result_json(result, out); });
+    return 0;
+  }
+
+ private:
+  std::string file_;
+  InputOptions input_;
+  AnalysisOptions analysis_;
+  std::string json_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> analyze_command() { return std::make_unique<Analyze>(); }
 
 }  // namespace truewatt

@@ -5,15 +5,30 @@
 #include <sstream>
 
 #include "analysis/characterization.hpp"
+#include "analysis/input.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "core/text.hpp"
 #include "experiment/live_characterization.hpp"
+#include "experiment/setup.hpp"
 #include "report/character_report.hpp"
 #include "store/profile.hpp"
 
 namespace truewatt {
 namespace {
+
+struct CharacterizeArguments {
+  std::string log;  ///< empty for a live sensor
+  InputOptions input;
+  std::string reference;
+  std::string trust;
+  RecordOptions record;
+  std::string simulate;
+  LoadChoice load;
+  double duration_s = 55;
+  bool no_save = false;
+  std::string json;
+};
 
 Characterization from_log(const CharacterizeArguments& arguments) {
   if (!arguments.load.command.empty()) throw UsageError("a log and a command were both given", "give one of them");
@@ -54,9 +69,7 @@ void save_for_later_runs(const Characterization& result) {
   }
 }
 
-}  // namespace
-
-int characterize_command(const CharacterizeArguments& arguments) {
+int characterize_as_told(const CharacterizeArguments& arguments) {
   check_output(arguments.json,
                {arguments.log, arguments.input.regions_file, arguments.reference, arguments.record.output});
   const Characterization result = arguments.log.empty() ? from_sensor(arguments) : from_log(arguments);
@@ -66,5 +79,39 @@ int characterize_command(const CharacterizeArguments& arguments) {
   if (!arguments.no_save && arguments.load.command.empty()) save_for_later_runs(result);
   return 0;
 }
+
+class Characterize final : public Command {
+ public:
+  Characterize()
+      : Command("characterize", "Fit a sensor's model: live, under -- CMD as the load, or from a log",
+                Tail::kAfterDashes) {
+    CharacterizeArguments& a = arguments_;
+    options.text("LOG", "", "A log or recording to fit, in place of a live sensor", a.log);
+    bind_log(options, a.input);
+    options.text("--reference", "METER.csv", "An external meter's log of the same run, for gain and offset",
+                 a.reference);
+    const std::size_t for_logs = options.all.size();
+    bind_recording(options, a.record, a.simulate);
+    bind_load(options, a.load);
+    options.duration("--duration", "About how long to drive the load; by default 55s", a.duration_s);
+    for (std::size_t i = 1; i < options.all.size(); ++i)
+      (i < for_logs ? options.all[i].needs : options.all[i].excludes) = "LOG";
+    options.text("--trust", "CHANNEL", "Correct the device's other channels to agree with this one", a.trust);
+    options.flag("--no-save", "Do not keep the profile for later runs", a.no_save);
+    bind_json(a.json);
+  }
+
+  int act(const Words& command) override {
+    arguments_.load.command = command;
+    return characterize_as_told(arguments_);
+  }
+
+ private:
+  CharacterizeArguments arguments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> characterize_command() { return std::make_unique<Characterize>(); }
 
 }  // namespace truewatt

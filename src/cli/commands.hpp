@@ -1,13 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "analysis/input.hpp"
-#include "analysis/options.hpp"
-#include "experiment/load.hpp"
-#include "record/recorder.hpp"
+#include "core/option.hpp"
 
 namespace truewatt {
 
@@ -16,61 +13,44 @@ constexpr int kWrongUsage = 2;
 /// `run` keeps the low statuses for its command.
 constexpr int kRunFailure = 125;
 
-struct RunArguments {
-  std::vector<std::string> command;
-  RecordOptions record;
-  AnalysisOptions analysis;
-  std::string simulate;
-  std::string sensor_model;
-  std::string json;
-};
-int run_command(const RunArguments& arguments);
+using Words = std::vector<std::string>;
 
-struct AnalyzeArguments {
-  std::string file;
-  InputOptions input;
-  AnalysisOptions analysis;
-  std::string json;
-};
-int analyze_command(const AnalyzeArguments& arguments);
+/// One of truewatt's commands. Its constructor binds its options to its own members.
+class Command {
+ public:
+  /// Whether a command of the user's follows, and whether it may start without "--", as in "truewatt run make".
+  enum class Tail { kNone, kAfterDashes, kAnywhere };
 
-struct ExportArguments {
-  AnalyzeArguments source;
-  std::string output = "-";
-  std::size_t median = 1;
-};
-int export_command(const ExportArguments& arguments);
+  Command(std::string its_name, std::string its_summary, Tail its_tail = Tail::kNone)
+      : name(std::move(its_name)), summary(std::move(its_summary)), tail(its_tail) {}
+  virtual ~Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
 
-struct CharacterizeArguments {
-  std::string log;  ///< empty for a live sensor
-  InputOptions input;
-  std::string reference;
-  std::string trust;
-  RecordOptions record;
-  std::string simulate;
-  LoadChoice load;
-  double duration_s = 55;
-  bool no_save = false;
-  std::string json;
-};
-int characterize_command(const CharacterizeArguments& arguments);
+  /// Returns the exit status.
+  virtual int act(const Words& tail_words) = 0;
 
-struct LoadArguments {
-  LoadChoice load;
-  double busy_s = 1;
-  double rest_s = 0;
-  double lead_s = 0;
-  std::size_t count = 1;
-  bool irregular = false;
-  std::string regions;
-};
-int load_command(const LoadArguments& arguments);
-
-struct MarkArguments {
-  std::string edge;  ///< "begin" or "end"
   std::string name;
+  std::string summary;
+  Tail tail;
+  Options options;
+
+ protected:
+  void bind_json(std::string& path) {
+    options.text("--json", "FILE", "Write the result as JSON; - is standard output", path);
+  }
 };
-int mark_command(const MarkArguments& arguments);
+
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> analyze_command();
+std::unique_ptr<Command> export_command();
+std::unique_ptr<Command> characterize_command();
+std::unique_ptr<Command> load_command();
+std::unique_ptr<Command> mark_command();
+std::unique_ptr<Command> manual_command();
+
+constexpr const char* kProgramSummary = "How much energy GPU and CPU work really used, and how sure that figure is";
+std::vector<std::unique_ptr<Command>> all_commands();
 
 /// Parses the command line, runs the command and reports its errors. Returns the exit status.
 int run_program(int argc, char** argv);

@@ -6,10 +6,21 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "experiment/load.hpp"
 #include "sensors/nvidia.hpp"
 
 namespace truewatt {
 namespace {
+
+struct LoadArguments {
+  LoadChoice load;
+  double busy_s = 1;
+  double rest_s = 0;
+  double lead_s = 0;
+  std::size_t count = 1;
+  bool irregular = false;
+  std::string regions;
+};
 
 /// truewatt numbers GPUs as NVML does, which CUDA need not. So a GPU is handed on by its UUID.
 std::unique_ptr<Load> choose_load(const LoadChoice& choice) {
@@ -25,9 +36,7 @@ std::unique_ptr<Load> choose_load(const LoadChoice& choice) {
   return make_load(choice.kind.value_or(gpu.empty() ? LoadKind::kCpu : LoadKind::kCuda), gpu);
 }
 
-}  // namespace
-
-int load_command(const LoadArguments& arguments) {
+int drive_load(const LoadArguments& arguments) {
   using Seconds = std::chrono::duration<double>;
   check_output(arguments.regions, {});
   const std::unique_ptr<Load> load = choose_load(arguments.load);
@@ -54,5 +63,28 @@ int load_command(const LoadArguments& arguments) {
   });
   return 0;
 }
+
+class LoadCommand final : public Command {
+ public:
+  LoadCommand() : Command("load", "Keep a GPU or the CPU busy in a known pattern, as something to measure") {
+    LoadArguments& a = arguments_;
+    bind_load(options, a.load);
+    options.duration("--busy", "Length of a burst; by default 1s", a.busy_s);
+    options.duration("--rest", "Pause after each burst", a.rest_s);
+    options.duration("--lead", "Pause before the first burst and after the last", a.lead_s);
+    options.count("--count", "Number of bursts", 1, 10'000'000, a.count);
+    options.flag("--irregular", "Vary each burst and pause at random, by up to 80%", a.irregular);
+    options.text("--regions", "CSV", "Write the bursts' times, in seconds since 1970", a.regions);
+  }
+
+  int act(const Words& /*tail_words*/) override { return drive_load(arguments_); }
+
+ private:
+  LoadArguments arguments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> load_command() { return std::make_unique<LoadCommand>(); }
 
 }  // namespace truewatt

@@ -24,6 +24,7 @@ struct CommandRun {
   std::vector<std::string> arguments;
   Interval time;
   std::optional<int> exit_status;  ///< absent if the recording stops before the command does
+  bool from_rest = true;           ///< false for part of a program, which may have been at work just before and after
 };
 
 /// Raw readings and what is known about them, whether from a recording or from another tool's log.
@@ -38,6 +39,11 @@ struct Measurement {
   std::optional<CommandRun> command;
   Regions regions;
   std::vector<Warning> warnings;
+
+  /// When the command ran, if there was rest on both sides.
+  [[nodiscard]] std::optional<Interval> lone_command() const {
+    return command && command->from_rest ? std::optional(command->time) : std::nullopt;
+  }
 
   /// From the first energy or power sample to the last.
   [[nodiscard]] Interval span() const {

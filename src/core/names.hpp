@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace truewatt {
 
@@ -13,6 +15,11 @@ struct Names;
 template <typename Enum>
 constexpr std::string_view name_of(Enum value) {
   return Names<Enum>::kAll.at(static_cast<std::size_t>(value));
+}
+
+template <typename Enum>
+std::vector<std::string> names_of() {
+  return {Names<Enum>::kAll.begin(), Names<Enum>::kAll.end()};
 }
 
 template <typename Enum>

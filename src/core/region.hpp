@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -49,12 +50,14 @@ class NameTable {
 constexpr double kQueueSdS = 0.03;
 
 constexpr int kEveryDevice = -1;
+/// In a recording, starts a list of the devices that a region's process could not see.
+constexpr char kAllBut = '-';
 
 /// One occurrence of a named stretch of work.
 struct Region {
   Interval time;
   int name = 0;
-  int device = kEveryDevice;  ///< an index into the measurement's devices
+  int device = kEveryDevice;  ///< an index into the measurement's devices, or from `Regions::all_but`
   Timing timing = Timing::kGiven;
 };
 
@@ -62,6 +65,21 @@ struct Regions {
   NameTable names;
   std::vector<Region> all;
   std::map<int, std::map<std::string, double>> work;  ///< per name, the amount done in each unit
+  std::vector<std::vector<bool>> hidden;              ///< for each result of `all_but`, a flag per device
+
+  /// The `device` of regions that cover the total less these devices.
+  int all_but(std::vector<bool> devices) {
+    auto found = std::ranges::find(hidden, devices);
+    if (found == hidden.end()) found = hidden.insert(found, std::move(devices));
+    return kEveryDevice - 1 - static_cast<int>(found - hidden.begin());
+  }
+
+  /// Whether a region's energy includes this device: its own device if it has one, else those in the total that its
+  /// process could see.
+  [[nodiscard]] bool covers(int region_device, std::size_t device, bool in_total) const {
+    if (region_device >= 0) return region_device == static_cast<int>(device);
+    return in_total && (region_device == kEveryDevice || !hidden[kEveryDevice - 1 - region_device][device]);
+  }
 };
 
 }  // namespace truewatt

@@ -175,7 +175,9 @@ Timeline build_timeline(std::vector<Region> regions, int names, Interval total, 
   if (!command) {
     for (const Region& r : regions) frame = {std::min(frame.start, r.time.start), std::max(frame.end, r.time.end)};
   }
-  return Flattener(regions, names, total, frame, command.has_value()).run();
+  Timeline timeline = Flattener(regions, names, total, frame, command.has_value()).run();
+  for (const Region& region : regions) timeline.timings |= 1U << static_cast<unsigned>(region.timing);
+  return timeline;
 }
 
 std::vector<Edge> edges_of(std::span<const Interval> windows, int first_query) {

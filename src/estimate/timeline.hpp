@@ -41,6 +41,9 @@ struct Timeline {
   int queries = 0;
   std::vector<int> self_queries;  ///< per name; its inclusive query if it has neither children nor neighbours
 
+  unsigned timings = 0;  ///< a bit for each that a region has
+
+  [[nodiscard]] bool has(Timing timing) const { return (timings >> static_cast<unsigned>(timing) & 1U) != 0; }
   [[nodiscard]] static int inclusive_query(int name) { return name + 1; }
   [[nodiscard]] int self_query(int name) const { return self_queries[name]; }
   /// The part of the total's window in which no region is open.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/names.hpp"
+#include "core/option.hpp"
 
 namespace truewatt {
 
@@ -46,5 +47,7 @@ std::unique_ptr<Load> make_cpu_load();
 std::unique_ptr<Load> make_command_load(std::vector<std::string> command);
 
 std::unique_ptr<Load> make_load(LoadKind kind, const std::string& gpu);
+
+void bind_load(Options& options, LoadChoice& load);
 
 }  // namespace truewatt

@@ -13,18 +13,25 @@ constexpr const char* kVariable = "TRUEWATT_MARKS";   // holds the path of the m
 constexpr std::uint64_t kMagic = 0x31'6b72616d'7774;  // "twmark1"
 
 constexpr std::size_t kLongestName = 255;
+constexpr std::size_t kLongestText = 8191;  // kernels have long names
 constexpr std::size_t kRings = 512;
 constexpr std::size_t kRingSize = std::size_t{1} << 17U;
 constexpr std::size_t kNameSlots = std::size_t{1} << 19U;
 constexpr std::size_t kTextBytes = std::size_t{16} << 20U;
 constexpr char kUnitSeparator = '\x1f';  // between the name and the unit of a count
 
-enum class Kind : std::uint32_t { kBegin, kEnd, kCount };
+constexpr const char* kOneGpu = "GPU";  // stands for a variable in the `gpus` of a kernel
+
+enum class Kind : std::uint8_t { kBegin, kEnd, kCount, kFailure };
+/// How the mark relates to GPU work. A begin that the device timed has its end right behind it.
+enum class Sync : std::uint8_t { kNone, kWaited, kDevice };
 
 struct Mark {
-  std::int64_t value;  ///< CLOCK_BOOTTIME in nanoseconds; for a count, the bits of its amount
-  std::uint32_t name;  ///< where its text starts
-  Kind kind;
+  std::int64_t value;       ///< CLOCK_BOOTTIME in nanoseconds; for a count, the bits of its amount
+  std::uint32_t name : 24;  ///< where its text starts
+  Kind kind : 8;
+  std::uint32_t gpus : 24;  ///< a text such as "CUDA_VISIBLE_DEVICES=1", or 0
+  Sync sync : 8;
 };
 
 /// Between the one thread that owns it and the reader.
@@ -45,7 +52,7 @@ struct Memory {
   Mark marks[kRings][kRingSize];
 };
 
-static_assert(sizeof(Mark) == 16 && sizeof(RingState) == 128);
+static_assert(sizeof(Mark) == 16 && sizeof(RingState) == 128 && kTextBytes == 1U << 24U);
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 }  // namespace truewatt::marks

@@ -1,10 +1,7 @@
 #include "record/mark_collector.hpp"
 
-#include <fcntl.h>
+#include <cxxabi.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -19,39 +16,47 @@
 namespace truewatt {
 namespace {
 
+using marks::Sync;
+
 constexpr std::size_t kMostOpenRegions = 1'000'000;
+// The analysis holds all regions in memory. Past the limit, the few that are a program's phases still get in.
+constexpr std::uint64_t kMostRegions = 20'000'000;
+constexpr std::uint64_t kMostOfOneName = 10'000;
+constexpr std::size_t kMostFailures = 5;
+
+/// "scale<float>" from the symbol of "void scale<float>(float*, int)".
+std::string kernel_name(const std::string& symbol) {
+  int status = 0;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, &status) : nullptr, std::free);
+  if (!plain) return symbol;
+  std::string_view name = plain.get();
+  if (name.starts_with("void ")) name.remove_prefix(5);
+  for (int depth = 0; name.size() > 1 && (depth > 0 || name.ends_with(')'));) {
+    depth += name.back() == ')' ? 1 : name.back() == '(' ? -1 : 0;
+    name.remove_suffix(1);
+    if (depth == 0) break;
+  }
+  return std::string(name);
+}
 
 }  // namespace
 
-MarkCollector::MarkCollector() {
-  // An outer measurement's memory must not take this one's marks.
-  ::unsetenv(marks::kVariable);
-  // Limits on file size count this memory too, and to pass them is fatal.
-  if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < sizeof(marks::Memory)) return;
-  file_ = Descriptor(
-      ::fcntl(Descriptor(::memfd_create("truewatt-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING)).get(), F_DUPFD_CLOEXEC, 3));
-  if (::ftruncate(file_.get(), sizeof(marks::Memory)) != 0) return;
-  ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
-  void* mapped =
-      ::mmap(nullptr, sizeof(marks::Memory), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
-  if (mapped == MAP_FAILED) return;
-  memory_ = static_cast<marks::Memory*>(mapped);
-  memory_->magic = marks::kMagic;
-  // A path outlives the closing of descriptors, which many programs do for their children, and leaves nothing behind.
-  ::setenv(marks::kVariable, fmt::format("/proc/{}/fd/{}", ::getpid(), file_.get()).c_str(), 1);
-}
-
-MarkCollector::~MarkCollector() {
-  if (memory_ != nullptr) ::munmap(memory_, sizeof(marks::Memory));
+MarkCollector::MarkCollector(marks::Memory* memory, GpuLists gpus, RecordingWriter& writer)
+    : memory_(memory), gpus_(std::move(gpus)), writer_(writer) {
+  if (memory_ == nullptr) return;
+  memory_->lost = 0;
+  for (std::size_t ring = 0; ring < std::min<std::size_t>(memory_->rings_used.load(), marks::kRings); ++ring)
+    memory_->rings[ring].read = memory_->rings[ring].written.load();
 }
 
 std::string MarkCollector::text_at(std::uint32_t place) const {
-  if (place >= marks::kTextBytes) return "";
   const char* text = memory_->text + place;
-  return {text, ::strnlen(text, std::min(2 * marks::kLongestName + 1, marks::kTextBytes - place))};
+  return {text, ::strnlen(text, std::min(marks::kLongestText, marks::kTextBytes - place))};
 }
 
-void MarkCollector::drain(std::size_t ring, RecordingWriter& writer) {
+void MarkCollector::drain(std::size_t ring) {
+  constexpr std::int64_t kClockSlackNs = 10'000'000;  // a GPU's times are interpolated onto our clock
   marks::RingState& state = memory_->rings[ring];
   const std::int32_t owner = state.owner.load();
   if (owner <= 0) return;
@@ -59,41 +64,72 @@ void MarkCollector::drain(std::size_t ring, RecordingWriter& writer) {
   const bool gone = ::kill(owner, 0) != 0 && errno == ESRCH;
   const std::uint64_t written = state.written.load(std::memory_order_acquire);
   const std::uint64_t waiting = std::min<std::uint64_t>(written - state.read.load(), marks::kRingSize);
-  const std::int64_t now = now_ns();
+  const std::int64_t latest = now_ns() + kClockSlackNs;
+  const auto is_timely = [&](const marks::Mark& mark) { return mark.value > 0 && mark.value <= latest; };
   for (std::uint64_t at = written - waiting; at != written; ++at) {
     const marks::Mark mark = memory_->marks[ring][at % marks::kRingSize];
     if (mark.kind == marks::Kind::kCount && std::isfinite(std::bit_cast<double>(mark.value))) {
       counts_[mark.name] += std::bit_cast<double>(mark.value);
-    } else if (mark.kind >= marks::Kind::kCount || mark.value <= 0 || mark.value > now) {
+    } else if (mark.kind == marks::Kind::kFailure) {
+      if (failures_.size() < kMostFailures) failures_.insert(mark.name);
+    } else if (mark.kind > marks::Kind::kEnd || mark.sync > Sync::kDevice || !is_timely(mark)) {
       ++dropped_;
-    } else {
-      const auto [name, is_new] = name_of_place_.try_emplace(mark.name);
-      if (is_new) name->second = writer.region_name(text_at(mark.name));
-      events_.push_back({mark.value, name->second, owner, mark.kind == marks::Kind::kBegin, false});
+    } else if (mark.sync != Sync::kDevice) {
+      events_.push_back({mark, owner, false});
+    } else if (mark.kind == marks::Kind::kBegin && at + 1 != written) {
+      const marks::Mark end = memory_->marks[ring][++at % marks::kRingSize];
+      if (is_timely(end) && end.value >= mark.value) {
+        add_region(mark, end.value, Sync::kDevice);
+      } else {
+        dropped_ += 2;
+      }
     }
   }
   state.read.store(written, std::memory_order_release);
   if (gone) state.owner.store(0);
 }
 
-void MarkCollector::pair_up(RecordingWriter& writer, bool is_last) {
+void MarkCollector::add_region(const marks::Mark& begin, std::int64_t end_ns, Sync end_sync) {
+  const Sync sync = std::min<Sync>(begin.sync, end_sync);
+  const std::uint64_t key = (std::uint64_t{begin.name} << 32U) | (std::uint64_t{begin.gpus} << 8U) | unsigned(sync);
+  const auto [found, is_new] = kinds_.try_emplace(key);
+  Kind& kind = found->second;
+  if (is_new) {
+    const bool is_kernel = sync == Sync::kDevice;
+    const std::string name = text_at(begin.name);
+    kind.number = writer_.region_name(is_kernel ? kernel_name(name) : name,
+                                      is_kernel               ? Timing::kDevice
+                                      : sync == Sync::kWaited ? Timing::kSynced
+                                                              : Timing::kHost,
+                                      gpus_.place_of_regions(text_at(begin.gpus), is_kernel));
+    expects_kernels_ = expects_kernels_ && !is_kernel;
+  }
+  if (++kind.count > kMostOfOneName && regions_ >= kMostRegions) {
+    ++over_limit_;
+    return;
+  }
+  ++regions_;
+  ended_.push_back({kind.number, begin.value, end_ns});
+}
+
+void MarkCollector::pair_up(bool is_last) {
   constexpr std::ptrdiff_t kDeepestSearch = 2 * marks::kRings;
-  std::ranges::stable_sort(events_, {}, &Event::time_ns);
-  std::vector<StoredRegion> regions;
+  std::ranges::stable_sort(events_, {}, [](const Event& event) { return event.mark.value; });
   std::vector<Event> held;
   for (const Event& event : events_) {
-    std::deque<Open>& open = open_[event.name];
-    if (event.begins && open_count_ >= kMostOpenRegions) {
+    const marks::Mark& mark = event.mark;
+    std::deque<Event>& open = open_[mark.name];
+    if (mark.kind == marks::Kind::kBegin && open_count_ >= kMostOpenRegions) {
       ++dropped_;
-    } else if (event.begins) {
-      open.push_back({event.time_ns, event.thread});
+    } else if (mark.kind == marks::Kind::kBegin) {
+      open.push_back(event);
       ++open_count_;
-    } else if (!open.empty() && open.front().time_ns <= event.time_ns) {
+    } else if (!open.empty() && open.front().mark.value <= mark.value) {
       const auto limit = open.rbegin() + std::min(std::ssize(open), kDeepestSearch);
       const auto own = std::find_if(
-          open.rbegin(), limit, [&](const Open& o) { return o.thread == event.thread && o.time_ns <= event.time_ns; });
+          open.rbegin(), limit, [&](const Event& o) { return o.thread == event.thread && o.mark.value <= mark.value; });
       const auto begin = own != limit ? own.base() - 1 : open.begin();
-      regions.push_back({event.name, begin->time_ns, event.time_ns});
+      add_region(begin->mark, mark.value, mark.sync);
       open.erase(begin);
       --open_count_;
     } else if (event.waited || is_last) {
@@ -102,45 +138,61 @@ void MarkCollector::pair_up(RecordingWriter& writer, bool is_last) {
       // Its begin may lie in a ring that was read a moment earlier.
       held.emplace_back(event).waited = true;
     }
-    if (open.empty() && open_.size() > 1000) open_.erase(event.name);
+    if (open.empty() && open_.size() > 1000) open_.erase(mark.name);
   }
   events_ = std::move(held);
-  writer.note_regions(regions);
 }
 
-bool MarkCollector::collect(RecordingWriter& writer) {
+bool MarkCollector::collect() {
   const std::size_t rings = memory_ == nullptr ? 0 : std::min<std::size_t>(memory_->rings_used.load(), marks::kRings);
-  for (std::size_t ring = 0; ring < rings; ++ring) drain(ring, writer);
-  if (!events_.empty()) pair_up(writer, false);
+  for (std::size_t ring = 0; ring < rings; ++ring) drain(ring);
+  if (!events_.empty()) pair_up(false);
+  writer_.note_regions(std::exchange(ended_, {}));
   for (const auto& [place, amount] : std::exchange(counts_, {})) {
     const std::string key = text_at(place);
     const std::size_t separator = std::min(key.rfind(marks::kUnitSeparator), key.size());
-    if (separator < key.size()) writer.note_work(key.substr(0, separator), key.substr(separator + 1), amount);
+    if (separator < key.size()) writer_.note_work(key.substr(0, separator), key.substr(separator + 1), amount);
   }
   return rings > 0;
 }
 
-void MarkCollector::finish(RecordingWriter& writer, std::int64_t end_ns) {
+void MarkCollector::finish(std::int64_t end_ns) {
   if (memory_ == nullptr) return;
-  collect(writer);
-  pair_up(writer, true);
-  std::vector<StoredRegion> unclosed;
+  collect();
+  pair_up(true);
   for (const auto& [name, open] : open_) {
-    for (const Open& begin : open) unclosed.push_back({name, begin.time_ns, std::max(end_ns, begin.time_ns)});
+    for (const Event& begin : open) add_region(begin.mark, std::max(end_ns, begin.mark.value), Sync::kNone);
   }
-  writer.note_regions(unclosed);
-  if (!unclosed.empty() || stray_ends_ > 0) {
-    writer.note_warning(
+  writer_.note_regions(std::exchange(ended_, {}));
+  warn(open_count_);
+}
+
+void MarkCollector::warn(std::size_t unclosed) {
+  if (unclosed > 0 || stray_ends_ > 0) {
+    writer_.note_warning(
         {WarningCode::kUnbalancedMarks, "",
-         fmt::format("{} region(s) were still open at the command's exit and end there, and {} end(s) had no begin",
-                     unclosed.size(), stray_ends_),
+         fmt::format("{} region(s) were still open at the end and are closed there, and {} end(s) had no begin",
+                     unclosed, stray_ends_),
          "give each truewatt_begin a truewatt_end of the same name"});
   }
   if (const std::uint64_t lost = memory_->lost.load() + dropped_; lost > 0) {
-    writer.note_warning(
+    writer_.note_warning(
         {WarningCode::kLostMarks, "",
          fmt::format("{} marks were lost, so the regions are incomplete and may be wrongly paired", lost),
          "keep to a million marks a second per thread, 512 threads and 250,000 names"});
+  }
+  if (over_limit_ > 0) {
+    writer_.note_warning({WarningCode::kLostMarks, "",
+                          fmt::format("the last {} occurrences of the most frequent regions are left out, as a "
+                                      "recording holds at most 20 million",
+                                      over_limit_),
+                          "mark less often, or leave out NVTX and Kokkos with --no-hooks"});
+  }
+  for (const std::uint32_t failure : failures_)
+    writer_.note_warning({WarningCode::kHookUnavailable, "--kernels", printable(text_at(failure)), ""});
+  if (expects_kernels_ && failures_.empty()) {
+    writer_.note_warning({WarningCode::kHookUnavailable, "--kernels", "no CUDA kernel was seen",
+                          "the command must use CUDA, and end by exit rather than by a signal"});
   }
 }
 

@@ -3,56 +3,63 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
 #include "marks/layout.hpp"
-#include "sensors/host.hpp"
+#include "sensors/visible_gpus.hpp"
 #include "store/recording_writer.hpp"
 
 namespace truewatt {
 
-/// Owns the memory that measured programs write their marks to, and pairs those marks into regions.
+/// Reads the marks that measured programs write, and pairs them into regions.
 /// Any of those programs could scribble over the memory, so nothing in it is trusted.
 class MarkCollector {
  public:
-  /// Puts the memory's path in this process's environment, so create it before the command is forked.
-  MarkCollector();
-  ~MarkCollector();
-  MarkCollector(const MarkCollector&) = delete;
-  MarkCollector& operator=(const MarkCollector&) = delete;
+  /// Marks that the memory already holds are passed over. It may be null.
+  MarkCollector(marks::Memory* memory, GpuLists gpus, RecordingWriter& writer);
 
   /// Hands the regions that have ended since the last call to the writer. Returns whether any program has marked yet.
-  bool collect(RecordingWriter& writer);
+  bool collect();
   /// The same for the last time: regions that are still open are closed at `end_ns`, and the writer is warned.
-  void finish(RecordingWriter& writer, std::int64_t end_ns);
+  void finish(std::int64_t end_ns);
+  /// Warn at the end if no kernel was timed by its GPU.
+  void expect_kernels() { expects_kernels_ = true; }
 
  private:
   struct Event {
-    std::int64_t time_ns;
-    int name;
+    marks::Mark mark;
     std::int32_t thread;
-    bool begins;
     bool waited;  // an end that has already been held back once for its begin
   };
-  struct Open {
-    std::int64_t time_ns;
-    std::int32_t thread;
+  struct Kind {
+    int number;  // in the recording
+    std::uint64_t count = 0;
   };
-  void drain(std::size_t ring, RecordingWriter& writer);
+  void drain(std::size_t ring);
   [[nodiscard]] std::string text_at(std::uint32_t place) const;
-  void pair_up(RecordingWriter& writer, bool is_last);
+  void pair_up(bool is_last);
+  void add_region(const marks::Mark& begin, std::int64_t end_ns, marks::Sync end_sync);
+  void warn(std::size_t unclosed);
 
-  Descriptor file_;
-  marks::Memory* memory_ = nullptr;
-  std::unordered_map<std::uint32_t, int> name_of_place_;
-  std::unordered_map<int, std::deque<Open>> open_;
+  marks::Memory* memory_;
+  GpuLists gpus_;
+  RecordingWriter& writer_;
+  std::unordered_map<std::uint64_t, Kind> kinds_;  // by name, GPUs and timing
+  std::unordered_map<std::uint32_t, std::deque<Event>> open_;
   std::unordered_map<std::uint32_t, double> counts_;
+  std::set<std::uint32_t> failures_;
   std::vector<Event> events_;
+  std::vector<StoredRegion> ended_;
   std::size_t open_count_ = 0;
+  std::uint64_t regions_ = 0;
   std::uint64_t stray_ends_ = 0;
   std::uint64_t dropped_ = 0;
+  std::uint64_t over_limit_ = 0;
+  bool expects_kernels_ = false;
 };
 
 }  // namespace truewatt

@@ -89,8 +89,12 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
   }
 }
 
-Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options)
-    : sources_(discovery.sources), writer_(options.output, options.force, head_of(discovery, std::move(arguments))) {
+Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
+                   marks::Memory* marks)
+    : sources_(discovery.sources),
+      writer_(options.output, options.force, head_of(discovery, std::move(arguments))),
+      marks_(marks, discovery.gpus, writer_),
+      has_marks_(marks != nullptr) {
   sampler_.emplace(sources_, !options.rate_hz);
 }
 
@@ -124,10 +128,36 @@ void Recorder::work_starts(pid_t process) {
   writer_.note_run_fact("wall_start_us", std::chrono::duration_cast<std::chrono::microseconds>(wall).count());
 }
 
-void Recorder::keep(MarkCollector* marks) {
-  marks_ = marks;
+void Recorder::keep() {
   committer_ = std::thread([this] { commit_regularly(); });
-  if (marks_ != nullptr) collector_ = std::thread([this] { collect_regularly(); });
+  if (has_marks_) collector_ = std::thread([this] { collect_regularly(); });
+}
+
+bool Recorder::collect() {
+  const std::lock_guard lock(marks_mutex_);
+  return marks_.collect();
+}
+
+void Recorder::commit() {
+  const std::lock_guard lock(commit_mutex_);
+  const std::int64_t now = now_ns();
+  writer_.keep();
+  writer_.commit(sampler_->take());
+  committed_ns_ = now;
+}
+
+void Recorder::catch_up(std::int64_t end_ns, double work_s) {
+  constexpr double kCounterReadS = 1.2;  // by then a sparse counter has been read anyway
+  const double wait_s = tail_s(sources_, work_s);
+  {
+    const std::lock_guard lock(commit_mutex_);
+    if (static_cast<double>(committed_ns_ - end_ns) * 1e-9 > std::max(wait_s, kCounterReadS)) return;
+  }
+  sampler_->begin_edge();
+  wait_for_edge(end_ns, wait_s);
+  sampler_->end_edge();
+  collect();
+  commit();
 }
 
 // On a thread of its own, so that a slow disk costs no marks. A ring holds 130 ms of a million marks a second.
@@ -135,18 +165,17 @@ void Recorder::collect_regularly() {
   std::unique_lock lock(mutex_);
   for (bool in_use = false; !stop_asked_.wait_for(lock, in_use ? 25ms : 100ms, [&] { return stopping_; });) {
     lock.unlock();
-    in_use = marks_->collect(writer_);
+    in_use = collect();
     lock.lock();
   }
 }
 
 void Recorder::commit_regularly() {
-  writer_.keep();
   std::unique_lock lock(mutex_);
   do {
     lock.unlock();
     try {
-      writer_.commit(sampler_->take());
+      commit();
     } catch (const Error&) {
       // The user's job goes on. The writer tries again with the next commit, and `finish` reports a lasting failure.
     }
@@ -176,9 +205,10 @@ void Recorder::work_ended(int exit_status) {
 void Recorder::finish() {
   wait_for_edge(end_ns_, tail_s(sources_, static_cast<double>(end_ns_ - start_ns_) * 1e-9));
   stop_committing();
-  if (marks_ != nullptr) marks_->finish(writer_, end_ns_);
+  marks_.finish(end_ns_);
   const std::vector<RawSample> rest = sampler_->take();
   sampler_.reset();
+  sources_.clear();
   writer_.finish(rest);
 }
 

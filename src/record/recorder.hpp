@@ -28,7 +28,8 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz);
 /// One measurement on its way to disk: sampling runs from construction until `finish`.
 class Recorder {
  public:
-  Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options);
+  Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
+           marks::Memory* marks = nullptr);
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -37,7 +38,11 @@ class Recorder {
   void lead_in();
   /// Call just before the work starts, and `keep` once it has. `process` is 0 for work that is no process.
   void work_starts(pid_t process);
-  void keep(MarkCollector* marks = nullptr);
+  void keep();
+  void expect_kernels() { marks_.expect_kernels(); }
+  [[nodiscard]] std::int64_t start_ns() const { return start_ns_; }
+  /// While work goes on: returns once the file holds all that the sensors will show of work that ended then.
+  void catch_up(std::int64_t end_ns, double work_s);
   /// For regions that this process makes itself, in place of a command's marks.
   RecordingWriter& writer() { return writer_; }
   void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }
@@ -49,6 +54,8 @@ class Recorder {
 
  private:
   void wait_for_edge(std::int64_t since_ns, double least_s) const;
+  bool collect();
+  void commit();
   void commit_regularly();
   void collect_regularly();
   void stop_committing();
@@ -57,7 +64,11 @@ class Recorder {
   RecordingWriter writer_;
   std::int64_t zero_ns_ = now_ns();
   std::optional<Sampler> sampler_;
-  MarkCollector* marks_ = nullptr;
+  MarkCollector marks_;
+  bool has_marks_;
+  std::mutex marks_mutex_;
+  std::mutex commit_mutex_;
+  std::int64_t committed_ns_ = 0;
   std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = 0;
   std::mutex mutex_;

@@ -20,6 +20,15 @@ bool slurm_gives_some_cores() {
          CPU_COUNT(&allowed) < ::sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+void leave_out_hidden_gpus(Discovery& discovery) {
+  const auto reasons = discovery.gpus.hidden_here(discovery.warnings);
+  for (const auto& source : discovery.sources) {
+    for (Device& device : source->devices) {
+      if (reasons.contains(device.id)) device.left_out = reasons.at(device.id);
+    }
+  }
+}
+
 /// A package's energy belongs to every job on it, so a job that holds only part of the node is not charged with it.
 void leave_out_shared_parts(Discovery& discovery) {
   int gpus = 0;
@@ -61,6 +70,7 @@ Discovery discover_sensors(const std::string& simulate) {
     if (absence.hardware_present)
       discovery.warnings.push_back({WarningCode::kNotCovered, absence.kind, absence.why, absence.remedy});
   }
+  leave_out_hidden_gpus(discovery);
   leave_out_shared_parts(discovery);
   return discovery;
 }

@@ -291,11 +291,10 @@ void discover_nvidia(Discovery& discovery) {
                                     "some virtual and low-end GPUs have no sensor; use an external meter", true});
       continue;
     }
-    gpus.back().device = &gpu->devices.front();
+    gpus.back().device = gpu->devices.front().id;
     discovery.sources.push_back(gpu);
   }
-  leave_out_hidden_gpus(gpus, environment("CUDA_VISIBLE_DEVICES"), environment("CUDA_DEVICE_ORDER") == "PCI_BUS_ID",
-                        discovery.warnings);
+  discovery.gpus.add("CUDA_VISIBLE_DEVICES", std::move(gpus));
 }
 
 }  // namespace truewatt

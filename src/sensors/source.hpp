@@ -10,6 +10,7 @@
 #include "core/channel.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
+#include "sensors/visible_gpus.hpp"
 
 namespace truewatt {
 
@@ -59,6 +60,7 @@ struct Discovery {
   std::vector<std::shared_ptr<Source>> sources;
   std::vector<Absence> absences;
   std::vector<Warning> warnings;
+  GpuLists gpus;
 };
 
 /// Nanoseconds on a clock that never steps, and that runs on through suspend so that suspend shows as a gap.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/region.hpp"
 #include "core/text.hpp"
+#include "sensors/host.hpp"
 
 namespace truewatt {
 namespace {
@@ -25,35 +27,74 @@ std::optional<std::size_t> resolve(const std::vector<VisibleGpu>& gpus, const st
   return found;
 }
 
-}  // namespace
-
-void leave_out_hidden_gpus(const std::vector<VisibleGpu>& gpus, const std::optional<std::string>& list,
-                           bool in_pci_order, std::vector<Warning>& warnings) {
-  if (!list) return;
-  std::set<std::size_t> visible;
-  bool by_index = false;
-  for (const std::string& entry : split(*list, ',')) {
+/// The runtime ends the list at the first entry that it cannot use.
+std::vector<std::pair<std::string, std::size_t>> usable_entries(const std::vector<VisibleGpu>& gpus,
+                                                                const std::string& list) {
+  std::vector<std::pair<std::string, std::size_t>> entries;
+  for (const std::string& entry : split(list, ',')) {
     const auto gpu = resolve(gpus, entry);
-    if (!gpu) break;  // CUDA ends the list at the first entry that it cannot use
-    visible.insert(*gpu);
-    by_index = by_index || parse_number(entry);
-    if (entry.starts_with("MIG-")) {
-      warnings.push_back({WarningCode::kAmbiguousDevices, "",
-                          "the command sees a MIG instance, but power is measured for the whole card",
-                          "keep the card's other instances idle"});
-    }
+    if (!gpu) break;
+    entries.emplace_back(entry, *gpu);
   }
-  for (std::size_t i = 0; i < gpus.size(); ++i) {
-    if (!visible.contains(i) && gpus[i].device != nullptr)
-      gpus[i].device->left_out = "is hidden by CUDA_VISIBLE_DEVICES=" + printable(*list);
+  return entries;
+}
+
+void warn_of_doubts(const std::vector<VisibleGpu>& gpus, const std::string& list, std::vector<Warning>& warnings) {
+  const auto entries = usable_entries(gpus, list);
+  if (std::ranges::any_of(entries, [](auto& entry) { return entry.first.starts_with("MIG-"); })) {
+    warnings.push_back({WarningCode::kAmbiguousDevices, "",
+                        "the command sees a MIG instance, but power is measured for the whole card",
+                        "keep the card's other instances idle"});
   }
+  const bool by_index = std::ranges::any_of(entries, [](auto& entry) { return parse_number(entry.first).has_value(); });
   const bool mixed = std::ranges::any_of(gpus, [&](const VisibleGpu& gpu) { return gpu.name != gpus.front().name; });
-  if (by_index && mixed && !in_pci_order && visible.size() < gpus.size()) {
+  if (by_index && mixed && environment("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" && entries.size() < gpus.size()) {
     warnings.push_back(
         {WarningCode::kAmbiguousDevices, "",
          "CUDA numbers unlike GPUs by speed, so CUDA_VISIBLE_DEVICES may mean others than those in the total",
          "set CUDA_DEVICE_ORDER=PCI_BUS_ID, or list UUIDs"});
   }
+}
+
+}  // namespace
+
+std::set<std::string> GpuLists::hidden_by(const std::string& variable, const std::string& list) const {
+  std::set<std::string> hidden;
+  if (!lists_.contains(variable)) return hidden;
+  const std::vector<VisibleGpu>& gpus = lists_.at(variable);
+  for (const VisibleGpu& gpu : gpus) hidden.insert(gpu.device);
+  for (const auto& entry : usable_entries(gpus, list)) hidden.erase(gpus[entry.second].device);
+  hidden.erase("");
+  return hidden;
+}
+
+std::map<std::string, std::string> GpuLists::hidden_here(std::vector<Warning>& warnings) const {
+  std::map<std::string, std::string> reasons;
+  for (const auto& [variable, gpus] : lists_) {
+    const auto list = environment(variable.c_str());
+    if (!list) continue;
+    for (const std::string& id : hidden_by(variable, *list))
+      reasons[id] = "is hidden by " + variable + "=" + printable(*list);
+    warn_of_doubts(gpus, *list, warnings);
+  }
+  return reasons;
+}
+
+std::string GpuLists::place_of_regions(const std::string& setting, bool is_kernel) const {
+  const std::size_t equals = setting.find('=');
+  if (equals == std::string::npos) return "";
+  const std::string list = setting.substr(equals + 1);
+  if (!is_kernel) {
+    const std::set<std::string> hidden = hidden_by(setting.substr(0, equals), list);
+    return hidden.empty() ? "" : kAllBut + join({hidden.begin(), hidden.end()}, ",");
+  }
+  for (const auto& [variable, gpus] : lists_) {
+    // The driver gives a MIG instance's UUID without its prefix.
+    for (const std::string& uuid : {list, "MIG" + list.substr(std::min<std::size_t>(3, list.size()))}) {
+      if (const auto gpu = resolve(gpus, uuid); gpu && !gpus[*gpu].device.empty()) return gpus[*gpu].device;
+    }
+  }
+  return lists_.empty() ? "" : list;  // a simulated device stands for any GPU
 }
 
 }  // namespace truewatt

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,15 +12,29 @@
 
 namespace truewatt {
 
+/// A GPU as its vendor's runtime counts it.
 struct VisibleGpu {
   std::string name;
   std::string uuid;
   std::vector<std::string> instances;  ///< UUIDs of its MIG instances
-  Device* device = nullptr;            ///< null if it has no sensor
+  std::string device;                  ///< the id of the device that measures it; empty if it has no sensor
 };
 
-/// Marks as left out the GPUs that CUDA_VISIBLE_DEVICES (`list`) hides. `gpus` are in PCI order.
-void leave_out_hidden_gpus(const std::vector<VisibleGpu>& gpus, const std::optional<std::string>& list,
-                           bool in_pci_order, std::vector<Warning>& warnings);
+/// Understands variables such as CUDA_VISIBLE_DEVICES, which hide some GPUs from a process.
+class GpuLists {
+ public:
+  /// `gpus` are what `variable` chooses among, in PCI order.
+  void add(const std::string& variable, std::vector<VisibleGpu> gpus) { lists_[variable] = std::move(gpus); }
+  /// The ids of the devices that `variable=list` hides.
+  [[nodiscard]] std::set<std::string> hidden_by(const std::string& variable, const std::string& list) const;
+  /// Why this process's environment hides each device that it does, and what is unclear about that.
+  std::map<std::string, std::string> hidden_here(std::vector<Warning>& warnings) const;
+  /// Where regions ran, as a recording says it, given the setting of such a variable in their process. For a kernel
+  /// it is its own GPU's UUID that follows the "=".
+  [[nodiscard]] std::string place_of_regions(const std::string& setting, bool is_kernel) const;
+
+ private:
+  std::map<std::string, std::vector<VisibleGpu>> lists_;
+};
 
 }  // namespace truewatt

@@ -147,33 +147,62 @@ void read_devices(const OpenFile& file, Measurement& measurement) {
   }
 }
 
+int place_of_regions(std::string_view text, Measurement& measurement) {
+  const std::vector<Device>& devices = measurement.devices;
+  if (text.empty()) return kEveryDevice;
+  const auto own = std::ranges::find(devices, text, &Device::id);
+  if (own != devices.end()) return static_cast<int>(own - devices.begin());
+  // A kernel on a GPU that has no sensor is on none of the devices.
+  std::vector<bool> hidden(devices.size(), !text.starts_with(kAllBut));
+  const std::vector<std::string> ids = split(text.substr(1), ',');
+  for (std::size_t i = 0; i < devices.size(); ++i) hidden[i] = hidden[i] || std::ranges::count(ids, devices[i].id) > 0;
+  return measurement.regions.all_but(std::move(hidden));
+}
+
+Interval time_of(const OpenFile& file, const RawSample& region) {
+  const double end = (static_cast<double>(region.read_ns) + static_cast<double>(region.age_ns) - file.zero_ns) * 1e-9;
+  return {file.seconds(region.read_ns), end};
+}
+
+/// Regions are stored as they end. 0 if all rows are needed.
+std::int64_t first_row_of_regions(const OpenFile& file, double since_s) {
+  constexpr double kMostDisorderS = 1;
+  Statement rows(file.database, "SELECT rowid, data FROM regions ORDER BY rowid DESC");
+  while (since_s > -kForever && rows.step()) {
+    const auto is_earlier = [&](const RawSample& region) {
+      return time_of(file, region).end < since_s - kMostDisorderS;
+    };
+    if (std::ranges::all_of(file.decode(decompress(rows.bytes(1))), is_earlier)) return rows.integer(0);
+  }
+  return 0;
+}
+
 /// Marks made after the command's exit, by processes that it left behind, are cut off with the readings.
-void read_regions(const OpenFile& file, Measurement& measurement) {
+void read_regions(const OpenFile& file, double since_s, Measurement& measurement) {
   struct Kind {
     std::string name;
     Region like{.name = -1};
   };
   std::vector<Kind> kinds;
-  const auto& devices = measurement.devices;
   for (Statement rows(file.database, "SELECT name, device, timing FROM region_names ORDER BY number"); rows.step();) {
-    const auto device = std::ranges::find(devices, rows.bytes(1), &Device::id);
     Kind& kind = kinds.emplace_back(Kind{std::string(rows.bytes(0))});
-    kind.like.device = device == devices.end() ? kEveryDevice : static_cast<int>(device - devices.begin());
+    kind.like.device = place_of_regions(rows.bytes(1), measurement);
     kind.like.timing = enum_in<Timing>(file, rows.bytes(2));
   }
   Regions& regions = measurement.regions;
   const Interval span = measurement.span();
-  for (Statement rows(file.database, "SELECT data FROM regions ORDER BY rowid"); rows.step();) {
-    for (const RawSample& packed : file.decode(decompress(rows.bytes(0)))) {
+  const std::int64_t first_row = first_row_of_regions(file, since_s);
+  Statement frames(file.database, "SELECT data FROM regions WHERE rowid >= ? ORDER BY rowid");
+  for (frames.with(first_row); frames.step();) {
+    for (const RawSample& packed : file.decode(decompress(frames.bytes(0)))) {
       if (packed.channel < 0 || packed.channel >= std::ssize(kinds) || packed.age_ns < 0)
         file.damaged("a region is unknown");
       Kind& kind = kinds[packed.channel];
       if (kind.like.name < 0) kind.like.name = regions.names.intern(kind.name);
-      const double end =
-          (static_cast<double>(packed.read_ns) + static_cast<double>(packed.age_ns) - file.zero_ns) * 1e-9;
-      regions.all.emplace_back(kind.like).time = Interval{file.seconds(packed.read_ns), end}.within(span);
+      regions.all.emplace_back(kind.like).time = time_of(file, packed).within(span);
     }
   }
+  if (first_row > 0) return;  // the work would be that of more regions than these
   for (Statement rows(file.database, "SELECT name, unit, amount FROM work"); rows.step();) {
     const int name = regions.names.find(rows.bytes(0));
     if (name >= 0) regions.work[name][std::string(rows.bytes(1))] = rows.real(2);
@@ -214,7 +243,7 @@ bool looks_like_recording(const std::string& path) {
   return start == kMagic;
 }
 
-Measurement open_recording(const std::string& path) {
+Measurement open_recording(const std::string& path, double regions_since_s) {
   const auto file = std::make_shared<OpenFile>(path);
   file->database.execute("BEGIN");  // one view of a file that may still be growing
   check_version(*file);
@@ -236,7 +265,7 @@ Measurement open_recording(const std::string& path) {
   measurement.axis.wall_origin_s = number("wall_start_us").value_or(0) * 1e-6;
   read_devices(*file, measurement);
   read_tracks(file, measurement);
-  read_regions(*file, measurement);
+  read_regions(*file, regions_since_s, measurement);
   for (Statement rows(file->database, "SELECT code, subject, observation, advice FROM warnings ORDER BY rowid");
        rows.step();) {
     measurement.warnings.push_back({enum_in<WarningCode>(*file, rows.bytes(0)), std::string(rows.bytes(1)),

@@ -145,9 +145,10 @@ void RecordingWriter::note_device_facts(const std::string& device, const Facts& 
   note([=](const Database& db) { write_facts(db, "device:" + device, facts); });
 }
 
-int RecordingWriter::region_name(std::string name, Timing timing) {
-  note([name = std::move(name), timing, number = std::int64_t{region_names_}](const Database& db) {
-    Statement(db, "INSERT INTO region_names VALUES (?, ?, '', ?)").with(number, name, name_of(timing)).step();
+int RecordingWriter::region_name(std::string name, Timing timing, std::string place) {
+  note([name = std::move(name), timing, place = std::move(place),
+        number = std::int64_t{region_names_}](const Database& db) {
+    Statement(db, "INSERT INTO region_names VALUES (?, ?, ?, ?)").with(number, name, place, name_of(timing)).step();
   });
   return region_names_++;
 }

@@ -127,7 +127,7 @@ def test_after_sigkill_all_but_the_last_second_opens():
     result = result_of("analyze", "a.twr")
     assert result["duration_s"] > ran - 1
     assert not result["complete"] and "incomplete" in codes(result)
-    assert holds(result["total"], 45 * result["duration_s"])
+    assert result["total"]["mean_w"] == pytest.approx(45, rel=0.1)  # idle, but for the shell's start-up
 
 
 def test_a_full_disk_does_not_stop_the_command():

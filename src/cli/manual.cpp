@@ -1,0 +1,153 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "core/presets.hpp"
+#include "core/text.hpp"
+
+namespace truewatt {
+namespace {
+
+using Commands = std::vector<std::unique_ptr<Command>>;
+
+std::string escaped(std::string_view text, std::string_view special) {
+  std::string out;
+  for (const char c : text) out += contains(special, {&c, 1}) ? std::string{'\\', c} : std::string{c};
+  return out;
+}
+
+std::string man_page(const Commands& commands) {
+  const auto roff = [](std::string_view text) { return "\\&" + escaped(text, "-\\"); };
+  std::string page = fmt::format(
+      ".TH TRUEWATT 1 \"\" \"truewatt {}\"\n.SH NAME\ntruewatt \\- {}\n.SH SYNOPSIS\n.B truewatt\n"
+      ".I COMMAND\n.RI [ OPTIONS ]\n.SH DESCRIPTION\n"
+      "Power sensors lag, average and look away. truewatt models the sensor, works back to the energy that was\n"
+      "really used, and gives a 95% interval. Times carry their unit, as in 100ms or 5s.\n.SH COMMANDS\n",
+      TRUEWATT_VERSION, kProgramSummary);
+  for (const auto& command : commands) {
+    page += fmt::format(".SS {}\n{}\n", command->name, roff(command->summary));
+    for (const Option& option : command->options.all) {
+      page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(split(option.flags, ','), ", ")),
+                          roff(option.shape), roff(option.help));
+    }
+  }
+  page += ".SH PRESETS\n" + roff(preset_names()) + "\n.SH ENVIRONMENT\n";
+  for (const auto& [variable, meaning] :
+       {std::pair{"TRUEWATT_SYSROOT", "Where sys, proc and dev of the measured host are found; by default /"},
+        {"TRUEWATT_STATE_DIR", "Where profiles are kept"},
+        {"TRUEWATT_CUPTI", "The libcupti that --kernels is to use"},
+        {"CUDA_VISIBLE_DEVICES", "GPUs that it hides are left out of the total"},
+        {"NO_COLOR", "No colour, even on a terminal"}}) {
+    page += fmt::format(".TP\n.B {}\n{}\n", variable, roff(meaning));
+  }
+  return page +
+         ".SH EXIT STATUS\nrun returns its command's status (128+N after signal N), 125 for its own failure, and 126 "
+         "or 127\nif the command cannot be executed. The others return 0, 1 for a failure, or 2 for wrong usage.\n";
+}
+
+std::string choices_of(const Option& option) {
+  return option.shape == "PRESET" ? join(split(preset_names(), ','), " ") : join(option.choices, " ");
+}
+
+std::string bash_completion(const Commands& commands) {
+  std::string names;
+  std::string values;
+  std::string flags;
+  for (const auto& command : commands) {
+    names += command->name + " ";
+    std::string own = "--help";
+    for (const Option& option : command->options.all) {
+      if (!option.is_positional()) own += " " + option.name();
+      if (choices_of(option).empty()) continue;
+      values += fmt::format("    '{} {}') words='{}' ;;\n", command->name,
+                            option.is_positional() ? command->name : option.name(), choices_of(option));
+    }
+    flags += fmt::format("    {}) words='{}' ;;\n", command->name, own);
+  }
+  return fmt::format(R"(_truewatt() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} words='' i
+  for ((i = 2; i < COMP_CWORD; i++)); do
+    [[ ${{COMP_WORDS[i]}} == -- ]] || continue
+    ((i + 1 == COMP_CWORD)) && mapfile -t COMPREPLY < <(compgen -c -- "$word")
+    return 0
+  done
+  case "${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD - 1]}}" in
+{}  esac
+  [[ $word == -* ]] && case ${{COMP_WORDS[1]}} in
+{}  esac
+  ((COMP_CWORD == 1)) && words='{}--help --version'
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}}
+complete -o default -F _truewatt truewatt
+)",
+                     values, flags, names);
+}
+
+std::string zsh_completion(const Commands& commands) {
+  const auto quoted = [](std::string_view text) { return '"' + escaped(text, "\"$`") + '"'; };
+  std::string names;
+  std::string cases;
+  for (const auto& command : commands) {
+    names += " " + quoted(command->name + ":" + command->summary);
+    cases += fmt::format("  {}) _arguments -S", command->name);
+    for (const Option& option : command->options.all) {
+      const std::string value = ":value:" + (choices_of(option).empty() ? "_files" : "(" + choices_of(option) + ")");
+      const std::string repeat = option.repeats ? "*" : "";
+      for (const std::string& flag : split(option.flags, ',')) {
+        cases += " \\\n    " + quoted(option.is_positional() ? repeat + value
+                                                             : repeat + flag + "[" + escaped(option.help, "[]") + "]" +
+                                                                   (option.shape.empty() ? "" : value));
+      }
+    }
+    cases += command->tail == Command::Tail::kAnywhere ? " '*::command:_normal' ;;\n" : " ;;\n";
+  }
+  return fmt::format(
+      "#compdef truewatt\nlocal -a names=({})\nif ((CURRENT == 2)); then _describe command names; return; fi\n"
+      "shift words\n((CURRENT--))\ncase $words[1] in\n{}esac\n",
+      names, cases);
+}
+
+std::string fish_completion(const Commands& commands) {
+  std::string script;
+  for (const auto& command : commands) {
+    script += fmt::format("complete -c truewatt -f -n __fish_use_subcommand -a {} -d '{}'\n", command->name,
+                          escaped(command->summary, "'\\"));
+    for (const Option& option : command->options.all) {
+      const std::string choices = choices_of(option);
+      if (option.is_positional() && choices.empty()) continue;
+      script += fmt::format("complete -c truewatt -n '__fish_seen_subcommand_from {}'{}{} -d '{}'\n", command->name,
+                            option.is_positional() ? "" : " -l " + option.name().substr(2),
+                            !choices.empty()       ? " -xa '" + choices + "'"
+                            : option.shape.empty() ? ""
+                                                   : " -r",
+                            escaped(option.help, "'\\"));
+    }
+  }
+  return script;
+}
+
+class Manual final : public Command {
+ public:
+  Manual() : Command("manual", "Print the manual page, or a shell's completion script") {
+    options
+        .choice("FORMAT", "", "What to print", {"man", "bash", "zsh", "fish"}, [this](std::size_t i) { format_ = i; })
+        .required = true;
+  }
+
+  int act(const Words& /*tail_words*/) override {
+    constexpr std::array kWriters{man_page, bash_completion, zsh_completion, fish_completion};
+    print(stdout, kWriters.at(format_)(all_commands()));
+    return 0;
+  }
+
+ private:
+  std::size_t format_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> manual_command() { return std::make_unique<Manual>(); }
+
+}  // namespace truewatt

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "analysis/options.hpp"
+#include "record/recorder.hpp"
+
+namespace truewatt {
+
+/// What every live measurement can be told.
+struct LiveOptions {
+  RecordOptions record;
+  AnalysisOptions analysis;
+  std::string simulate;
+  std::string sensor_model;
+};
+
+void bind_recording(Options& options, RecordOptions& record, std::string& simulate);
+void bind_live(Options& options, LiveOptions& live);
+
+/// Finds the sensors and applies the options to them, so that a recording holds those choices too. A driver can hang
+/// as it starts, so `keep_waiting` is asked often, with the seconds so far. Nothing if it says no. Throws an Error.
+std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting);
+
+}  // namespace truewatt

@@ -1,0 +1,168 @@
+// Marks each CUDA kernel at the times that the GPU ran it. The CUDA driver loads this as it starts.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+#include "hooks/cupti_api.hpp"
+#include "marks/marks.hpp"
+
+namespace truewatt::cupti {
+namespace {
+
+constexpr std::size_t kBufferBytes = std::size_t{2} << 20U;
+constexpr std::uint32_t kFlushEveryMs = 500;
+constexpr std::uint32_t kMostGpus = 256;
+
+Api api{};
+bool on_our_clock = false;
+pid_t profiled = 0;
+std::atomic<std::uint32_t> gpu_of_ordinal[kMostGpus];
+
+struct Driver {
+  int (*device_count)(int*);
+  int (*device_at)(int*, int);
+  int (*uuid)(unsigned char*, int);
+} driver{};
+
+template <typename Function>
+bool bind(void* library, Function*& function, const char* name) {
+  function = library == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library, name));
+  return function != nullptr;
+}
+
+/// The program's own copy comes first, as two in one process would fight.
+void* open_cupti() {
+  if (const char* chosen = secure_getenv("TRUEWATT_CUPTI")) return dlopen(chosen, RTLD_NOW);
+  const auto names = {"libcupti.so.13",   "libcupti.so.12",   "libcupti.so.11.8", "libcupti.so.11.7",
+                      "libcupti.so.11.6", "libcupti.so.11.4", "libcupti.so"};
+  for (const int mode : {RTLD_NOW | RTLD_NOLOAD, RTLD_NOW}) {
+    for (const char* name : names) {
+      if (void* library = dlopen(name, mode)) return library;
+    }
+  }
+  for (const char* toolkit : std::initializer_list<const char*>{secure_getenv("CUDA_HOME"), "/usr/local/cuda"}) {
+    for (const char* folder : {"lib64", "extras/CUPTI/lib64"}) {
+      if (toolkit == nullptr) continue;
+      char path[PATH_MAX];
+      std::snprintf(path, sizeof path, "%s/%s/libcupti.so", toolkit, folder);
+      if (void* library = dlopen(path, RTLD_NOW)) return library;
+    }
+  }
+  return nullptr;
+}
+
+/// CUDA's numbers differ from process to process, so a GPU is named by its UUID. 0 if that is not known.
+std::uint32_t gpu_at(std::uint32_t ordinal) {
+  if (ordinal >= kMostGpus) return 0;
+  int device = 0;
+  unsigned char uuid[16] = {};
+  if (gpu_of_ordinal[ordinal] == 0 && driver.device_at(&device, static_cast<int>(ordinal)) == 0 &&
+      driver.uuid(uuid, device) == 0) {
+    char text[64];
+    int length = std::snprintf(text, sizeof text, "%s=GPU", marks::kOneGpu);
+    for (int i = 0; i < 16; ++i)
+      length +=
+          std::snprintf(text + length, 4, i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", uuid[i]);
+    gpu_of_ordinal[ordinal] = marks::place_of(text, static_cast<std::size_t>(length));
+  }
+  return gpu_of_ordinal[ordinal];
+}
+
+/// The driver answers neither while it loads us nor, perhaps, by the time of the last flush.
+void* learn_gpus(void* /*unused*/) {
+  int count = 0;
+  for (int tries = 0; tries < 12000 && driver.device_count(&count) != 0; ++tries) usleep(5000);
+  for (int ordinal = 0; ordinal < count; ++ordinal) gpu_at(static_cast<std::uint32_t>(ordinal));
+  return nullptr;
+}
+
+void start_learning_gpus() {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, learn_gpus, nullptr) == 0) pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void give_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
+  *buffer = static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
+  *size = *buffer == nullptr ? 0 : kBufferBytes;
+  *most_records = 0;
+}
+
+void take_buffer(void* context, std::uint32_t stream, std::uint8_t* buffer, std::size_t /*size*/, std::size_t used) {
+  std::int64_t offset_ns = 0;
+  if (std::uint64_t theirs = 0; !on_our_clock && api.timestamp(&theirs) == kSuccess)
+    offset_ns = marks::clock_ns() - static_cast<std::int64_t>(theirs);
+  std::size_t lost = 0;
+  api.dropped_records(context, stream, &lost);
+  for (Kernel* kernel = nullptr; api.next_record(buffer, used, &kernel) == kSuccess;) {
+    if (kernel->kind != kConcurrentKernel) continue;
+    const std::uint32_t gpu = gpu_at(kernel->device);
+    if (gpu == 0 || kernel->name == nullptr || kernel->start_ns == 0 || kernel->end_ns < kernel->start_ns) {
+      ++lost;
+      continue;
+    }
+    marks::mark_span(marks::place_of(kernel->name, strnlen(kernel->name, marks::kLongestText)), gpu,
+                     static_cast<std::int64_t>(kernel->start_ns) + offset_ns,
+                     static_cast<std::int64_t>(kernel->end_ns) + offset_ns);
+  }
+  marks::report_lost(2 * lost);
+  std::free(buffer);
+}
+
+bool bind_all(void* library) {
+  void* cuda = dlopen("libcuda.so.1", RTLD_NOW);
+  bind(library, api.register_clock, "cuptiActivityRegisterTimestampCallback");
+  bind(library, api.flush_period, "cuptiActivityFlushPeriod");
+  return bind(library, api.register_callbacks, "cuptiActivityRegisterCallbacks") &&
+         bind(library, api.timestamp, "cuptiGetTimestamp") && bind(library, api.enable, "cuptiActivityEnable") &&
+         bind(library, api.next_record, "cuptiActivityGetNextRecord") &&
+         bind(library, api.dropped_records, "cuptiActivityGetNumDroppedRecords") &&
+         bind(library, api.flush_all, "cuptiActivityFlushAll") && bind(cuda, driver.device_count, "cuDeviceGetCount") &&
+         bind(cuda, driver.device_at, "cuDeviceGet") && bind(cuda, driver.uuid, "cuDeviceGetUuid");
+}
+
+void start() {
+  if (!bind_all(open_cupti())) {
+    marks::report_failure("libcupti was not found: put it on LD_LIBRARY_PATH, or its path in TRUEWATT_CUPTI");
+    return;
+  }
+  on_our_clock = api.register_clock != nullptr &&
+                 api.register_clock([] { return static_cast<std::uint64_t>(marks::clock_ns()); }) == kSuccess;
+  Status status = api.register_callbacks(give_buffer, take_buffer);
+  if (status == kSuccess) status = api.enable(kConcurrentKernel);
+  if (status != kSuccess) {
+    char text[160];
+    std::snprintf(text, sizeof text, "CUPTI refused with error %d: %s", status,
+                  status == kAnotherProfiler ? "another profiler is attached"
+                  : status == kNoPermission  ? "the driver keeps profiling for administrators"
+                                             : "check that its version suits the driver's");
+    marks::report_failure(text);
+    return;
+  }
+  if (api.flush_period != nullptr) api.flush_period(kFlushEveryMs);
+  start_learning_gpus();
+  profiled = getpid();
+  std::atexit([] {
+    if (getpid() == profiled) api.flush_all(kFlushForced);  // a forked child has none of CUPTI's threads
+  });
+}
+
+}  // namespace
+}  // namespace truewatt::cupti
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVIDIA's name
+extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
+  static std::atomic<bool> started = false;
+  if (truewatt::marks::active() && !started.exchange(true)) truewatt::cupti::start();
+  return 1;  // the program runs, whatever became of us
+}

@@ -1,0 +1,56 @@
+#include "measure/session.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "analysis/excerpt.hpp"
+#include "measure/quiet_threads.hpp"
+#include "store/recording_reader.hpp"
+#include "truewatt/truewatt.h"
+
+namespace truewatt {
+namespace {
+
+std::vector<std::string> own_arguments() {
+  std::ifstream file("/proc/self/cmdline");
+  std::vector<std::string> arguments;
+  for (std::string argument; std::getline(file, argument, '\0');) arguments.push_back(argument);
+  return arguments;
+}
+
+}  // namespace
+
+Session::Session(const LiveOptions& options, marks::Memory* marks) : options_(options) {
+  const QuietThreads quiet;
+  recorder_.emplace(open_sensors(options, [](double) { return true; }).value(), own_arguments(), options.record, marks);
+  recorder_->lead_in();
+  truewatt_share_marks(marks);
+  recorder_->work_starts(::getpid());
+  recorder_->keep();
+}
+
+void Session::finish() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(finished_, true)) return;
+  truewatt_share_marks(nullptr);
+  recorder_->work_ended(0);
+  const QuietThreads quiet;
+  recorder_->finish();
+}
+
+void Session::remove_scratch_file() const {
+  if (options_.record.output.empty()) ::unlink(recorder_->file().c_str());
+}
+
+Measurement Session::whole() const { return open_recording(recorder_->file()); }
+
+Measurement Session::part(std::int64_t from_ns, std::int64_t to_ns) {
+  const Interval time{static_cast<double>(from_ns - start_ns()) * 1e-9, static_cast<double>(to_ns - start_ns()) * 1e-9};
+  const std::lock_guard lock(mutex_);
+  const QuietThreads quiet;
+  if (!finished_) recorder_->catch_up(to_ns, time.length());
+  return excerpt(open_recording(recorder_->file(), time.start), time);
+}
+
+}  // namespace truewatt

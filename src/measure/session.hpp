@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "core/measurement.hpp"
+#include "experiment/setup.hpp"
+
+namespace truewatt {
+
+/// A recording of this process, made by threads of its own. Several windows can share one.
+class Session {
+ public:
+  /// Returns once the sensors have shown their idle readings. Throws an Error.
+  Session(const LiveOptions& options, marks::Memory* marks);
+
+  [[nodiscard]] const LiveOptions& options() const { return options_; }
+  [[nodiscard]] std::int64_t start_ns() const { return recorder_->start_ns(); }
+  /// Waits for the sensors to catch up, and lets go of them. Throws an Error the first time, if the disk failed.
+  void finish();
+  /// For a process that is exiting.
+  void remove_scratch_file() const;
+
+  /// All of it, once it is finished.
+  [[nodiscard]] Measurement whole() const;
+  /// Waits, if it must, until the readings hold that stretch.
+  Measurement part(std::int64_t from_ns, std::int64_t to_ns);
+
+ private:
+  LiveOptions options_;
+  std::optional<Recorder> recorder_;
+  std::mutex mutex_;
+  bool finished_ = false;
+};
+
+}  // namespace truewatt

@@ -1,0 +1,159 @@
+#include "measure/window.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "analysis/analyze.hpp"
+#include "core/error.hpp"
+#include "measure/quiet_threads.hpp"
+#include "measure/session.hpp"
+#include "record/mark_memory.hpp"
+
+namespace truewatt {
+namespace {
+
+/// Sampling goes on this long after the last window, so that the next step of a loop need not wait for it to start.
+constexpr std::int64_t kLingerNs = 3'000'000'000;
+
+/// What the windows of one process share. It is never destroyed, and a forked child gets a new one.
+struct Shared {
+  static Shared& get();
+
+  void end_session() {
+    if (const auto session = std::exchange(current, nullptr)) session->finish();
+  }
+
+  /// With no caller to tell, a failed disk shows when a window's result is read.
+  void end_session_quietly() {
+    try {
+      end_session();
+    } catch (const std::exception&) {
+    }
+  }
+
+  void end_when_unused(const std::weak_ptr<Session>& session) {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
+      const std::lock_guard lock(mutex);
+      if (current == nullptr || current != session.lock()) return;
+      if (open_windows == 0 && now_ns() - last_close_ns > kLingerNs) end_session_quietly();
+    }
+  }
+
+  void start_session(const LiveOptions& options) {
+    current = std::make_shared<Session>(options, marks.get());
+    std::erase_if(sessions, [](const auto& session) { return session.expired(); });
+    sessions.push_back(current);
+    const QuietThreads quiet;
+    std::thread([this, session = sessions.back()] { end_when_unused(session); }).detach();
+    // Registered anew after the drivers have been loaded, so as to run before their own exit handlers.
+    if (!std::exchange(will_clean_up, true)) std::atexit([] { get().clean_up(); });
+  }
+
+  void clean_up() {
+    const std::lock_guard lock(mutex);
+    end_session_quietly();
+    for (const auto& weak : sessions) {
+      if (const auto session = weak.lock()) session->remove_scratch_file();
+    }
+  }
+
+  const pid_t process = ::getpid();
+  const MarkMemory marks;
+  std::mutex mutex;
+  std::shared_ptr<Session> current;
+  std::vector<std::weak_ptr<Session>> sessions;
+  int open_windows = 0;
+  std::int64_t last_close_ns = 0;
+  bool will_clean_up = false;
+};
+
+Shared& Shared::get() {
+  static std::atomic<Shared*> instance = nullptr;
+  Shared* seen = instance.load();
+  if (seen != nullptr && seen->process == ::getpid()) return *seen;
+  auto fresh = std::make_unique<Shared>();
+  return instance.compare_exchange_strong(seen, fresh.get()) ? *fresh.release() : *seen;
+}
+
+bool sample_alike(const LiveOptions& a, const LiveOptions& b) {
+  return a.simulate == b.simulate && a.sensor_model == b.sensor_model && a.record.rate_hz == b.record.rate_hz;
+}
+
+}  // namespace
+
+Window::Window(const std::vector<std::string>& settings, Edges edges) : owner_(::getpid()), edges_(edges) {
+  LiveOptions live;
+  Options options;
+  bind_live(options, live);
+  for (const std::string& setting : settings) options.apply(setting);
+  analysis_ = live.analysis;
+  if (edges == Edges::kRunning && !live.record.output.empty())
+    throw UsageError("a window keeps no recording of its own", "put the windows inside a measurement with an output");
+  if (edges == Edges::kRunning) live.analysis = {};  // the next window may choose otherwise
+
+  Shared& shared = Shared::get();
+  const std::lock_guard lock(shared.mutex);
+  const bool suits = shared.current != nullptr && sample_alike(live, shared.current->options());
+  if (shared.open_windows == 0 && (edges == Edges::kAtRest || !suits)) shared.end_session_quietly();
+  if (shared.current == nullptr) {
+    shared.start_session(live);
+    is_whole_session_ = edges == Edges::kAtRest;
+  } else if (!live.record.output.empty() || !(suits || sample_alike(live, {}))) {
+    throw UsageError("a measurement is running already, with another output or other sensor options",
+                     "give those options to the outermost one alone");
+  }
+  session_ = shared.current;
+  ++shared.open_windows;
+  start_ns_ = is_whole_session_ ? session_->start_ns() : now_ns();
+}
+
+Window::~Window() {
+  if (owner_ != ::getpid()) {
+    // Its threads did not come along with the fork, and its file is the parent's.
+    static auto& inherited = *new std::vector<std::shared_ptr<Session>>;
+    inherited.push_back(std::move(session_));
+    return;
+  }
+  try {
+    close();
+  } catch (const std::exception&) {
+  }
+}
+
+void Window::check_owner() const {
+  if (owner_ != ::getpid())
+    throw UsageError("this measurement belongs to the parent process", "stop it there, or start one after the fork");
+}
+
+void Window::close_at(std::int64_t now) {
+  if (end_ns_ != 0) return;
+  end_ns_ = now;
+  Shared& shared = Shared::get();
+  const std::lock_guard lock(shared.mutex);
+  shared.last_close_ns = now;
+  const bool is_last = --shared.open_windows == 0;
+  is_whole_session_ = is_whole_session_ && is_last;
+  if (is_last && (edges_ == Edges::kAtRest || !session_->options().record.output.empty())) shared.end_session();
+}
+
+void Window::close() {
+  const std::int64_t now = now_ns();
+  check_owner();
+  const std::lock_guard lock(mutex_);
+  close_at(now);
+}
+
+const Result& Window::result() {
+  close();
+  const std::lock_guard lock(mutex_);
+  if (!result_) {
+    result_ =
+        is_whole_session_ ? analyze(session_->whole(), {}) : analyze(session_->part(start_ns_, end_ns_), analysis_);
+    session_.reset();
+  }
+  return *result_;
+}
+
+}  // namespace truewatt

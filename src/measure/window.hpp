@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/options.hpp"
+
+namespace truewatt {
+
+class Session;
+
+/// A stretch of this process's time, measured from within. Windows may nest and overlap, in any thread.
+class Window {
+ public:
+  enum class Edges {
+    kAtRest,   ///< pauses at both ends, as `run` does, unless another window is open
+    kRunning,  ///< one of many: after the first, neither end waits
+  };
+
+  /// `settings` are those of `run`, such as "simulate=a100". Throws an Error.
+  Window(const std::vector<std::string>& settings, Edges edges);
+  ~Window();
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+
+  /// Does nothing the second time. Throws an Error.
+  void close();
+  /// Closes the window, and waits for the sensors if they have not caught up. Throws an Error.
+  const Result& result();
+
+ private:
+  void check_owner() const;
+  void close_at(std::int64_t now);
+
+  pid_t owner_;
+  Edges edges_;
+  AnalysisOptions analysis_;
+  std::shared_ptr<Session> session_;
+  std::int64_t start_ns_ = 0;
+  std::int64_t end_ns_ = 0;
+  bool is_whole_session_ = false;
+  std::mutex mutex_;
+  std::optional<Result> result_;
+};
+
+}  // namespace truewatt

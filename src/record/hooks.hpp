@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "core/warning.hpp"
+
+namespace truewatt {
+
+struct HookChoice {
+  bool annotations = true;  ///< NVTX and Kokkos
+  bool kernels = false;     ///< CUPTI
+};
+
+/// Sets the variables that make commands started from now on load our hooks, unless another tool has set them.
+/// Returns what the user should know. Throws an Error if kernels were asked for and our library for them is missing.
+std::vector<Warning> offer_hooks(const HookChoice& choice);
+
+}  // namespace truewatt
