@@ -3,6 +3,7 @@ project(truewatt VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Energy of GPU and CPU work, with the sensor's distortion removed")
 
 option(TRUEWATT_TESTS "Build the tests, stand-in drivers and benchmarks" OFF)
+option(TRUEWATT_PYTHON "Build the Python package in place; pip does so by itself" OFF)
 option(TRUEWATT_WERROR "Treat compiler warnings as errors" OFF)
 option(TRUEWATT_PORTABLE "Link everything but the C library statically" OFF)
 set(TRUEWATT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -41,6 +42,9 @@ endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+if(TRUEWATT_PYTHON OR SKBUILD)
+  add_subdirectory(python)
+endif()
 include(cmake/install.cmake)
 
 if(TRUEWATT_TESTS)

@@ -16,7 +16,7 @@ from statistics import median
 
 import numpy as np
 
-from evidence.program import BUILD, PROGRAM
+from evidence.program import BUILD, PROGRAM, verdict
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,6 @@ def cost_of(command: Sequence[str | Path], environment: dict[str, str] | None = 
         if status != 0:
             raise RuntimeError(f"{command} failed")
         return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, int(report.read()) / 1024)
-
-
-def verdict(what: str, value: float, most: float, unit: str) -> bool:
-    print(f"{what:<66} {value:7.2f}{unit:<4} (at most {most:g}) {'' if value <= most else 'MISSED'}", flush=True)
-    return value <= most
 
 
 STANDIN = {"LD_LIBRARY_PATH": str(BUILD / "standin"), "STANDIN": "card=h100"}

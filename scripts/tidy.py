@@ -26,7 +26,7 @@ def jobs_of(build: Path) -> dict[Path, list[str]]:
     flags: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         suffix = Path(entry["file"]).suffix
-        if suffix not in (".cpp", ".c"):
+        if suffix not in (".cpp", ".c") or "site-packages" in entry["file"]:
             continue
         words = shlex.split(entry["command"])
         output = words.index("-o")

@@ -53,9 +53,11 @@ truewatt_layer(cli USES experiment report marks NEEDS CLI11::CLI11)
 add_executable(truewatt_program cli/main.cpp)
 set_target_properties(truewatt_program PROPERTIES OUTPUT_NAME truewatt)
 target_link_libraries(truewatt_program PRIVATE truewatt_cli)
-
 add_dependencies(truewatt_program truewatt-nvtx truewatt-kokkos truewatt-cupti)
 
+if(TRUEWATT_PORTABLE)
+  return() # the static libraries of a distribution cannot go into a shared one
+endif()
 add_library(truewatt-measure SHARED measure/main.cpp)
 target_link_libraries(truewatt-measure PRIVATE truewatt_measure PUBLIC truewatt)
 target_link_options(truewatt-measure PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/measure/exports.map

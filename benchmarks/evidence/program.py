@@ -32,3 +32,8 @@ def holds(figure: Json, truth_j: float) -> bool:
 
 def half_width(figure: Json, truth_j: float) -> float:
     return float((figure["high_j"] - figure["low_j"]) / 2 / truth_j)
+
+
+def verdict(what: str, value: float, most: float, unit: str) -> bool:
+    print(f"{what:<66} {value:7.2f}{unit:<4} (at most {most:g}) {'' if value <= most else 'MISSED'}", flush=True)
+    return value <= most

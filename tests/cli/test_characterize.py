@@ -119,7 +119,7 @@ def test_hardware_check_passes_on_a_sound_gpu_and_fails_without_one(standin, mon
     command = [ROOT / "scripts/hardware-check", "--quick", "out"]
     subprocess.run(command)
     rows = [row for row in Path("out/table.txt").read_text().splitlines() if "seconds taken" not in row]
-    assert len(rows) == 12 and all(row.startswith("pass") for row in rows), rows
+    assert len(rows) == 14 and all(row.startswith("pass") for row in rows), rows
     assert Path("out/square.twr").exists()
     standin.set("init=9")
     assert subprocess.run(command).returncode == 1

@@ -1,5 +1,7 @@
 // A stand-in for libcuda.so.1. A kernel is not run: it raises the stand-in GPU's true power for as long as it is
 // asked to last. With STANDIN_PTX set, the module's text is written there, to be checked by a real assembler.
+#include <dlfcn.h>
+
 #include <cstring>
 #include <fstream>
 #include <string>
@@ -18,6 +20,7 @@ struct State {
   double busy_until = 0;
   double fma_watts = 600;
   double memory_watts = 350;
+  void (*tell_cupti)(const char*, int, double, double) = nullptr;
 };
 
 State& state() {
@@ -31,13 +34,22 @@ void launch(void* function, double seconds) {
   s.busy_until = start + seconds;
   s.truth.add({start, static_cast<double>(s.gpu), *static_cast<double*>(function)});
   s.truth.add({s.busy_until, static_cast<double>(s.gpu), standin::kIdleWatts});
+  if (s.tell_cupti != nullptr) s.tell_cupti("_Z4spinIfEvPT_i", 15 - s.gpu, start, seconds);
 }
 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's names
 extern "C" {
-int cuInit(unsigned) { return 0; }
+int cuInit(unsigned) {
+  const char* path = std::getenv("CUDA_INJECTION64_PATH");
+  void* tool = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
+  if (tool == nullptr) return 0;
+  reinterpret_cast<int (*)()>(dlsym(tool, "InitializeInjection"))();
+  if (void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD))
+    state().tell_cupti = reinterpret_cast<decltype(State::tell_cupti)>(dlsym(cupti, "standin_kernel_ran"));
+  return 0;
+}
 int cuDeviceGetCount(int* count) {
   *count = 16;
   return 0;

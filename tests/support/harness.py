@@ -7,15 +7,35 @@ import struct
 import subprocess
 import time
 from contextlib import closing
+from pathlib import Path
+
+import pytest
 
 from evidence.program import BUILD, PROGRAM
 
 WORK = str(BUILD / "bin" / "standin-work")
 IDLE_W = 72
+plain_build = pytest.mark.skipif(BUILD.name != "dev", reason="needs the product as users get it")
 
 
 def truewatt(*arguments, **options):
     return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def simulated(*command, options=()):
+    """The result of a command on the simulator, and the finished process."""
+    done = truewatt("run", "--simulate", "v100", "--json", "result.json", *options, "--", *command)
+    return json.loads(Path("result.json").read_text()), done
+
+
+def output_of(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def counts(result):
+    return {region["name"]: region["count"] for region in result["regions"]}
 
 
 def codes(result):

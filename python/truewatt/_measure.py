@@ -1,0 +1,136 @@
+"""Measuring from within, and reading files."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from truewatt import _native
+from truewatt._errors import UsageError
+from truewatt._sync import wait_for_gpus
+from truewatt.results import Region, Result, Usage
+
+
+def _settings(options: dict[str, Any]) -> list[bytes]:
+    """Keyword arguments as the command line's options. A trailing underscore frees a name such as from_."""
+    settings = []
+    for keyword, value in options.items():
+        name = keyword.rstrip("_")
+        if value is True:
+            settings.append(name)
+        elif isinstance(value, list | tuple | range) and name in ("gpu", "columns", "device", "channel"):
+            settings.append(f"{name}={','.join(map(str, value))}")
+        elif isinstance(value, list | tuple):
+            settings += [f"{name}={item}" for item in value]
+        elif value is not None and value is not False:
+            settings.append(f"{name}={os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else value}")
+    return [os.fsencode(setting) for setting in settings]
+
+
+class Measurement:
+    """A stretch of this program's time. Its result is worked out when it is first asked for."""
+
+    def __init__(self, options: dict[str, Any], sync: bool, at_rest: bool) -> None:
+        self._settings = _settings(options)
+        self._sync = sync
+        self._at_rest = at_rest
+        self._window: _native.Window | None = None
+        self._running = False
+        self._result: Result | None = None
+
+    def start(self) -> Measurement:
+        if self._window is not None:
+            raise UsageError("this measurement has been started before", "call truewatt.measure() for a new one")
+        if self._sync:
+            wait_for_gpus(True)
+        self._window = _native.Window(self._settings, self._at_rest)
+        self._running = True
+        return self
+
+    def stop(self) -> Measurement:
+        if self._window is not None and self._running:
+            self._running = False
+            if self._sync:
+                wait_for_gpus(False)
+            self._window.close()
+        return self
+
+    __enter__ = start
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def result(self) -> Result:
+        if self._window is None or self._running:
+            raise UsageError("this measurement has not ended", "ask after its 'with' block, or after stop()")
+        if self._result is None:
+            self._result = Result(*self._window.result())
+        return self._result
+
+    @property
+    def total(self) -> Usage:
+        return self.result.total
+
+    @property
+    def regions(self) -> list[Region]:
+        return self.result.regions
+
+    def to_frame(self, table: str | None = None) -> Any:
+        return self.result.to_frame(table)
+
+    # The next four have the names that Zeus gives them.
+    @property
+    def time(self) -> float:
+        return self.result.duration_s
+
+    @property
+    def total_energy(self) -> float | None:
+        return self.total.energy_j
+
+    @property
+    def gpu_energy(self) -> dict[int, float | None]:
+        return self._energies("gpu")
+
+    @property
+    def cpu_energy(self) -> dict[int, float | None]:
+        return self._energies("cpu")
+
+    def _energies(self, kind: str) -> dict[int, float | None]:
+        devices = [device for device in self.result.devices if device.kind == kind]
+        return {index: device.energy_j for index, device in enumerate(devices) if device.in_total}
+
+    def __repr__(self) -> str:
+        if self._window is None or self._running:
+            return f"<truewatt.Measurement, {'running' if self._running else 'not started'}>"
+        return str(self.result)
+
+
+def measure(*, sync: bool = True, **options: Any) -> Measurement:
+    """Measures a 'with' block, with the same result as `truewatt run`, whose options the keywords are."""
+    return Measurement(options, sync, at_rest=True)
+
+
+_windows: dict[str, tuple[Measurement, _native.region]] = {}
+os.register_at_fork(after_in_child=_windows.clear)
+
+
+def begin_window(name: str, *, sync: bool = True, **options: Any) -> None:
+    """Starts a window. Windows may nest and overlap; after the first, neither of their ends pauses the program."""
+    if name in _windows:
+        raise UsageError(f"the window {name!r} is open already", "end it first, or use another name")
+    window = Measurement(options, sync, at_rest=False).start()
+    _windows[name] = window, _native.region(name, sync=sync).__enter__()
+
+
+def end_window(name: str) -> Measurement:
+    if name not in _windows:
+        raise UsageError(f"there is no open window named {name!r}", "call begin_window first")
+    window, its_region = _windows.pop(name)
+    its_region.__exit__(None, None, None)
+    return window.stop()
+
+
+def analyze(path: str | os.PathLike[str], *more: str | os.PathLike[str], **options: Any) -> Result:
+    """The result of `truewatt analyze`, whose options the keywords are."""
+    return Result(*_native.analyze([os.fsencode(one) for one in (path, *more)], _settings(options)))

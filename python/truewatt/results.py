@@ -1,0 +1,110 @@
+"""Results as plain objects, whose attributes are the keys of the JSON result. An unknown figure is None."""
+
+from __future__ import annotations
+
+import json
+from types import SimpleNamespace
+from typing import Any
+
+from truewatt._errors import Error, UsageError
+
+
+class Energy(SimpleNamespace):
+    energy_j: float | None
+    low_j: float | None
+    high_j: float | None
+    raw_j: float | None
+
+
+class Usage(Energy):
+    mean_w: float | None
+    peak_w: float | None
+    tolerance: float
+    resolved: bool
+
+
+class Device(Usage):
+    id: str
+    kind: str
+    name: str
+    in_total: bool
+
+
+class Channel(Usage):
+    id: str
+    device: str
+    kind: str
+    in_total: bool
+
+
+class Region(Energy):
+    name: str
+    count: int
+    duration_s: float
+    mean_w: float | None
+    per_call_j: float | None
+    resolved: bool
+    timing: str
+    self: Energy
+
+
+class Notice(SimpleNamespace):
+    code: str
+    message: str
+
+
+_KINDS = {"total": Usage, "devices": Device, "channels": Channel, "regions": Region, "warnings": Notice}
+_TABLES = ("regions", "devices", "channels", "occurrences", "warnings")
+
+
+def _as_objects(value: Any, kind: type[SimpleNamespace] = SimpleNamespace) -> Any:
+    if isinstance(value, list):
+        return [_as_objects(item, kind) for item in value]
+    if isinstance(value, dict):
+        return kind(**{key: _as_objects(item, Energy if key == "self" else SimpleNamespace) for key, item in value.items()})
+    return value
+
+
+class Result(SimpleNamespace):
+    """Prints as the command's summary does."""
+
+    simulated: bool
+    complete: bool
+    boundary: str
+    duration_s: float
+    total: Usage
+    devices: list[Device]
+    channels: list[Channel]
+    regions: list[Region]
+    warnings: list[Notice]
+
+    def __init__(self, as_json: str, as_text: str) -> None:
+        fields = json.loads(as_json).items()
+        super().__init__(**{key: _as_objects(value, _KINDS.get(key, SimpleNamespace)) for key, value in fields})
+        self._json = as_json
+        self._text = as_text
+
+    def __reduce__(self) -> tuple[type[Result], tuple[str, str]]:
+        return Result, (self._json, self._text)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def region(self, name: str) -> Region:
+        """Raises a KeyError if there is none."""
+        return {region.name: region for region in self.regions}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(json.loads(self._json))
+
+    def to_frame(self, table: str | None = None) -> Any:
+        """A pandas frame of one of the result's lists: by default its regions, or its devices if it has none."""
+        table = table or ("regions" if self.regions else "devices")
+        if table not in _TABLES:
+            raise UsageError(f"there is no table {table!r}", f"use one of {', '.join(_TABLES)}")
+        try:
+            import pandas
+        except ImportError as missing:
+            raise Error("to_frame needs pandas", "pip install pandas") from missing
+        frame = pandas.json_normalize(self.to_dict().get(table, []))
+        return frame.assign(simulated=True) if self.simulated else frame
