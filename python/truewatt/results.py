@@ -61,7 +61,9 @@ def _as_objects(value: Any, kind: type[SimpleNamespace] = SimpleNamespace) -> An
     if isinstance(value, list):
         return [_as_objects(item, kind) for item in value]
     if isinstance(value, dict):
-        return kind(**{key: _as_objects(item, Energy if key == "self" else SimpleNamespace) for key, item in value.items()})
+        return kind(
+            **{key: _as_objects(item, Energy if key == "self" else SimpleNamespace) for key, item in value.items()}
+        )
     return value
 
 

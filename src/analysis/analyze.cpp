@@ -61,7 +61,7 @@ class Timelines {
  public:
   Timelines(const Measurement& measurement, const std::vector<std::string>& left_out, Interval window) {
     const Regions& regions = measurement.regions;
-    const auto command = measurement.lone_command();
+    const auto command = measurement.command_time();
     std::vector<bool> has_own(left_out.size(), false);
     for (const Region& region : regions.all) {
       if (region.device >= 0) has_own.at(region.device) = true;

@@ -83,11 +83,12 @@ std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vect
 
 void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
                const std::vector<DeviceAnswer>& answers, Result& result) {
-  if (regions.all.empty()) return;
-  const int names = regions.names.size();
+  const int names = std::min(regions.names.size(), regions.first_context_name);
+  if (regions.all.empty() || names == 0) return;
   result.regions.resize(names);
   std::vector<std::vector<Interval>> times(names);
   for (const Region& region : regions.all) {
+    if (region.name >= names) continue;
     times[region.name].push_back(region.time);
     result.regions[region.name].timing = std::max(result.regions[region.name].timing, region.timing);
   }

@@ -147,11 +147,18 @@ class DeviceAnalysis {
     request.queued = q_.timeline.has(Timing::kHost) && !has_sure_marks() && is_real_gpu();
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
     if (!request.queued) return estimate;
+    if (!q_.measurement.lone_command()) {
+      // Amid other work, only the marks tell the window from its surroundings. So it moves with them.
+      const double usual_s = request.prior.candidates.empty() ? 0 : request.prior.candidates.front().delay_s;
+      const double moved_j = std::abs(estimate.model.beliefs.front().model.delay_s - usual_s) * estimate.peak_w;
+      for (Energy& energy : std::span(estimate.of_window).first(first_occurrence_)) energy.model_j += moved_j;
+      return estimate;
+    }
     // The queue shifts the regions, but not the command's own start and exit. What it moves across those is
     // measured again, with no regard to the marks.
     request.queued = false;
     request.windows.resize(first_occurrence_);
-    const auto command = q_.measurement.lone_command();
+    const auto command = q_.measurement.command_time();
     const ChannelEstimate unmarked =
         estimate_channel(*study.track->series, build_timeline({}, 0, window_, command), request);
     const double shifted_j = estimate.of_window[kTotal].joules;

@@ -6,9 +6,6 @@
 namespace truewatt {
 namespace {
 
-/// More than the longest filter remembers, and than a sparse counter goes unread.
-constexpr double kContextS = 3;
-
 class ClippedSeries final : public Series {
  public:
   ClippedSeries(std::shared_ptr<const Series> whole, Interval range) : whole_(std::move(whole)) {
@@ -28,19 +25,29 @@ class ClippedSeries final : public Series {
   Interval span_;
 };
 
-/// Work is counted per name, so it is kept only for names that lie wholly within the part.
+/// Work is counted per name, so it is kept only for names that lie wholly within the part. What ran around the part
+/// still shows in its readings, so that is kept as context, under other names.
 Regions regions_within(const Regions& all, Interval part) {
   Regions kept{.hidden = all.hidden};
   std::set<int> also_outside;
-  for (Region region : all.all) {
-    if (!part.contains(region.time.start) || !part.contains(region.time.end)) also_outside.insert(region.name);
-    if (region.time.end < part.start || region.time.start > part.end) continue;
-    region.time = region.time.within(part);
-    region.name = kept.names.intern(all.names[region.name]);
+  const auto keep = [&](Region region, Interval bounds, const std::string& prefix) {
+    if (region.time.end < bounds.start || region.time.start > bounds.end) return;
+    region.time = region.time.within(bounds);
+    region.name = kept.names.intern(prefix + all.names[region.name]);
     kept.all.push_back(region);
+  };
+  for (const Region& region : all.all) {
+    if (!part.contains(region.time.start) || !part.contains(region.time.end)) also_outside.insert(region.name);
+    keep(region, part, "");
   }
   for (const auto& [name, work] : all.work) {
     if (!also_outside.contains(name)) kept.work[kept.names.find(all.names[name])] = work;
+  }
+  kept.first_context_name = kept.names.size();
+  for (const Region& region : all.all) {
+    keep(region, {part.start - kExcerptContextS, part.start},
+         std::string("\0before", 7));  // no mark's name holds a NUL
+    keep(region, {part.end, part.end + kExcerptContextS}, std::string("\0after", 6));
   }
   return kept;
 }
@@ -49,7 +56,7 @@ Regions regions_within(const Regions& all, Interval part) {
 
 Measurement excerpt(Measurement recording, Interval part) {
   for (Track& track : recording.tracks)
-    track.series = std::make_shared<ClippedSeries>(track.series, part.widened(kContextS));
+    track.series = std::make_shared<ClippedSeries>(track.series, part.widened(kExcerptContextS));
   recording.regions = regions_within(recording.regions, part);
   recording.command = {recording.command.value_or(CommandRun{}).arguments, part, 0, false};
   for (Device& device : recording.devices) device.facts.erase("true_energy_j");

@@ -40,6 +40,9 @@ struct Measurement {
   Regions regions;
   std::vector<Warning> warnings;
 
+  [[nodiscard]] std::optional<Interval> command_time() const {
+    return command ? std::optional(command->time) : std::nullopt;
+  }
   /// When the command ran, if there was rest on both sides.
   [[nodiscard]] std::optional<Interval> lone_command() const {
     return command && command->from_rest ? std::optional(command->time) : std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 #include <string_view>
@@ -64,8 +65,9 @@ struct Region {
 struct Regions {
   NameTable names;
   std::vector<Region> all;
-  std::map<int, std::map<std::string, double>> work;  ///< per name, the amount done in each unit
-  std::vector<std::vector<bool>> hidden;              ///< for each result of `all_but`, a flag per device
+  std::map<int, std::map<std::string, double>> work;         ///< per name, the amount done in each unit
+  std::vector<std::vector<bool>> hidden;                     ///< for each result of `all_but`, a flag per device
+  int first_context_name = std::numeric_limits<int>::max();  ///< from here on they inform the fit, and are not shown
 
   /// The `device` of regions that cover the total less these devices.
   int all_but(std::vector<bool> devices) {

@@ -140,20 +140,21 @@ constinit thread_local Writers writers;
     if (mapped != MAP_FAILED && static_cast<Memory*>(mapped)->magic == kMagic) {
       madvise(mapped, sizeof(Memory), MADV_DONTDUMP);
       outer = static_cast<Memory*>(mapped);
+      is_measured = true;
     }
   }
   if (file >= 0) close(file);
   errno = saved_errno;
 }
 
-[[gnu::noinline]] void mark_now(Kind kind, const char* name, Sync sync) {
+}  // namespace
+
+void mark_now(Kind kind, const char* name, Sync sync) {
   const std::int64_t now = clock_ns();
   Writers& own = writers;
   if (outer != nullptr) own.to_outer.mark(*outer, kind, name, sync, now);
   if (Memory* memory = inner.load(std::memory_order_acquire)) own.to_inner.mark(*memory, kind, name, sync, now);
 }
-
-}  // namespace
 
 std::int64_t clock_ns() {
   timespec now;
@@ -161,14 +162,9 @@ std::int64_t clock_ns() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
-bool active() { return outer != nullptr || inner.load(std::memory_order_relaxed) != nullptr; }
-
 void share_with(Memory* memory) {
   if (memory == nullptr || memory->magic == kMagic) inner.store(memory, std::memory_order_release);
-}
-
-void mark(Kind kind, const char* name, Sync sync) {
-  if (active() && name != nullptr) mark_now(kind, name, sync);
+  is_measured = outer != nullptr || inner.load() != nullptr;
 }
 
 void count(const char* name, const char* unit, double amount) {

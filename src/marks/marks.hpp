@@ -9,9 +9,14 @@
 // links it has a copy of its own.
 namespace truewatt::marks {
 
+[[gnu::visibility("hidden")]] inline std::atomic<bool> is_measured = false;
+
 /// Whether anything measures this process, from outside or from within.
-bool active();
-void mark(Kind kind, const char* name, Sync sync);
+inline bool active() { return is_measured.load(std::memory_order_relaxed); }
+void mark_now(Kind kind, const char* name, Sync sync);
+inline void mark(Kind kind, const char* name, Sync sync) {
+  if (active() && name != nullptr) mark_now(kind, name, sync);
+}
 void count(const char* name, const char* unit, double amount);
 /// From now on marks also go to this memory, which must never be unmapped. Null ends that.
 void share_with(Memory* memory);

@@ -50,7 +50,7 @@ Measurement Session::part(std::int64_t from_ns, std::int64_t to_ns) {
   const std::lock_guard lock(mutex_);
   const QuietThreads quiet;
   if (!finished_) recorder_->catch_up(to_ns, time.length());
-  return excerpt(open_recording(recorder_->file(), time.start), time);
+  return excerpt(open_recording(recorder_->file(), time.start - kExcerptContextS), time);
 }
 
 }  // namespace truewatt

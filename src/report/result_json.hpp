@@ -6,7 +6,7 @@
 
 namespace truewatt {
 
-/// The schema truewatt.result/1, which docs/json.md describes. Keys may be added, never renamed.
+/// The schema truewatt.result/1, which docs/results.md describes. Keys may be added, never renamed.
 void write_result_json(const Result& result, std::ostream& out);
 
 }  // namespace truewatt

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from evidence.program import PROGRAM, holds, result_of
+from evidence.program import PROGRAM, result_of
 from harness import assert_refused, codes, query, truewatt, wait_until
 
 RUN = ("run", "--simulate", "v100")

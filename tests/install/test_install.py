@@ -63,8 +63,17 @@ def test_the_debian_package(tmp_path):
 
 def test_the_wheel_in_a_fresh_environment(tmp_path):
     # Built beside the development build and with its flags, so that the compiler cache serves it.
-    settings = ["-Cbuild-dir=build/wheel", "-Ccmake.define.TRUEWATT_WERROR=ON"]
-    output_of(sys.executable, "-m", "pip", "wheel", "--no-build-isolation", *settings, ROOT)
+    settings = [f"--config-settings={one}" for one in ("build-dir=build/wheel", "cmake.define.TRUEWATT_WERROR=ON")]
+    output_of(
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-build-isolation",
+        *settings,
+        ROOT,
+        env={**os.environ, "CC": "cc", "CXX": "c++"},
+    )
     output_of(sys.executable, "-m", "venv", "fresh")
     output_of("fresh/bin/pip", "install", "--no-index", *tmp_path.glob("truewatt-*.whl"))
     assert_main_job_runs(tmp_path / "fresh/bin/truewatt")

@@ -85,7 +85,9 @@ def test_windows_nest_and_hold_the_truth(standin, card):
         assert all(w.gpu_energy == {0: w.total_energy} for w in windows)
         print(json.dumps([(w.time, w.total.low_j, w.total.high_j) for w in windows]))
     """
-    for (time, low_j, high_j), (watts, busy_s) in zip(printed_by(code), [(500, 0.5), (200, 0.5), (400, 0.5), (1100 / 3, 1.5)]):
+    for (time, low_j, high_j), (watts, busy_s) in zip(
+        printed_by(code), [(500, 0.5), (200, 0.5), (400, 0.5), (1100 / 3, 1.5)]
+    ):
         assert low_j <= watts * busy_s + 72 * (time - busy_s) <= high_j
 
 

@@ -146,6 +146,7 @@ bool is_busy(Handle gpu) { return watts_now(gpu) > standin::kIdleWatts + 1; }
 // NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's names
 extern "C" {
 Status nvmlInit_v2() { return static_cast<Status>(driver().init); }
+Status nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }  // for Zeus, in the benchmark
 Status nvmlShutdown() { return kSuccess; }
 Status nvmlSystemGetDriverVersion(char* out, unsigned size) { return give_text(out, size, "550.54.15"); }
 Status nvmlDeviceGetCount_v2(unsigned* count) {
