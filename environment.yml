@@ -13,5 +13,7 @@ dependencies:
   - eigen
   - fast_float
   - zstd
+  - libboost-headers
+  - libcurl
   - python>=3.10
   - pip

@@ -9,8 +9,11 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
+# Only libcurl's header is needed here: the library is opened when a command first speaks HTTP.
+find_path(CURL_HEADER_DIR curl/curl.h)
 
-# Not every distribution ships CMake packages for these two.
+# Not every distribution ships CMake packages for these.
+find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)

@@ -9,6 +9,7 @@
 
 #include "analysis/attribution.hpp"
 #include "analysis/device_analysis.hpp"
+#include "analysis/scaling.hpp"
 #include "analysis/selection.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -160,7 +161,8 @@ void drop_unread_devices(std::vector<DeviceAnswer>& answers, Result& result) {
 
 }  // namespace
 
-Result analyze(const Measurement& measurement, const AnalysisOptions& options) {
+Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
+  const AnalysisOptions options = with_choices(asked, measurement.choices);
   Result result{.file = measurement.file,
                 .format = measurement.format,
                 .simulated = measurement.simulated,
@@ -207,6 +209,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& options) {
   }
   result.boundary = boundary_of(result.devices);
   add_up(result);
+  apply_scaling(options.scaling, result);
   return result;
 }
 

@@ -24,9 +24,14 @@ struct AnalysisOptions {
   std::vector<std::string> each;  ///< region names that get a figure per occurrence
   bool curve = false;
   double curve_step_s = 0;  ///< 0 for one that suits the sensor
+  Scaling scaling;
 };
 
 void bind_selection(Options& options, AnalysisOptions& analysis);
+/// What `bind_selection` has set, for a recording to keep.
+Facts choices_in(const AnalysisOptions& options);
+/// Fills in from a recording what the options leave open. Throws a UsageError if they contradict each other.
+AnalysisOptions with_choices(AnalysisOptions options, const Facts& recorded);
 void bind_sensor_model(Options& options, std::string& spec);
 void bind_log(Options& options, InputOptions& input);
 /// All that `analyze` can be told about one file.

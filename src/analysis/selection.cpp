@@ -26,6 +26,7 @@ bool lies_within(DeviceKind kind, Boundary boundary) {
     case Boundary::kComponents:
       return kind != DeviceKind::kNode;
     case Boundary::kNode:
+    case Boundary::kFacility:
       break;
   }
   return kind == DeviceKind::kNode;
@@ -42,10 +43,26 @@ std::string reason_to_leave_out(const Device& device, const AnalysisOptions& opt
   return named || device.kind != DeviceKind::kGpu ? "" : "is not named by --gpu";
 }
 
+/// What must be measured to give the boundary that is asked for.
+AnalysisOptions before_scaling(const std::vector<Device>& devices, AnalysisOptions options) {
+  const auto has = [&](DeviceKind kind) { return std::ranges::count(devices, kind, &Device::kind) > 0; };
+  if (options.scaling.node_factor) {
+    options.boundary = has(DeviceKind::kGpu) ? Boundary::kGpu : Boundary::kComponents;
+  } else if (options.scaling.pue || options.boundary == Boundary::kNode) {
+    options.boundary = Boundary::kNode;
+    if (!has(DeviceKind::kNode)) {
+      throw UsageError("no sensor lies within the boundary 'node'",
+                       "add a meter, or scale from the devices with your own factor, such as --node-factor 1.5");
+    }
+  }
+  return options;
+}
+
 }  // namespace
 
-std::vector<std::string> select_devices(const std::vector<Device>& devices, const AnalysisOptions& options,
+std::vector<std::string> select_devices(const std::vector<Device>& devices, const AnalysisOptions& asked,
                                         bool is_command) {
+  const AnalysisOptions options = before_scaling(devices, asked);
   std::vector<std::string> ids;
   ids.reserve(devices.size());
   for (const Device& device : devices) ids.push_back(printable(device.id));

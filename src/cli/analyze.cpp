@@ -1,8 +1,10 @@
 #include "analysis/analyze.hpp"
 
+#include "analysis/bench.hpp"
 #include "analysis/input.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "report/bench_report.hpp"
 #include "report/result_json.hpp"
 #include "report/result_text.hpp"
 
@@ -19,7 +21,14 @@ class Analyze final : public Command {
 
   int act(const Words& /*tail_words*/) override {
     check_output(json_, {file_, input_.regions_file, input_.sensor_model});
-    const Result result = analyze(open_input(file_, input_), analysis_);
+    const Measurement measurement = open_input(file_, input_);
+    if (wants_bench_result(measurement, analysis_)) {
+      const BenchResult result = analyze_bench(measurement, analysis_);
+      if (json_ != "-") print(stdout, render_bench(result, style_for(stdout)));
+      write_output(json_, [&](std::ostream& out) { write_bench_json(result, out); });
+      return 0;
+    }
+    const Result result = analyze(measurement, analysis_);
     if (json_ != "-") print(stdout, render_result(result, style_for(stdout)));
     write_output(json_, [&](std::ostream& out) { write_result_json(result, out); });
     return 0;

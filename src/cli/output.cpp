@@ -40,6 +40,8 @@ void print_error(const Error& error) {
   if (!error.remedy().empty()) print(stderr, fmt::format("{} {}\n", style.bold("to fix:"), error.remedy()));
 }
 
+void print_progress(const std::string& text) { print(stderr, style_for(stderr).dim("truewatt: " + text) + "\n"); }
+
 void check_output(const std::string& path, const std::vector<std::string>& others) {
   namespace fs = std::filesystem;
   if (path.empty() || path == "-") return;

@@ -15,6 +15,8 @@ namespace truewatt {
 Style style_for(std::FILE* stream);
 void print(std::FILE* stream, const std::string& text);
 void print_error(const Error& error);
+/// A line on standard error about what is going on.
+void print_progress(const std::string& text);
 
 /// Throws an Error now, before any work, if `path` cannot be written or is one of the other files in use.
 void check_output(const std::string& path, const std::vector<std::string>& others);

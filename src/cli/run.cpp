@@ -36,7 +36,7 @@ class Run final : public Command {
     if (!discovery) return 128 + Child::pending_stop();
     std::ranges::copy(hook_warnings, std::back_inserter(discovery->warnings));
 
-    Recorder recorder(*discovery, command, live_.record, marks.get());
+    Recorder recorder(*discovery, command, live_.recording(), marks.get());
     if (hooks_.kernels) recorder.expect_kernels();
     recorder.lead_in();
     if (const int signal = Child::pending_stop()) return 128 + signal;

@@ -12,6 +12,8 @@
 namespace truewatt {
 
 using Facts = std::map<std::string, std::string>;
+/// Empty if it is not known.
+inline std::string fact(const Facts& facts, const std::string& key) { return facts.contains(key) ? facts.at(key) : ""; }
 
 enum class DeviceKind { kGpu, kCpu, kMemory, kNode, kOther };
 template <>

@@ -7,6 +7,7 @@
 
 #include "core/channel.hpp"
 #include "core/clock_text.hpp"
+#include "core/event.hpp"
 #include "core/region.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
@@ -38,6 +39,8 @@ struct Measurement {
   std::vector<Track> tracks;
   std::optional<CommandRun> command;
   Regions regions;
+  std::vector<Event> events;
+  Facts choices;  ///< the options of the analysis that were given when it was recorded
   std::vector<Warning> warnings;
 
   [[nodiscard]] std::optional<Interval> command_time() const {

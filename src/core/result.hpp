@@ -14,11 +14,23 @@
 
 namespace truewatt {
 
-enum class Boundary { kGpu, kCpu, kComponents, kNode };
+enum class Boundary { kGpu, kCpu, kComponents, kNode, kFacility };
 template <>
 struct Names<Boundary> {
-  static constexpr std::array<std::string_view, 4> kAll{"gpu", "cpu", "components", "node"};
+  static constexpr std::array<std::string_view, 5> kAll{"gpu", "cpu", "components", "node", "facility"};
 };
+
+/// What the user says lies between the sensors and the bill. None of it is ever assumed.
+struct Scaling {
+  std::optional<double> node_factor;
+  std::optional<double> pue;
+  std::optional<double> price_per_kwh;
+  std::optional<double> grams_per_kwh;  ///< of CO2e
+
+  [[nodiscard]] bool is_scaled() const { return node_factor || pue; }
+  [[nodiscard]] double factor() const { return node_factor.value_or(1) * pue.value_or(1); }
+};
+constexpr double kJoulesPerKwh = 3.6e6;
 
 /// What was used over the total's window. A single snapshot has a mean power only; an unusable source has nothing.
 struct Usage {
@@ -134,6 +146,15 @@ struct Result {
   std::optional<Energy> outside_regions;
   std::vector<Occurrence> occurrences;
   std::vector<Warning> warnings;
+  Scaling scaling;  ///< applied to the total and the regions; devices and channels stay as measured
+  Boundary measured_boundary = Boundary::kGpu;
+  std::optional<double> tdp_w;  ///< the default power limits of all devices in the total, if each has one
+
+  /// Null if the device has no figure.
+  [[nodiscard]] const ChannelResult* channel_of(const DeviceResult& device) const {
+    const auto found = std::ranges::find(channels, device.channel, [](auto& c) { return c.channel.id; });
+    return found == channels.end() ? nullptr : &*found;
+  }
 };
 
 }  // namespace truewatt

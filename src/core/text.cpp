@@ -89,4 +89,17 @@ std::optional<double> parse_number(std::string_view text) {
   return parsed && parsed->rest.empty() ? std::optional(parsed->number) : std::nullopt;
 }
 
+std::string shortened(std::string_view text, std::size_t longest) {
+  if (text.size() <= longest) return printable(text);
+  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80) --longest;
+  return printable(text.substr(0, longest)) + "...";
+}
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::vector<std::string> words;
+  for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size())))
+    words.emplace_back(text.substr(0, std::max<std::size_t>(text.find_first_of(" \t\r\n"), 1)));
+  return words;
+}
+
 }  // namespace truewatt

@@ -39,6 +39,14 @@ enum class WarningCode {
   kUnbalancedMarks,
   kLostMarks,
   kHookUnavailable,
+  kFailedRequests,
+  kEstimatedTokens,
+  kCachedPrompts,
+  kRemoteServer,
+  kOverloaded,
+  kImprecise,
+  kNotAlike,
+  kSingleRun,
 };
 template <>
 struct Names<WarningCode> {
@@ -73,6 +81,14 @@ struct Names<WarningCode> {
       "unbalanced_marks",
       "lost_marks",
       "hook_unavailable",
+      "failed_requests",
+      "estimated_tokens",
+      "cached_prompts",
+      "remote_server",
+      "overloaded",
+      "imprecise",
+      "not_alike",
+      "single_run",
   });
 };
 

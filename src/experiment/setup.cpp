@@ -24,11 +24,7 @@ void apply_choices(const LiveOptions& options, Discovery& discovery) {
     apply_sensor_model(options.sensor_model, devices, channels);
     for (const auto& source : discovery.sources) plan_polls(*source, options.record.rate_hz);
   }
-  const std::vector<std::string> left_out = select_devices(devices, options.analysis, true);
-  auto reason = left_out.begin();
-  for (const auto& source : discovery.sources) {
-    for (Device& device : source->devices) device.left_out = *reason++;
-  }
+  select_devices(devices, with_choices(options.analysis, {}), true);  // so that a mistake shows before the work
 }
 
 }  // namespace
@@ -46,6 +42,12 @@ void bind_live(Options& options, LiveOptions& live) {
       [&](double rate) { live.record.rate_hz = rate; }, "Hz");
   bind_sensor_model(options, live.sensor_model);
   bind_selection(options, live.analysis);
+}
+
+RecordOptions LiveOptions::recording() const {
+  RecordOptions options = record;
+  options.choices = choices_in(analysis);
+  return options;
 }
 
 std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting) {

@@ -15,12 +15,15 @@ struct LiveOptions {
   AnalysisOptions analysis;
   std::string simulate;
   std::string sensor_model;
+
+  /// With the choices of the analysis, for the recording to keep.
+  [[nodiscard]] RecordOptions recording() const;
 };
 
 void bind_recording(Options& options, RecordOptions& record, std::string& simulate);
 void bind_live(Options& options, LiveOptions& live);
 
-/// Finds the sensors and applies the options to them, so that a recording holds those choices too. A driver can hang
+/// Finds the sensors and applies the options to them. A driver can hang
 /// as it starts, so `keep_waiting` is asked often, with the seconds so far. Nothing if it says no. Throws an Error.
 std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting);
 

@@ -14,11 +14,6 @@
 namespace truewatt {
 namespace {
 
-std::string fact(const Facts& facts, const std::string& key) {
-  const auto found = facts.find(key);
-  return found == facts.end() ? "" : found->second;
-}
-
 std::string id_of_group(const RowGroup& group, std::size_t position, bool nvidia) {
   for (const char* key : {"index", "gpu", "device"}) {
     const std::string value = fact(group.facts, key);

@@ -23,7 +23,8 @@ std::vector<std::string> own_arguments() {
 
 Session::Session(const LiveOptions& options, marks::Memory* marks) : options_(options) {
   const QuietThreads quiet;
-  recorder_.emplace(open_sensors(options, [](double) { return true; }).value(), own_arguments(), options.record, marks);
+  recorder_.emplace(open_sensors(options, [](double) { return true; }).value(), own_arguments(), options.recording(),
+                    marks);
   recorder_->lead_in();
   truewatt_share_marks(marks);
   recorder_->work_starts(::getpid());

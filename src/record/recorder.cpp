@@ -19,8 +19,9 @@ constexpr auto kCommitEvery = 700ms;
 
 double seconds_since(std::int64_t ns) { return static_cast<double>(now_ns() - ns) * 1e-9; }
 
-RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments) {
-  RecordingHead head{.host = host_facts(), .arguments = std::move(arguments), .warnings = discovery.warnings};
+RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const Facts& choices) {
+  RecordingHead head{
+      .host = host_facts(), .arguments = std::move(arguments), .warnings = discovery.warnings, .choices = choices};
   head.simulated = std::ranges::count(head.warnings, WarningCode::kSimulated, &Warning::code) > 0;
   for (const auto& source : discovery.sources) {
     std::ranges::copy(source->devices, std::back_inserter(head.devices));
@@ -92,7 +93,7 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
 Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                    marks::Memory* marks)
     : sources_(discovery.sources),
-      writer_(options.output, options.force, head_of(discovery, std::move(arguments))),
+      writer_(options.output, options.force, head_of(discovery, std::move(arguments), options.choices)),
       marks_(marks, discovery.gpus, writer_),
       has_marks_(marks != nullptr) {
   sampler_.emplace(sources_, !options.rate_hz);
@@ -153,12 +154,22 @@ void Recorder::catch_up(std::int64_t end_ns, double work_s) {
     const std::lock_guard lock(commit_mutex_);
     if (static_cast<double>(committed_ns_ - end_ns) * 1e-9 > std::max(wait_s, kCounterReadS)) return;
   }
+  read_edge(wait_s - seconds_since(end_ns));
+  flush();
+}
+
+void Recorder::read_edge(double least_s) {
   sampler_->begin_edge();
-  wait_for_edge(end_ns, wait_s);
+  wait_for_edge(now_ns(), std::max(least_s, 0.0));
   sampler_->end_edge();
+}
+
+void Recorder::flush() {
   collect();
   commit();
 }
+
+double Recorder::wait_after_s(double work_s) const { return tail_s(sources_, work_s); }
 
 // On a thread of its own, so that a slow disk costs no marks. A ring holds 130 ms of a million marks a second.
 void Recorder::collect_regularly() {

@@ -19,6 +19,7 @@ struct RecordOptions {
   std::string output;  ///< empty for a scratch file
   bool force = false;
   std::optional<double> rate_hz;
+  Facts choices;  ///< kept for the analysis
 };
 
 /// Plans the polls of the discovered sources, and gives their channels the models of local profiles where there are
@@ -43,6 +44,12 @@ class Recorder {
   [[nodiscard]] std::int64_t start_ns() const { return start_ns_; }
   /// While work goes on: returns once the file holds all that the sensors will show of work that ended then.
   void catch_up(std::int64_t end_ns, double work_s);
+  /// While work goes on: returns once sparse counters have been read afresh, and `least_s` has passed.
+  void read_edge(double least_s = 0);
+  /// Brings the file up to date with the samples and marks so far.
+  void flush();
+  /// How long after work of this length the sensors need to show it.
+  [[nodiscard]] double wait_after_s(double work_s) const;
   /// For regions that this process makes itself, in place of a command's marks.
   RecordingWriter& writer() { return writer_; }
   void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }

@@ -71,6 +71,56 @@ void JsonWriter::energy(const std::optional<Energy>& value) {
   }
 }
 
+void JsonWriter::difference(const Energy& value) {
+  number("energy_j", value.joules);
+  number("low_j", value.joules - value.spread_j() - value.below_j);
+  number("high_j", value.joules + value.spread_j() + value.above_j);
+}
+
+void JsonWriter::facts(std::string_view key, const Facts& all) {
+  object(key, [&] {
+    for (const auto& [name, value] : all) text(name, value);
+  });
+}
+
+void JsonWriter::boundary(const Result& result) {
+  text("boundary", name_of(result.boundary));
+  flag("scaled", result.scaling.is_scaled());
+  if (!result.scaling.is_scaled()) return;
+  object("scaling", [&] {
+    text("measured", name_of(result.measured_boundary));
+    number("factor", result.scaling.factor());
+    number("node_factor", result.scaling.node_factor);
+    number("pue", result.scaling.pue);
+  });
+}
+
+void JsonWriter::cost(const Scaling& scaling, const Energy& value) {
+  for (const auto& entry : {std::pair{"cost", scaling.price_per_kwh}, {"co2e_g", scaling.grams_per_kwh}}) {
+    if (!entry.second) continue;
+    const Energy amount = value.scaled(entry.second.value_or(0) / kJoulesPerKwh);
+    object(entry.first, [&] {
+      number("value", amount.best_j());
+      number("low", amount.low_j());
+      number("high", amount.high_j());
+      number("per_kwh", entry.second);
+    });
+  }
+}
+
+void JsonWriter::status(const DeviceResult& device) {
+  object("status", [&] {
+    for (const auto& entry : device.status) {
+      object(name_of(entry.first), [&] {
+        number("min", entry.second.least);
+        number("mean", entry.second.mean);
+        number("max", entry.second.most);
+      });
+    }
+    if (device.clock_events != 0) number("clock_event_reasons", static_cast<double>(device.clock_events));
+  });
+}
+
 void JsonWriter::model_terms(const SensorModel& model) {
   number("period_s", model.period_s > 0 ? std::optional(model.period_s) : std::nullopt);
   number("window_s", model.window_s);

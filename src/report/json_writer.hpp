@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/energy.hpp"
+#include "core/result.hpp"
 #include "core/sensor_model.hpp"
 #include "core/warning.hpp"
 
@@ -37,6 +38,14 @@ class JsonWriter {
 
   /// energy_j, low_j, high_j and raw_j, as members of the open object.
   void energy(const std::optional<Energy>& value);
+  /// energy_j, low_j and high_j of a figure that can truly be negative.
+  void difference(const Energy& value);
+  void facts(std::string_view key, const Facts& all);
+  /// boundary, scaled and scaling, as members of the open object.
+  void boundary(const Result& result);
+  /// The cost and emissions of this energy, as far as their rates are known.
+  void cost(const Scaling& scaling, const Energy& value);
+  void status(const DeviceResult& device);
   /// The six terms, as members of the open object.
   void model_terms(const SensorModel& model);
   void warnings(const std::vector<Warning>& all);

@@ -13,13 +13,16 @@ class ResultWriter {
     json_.object("", [&] {
       json_.text("schema", "truewatt.result/1");
       json_.flag("simulated", result_.simulated);
-      json_.text("boundary", name_of(result_.boundary));
-      json_.flag("scaled", false);
+      json_.boundary(result_);
       json_.flag("complete", result_.complete);
       json_.number("duration_s", result_.window.length());
       json_.text("format", result_.format);
       if (result_.command) command(*result_.command);
-      json_.object("total", [&] { usage(result_.total, result_.above_idle); });
+      json_.object("total", [&] {
+        usage(result_.total, result_.above_idle);
+        if (result_.total.energy) json_.cost(result_.scaling, *result_.total.energy);
+        if (result_.tdp_w) json_.number("tdp_j", *result_.tdp_w * result_.window.length());
+      });
       json_.array("devices", result_.devices, [&](auto& item) { json_.object("", [&] { device(item); }); });
       json_.array("channels", result_.channels, [&](auto& item) { json_.object("", [&] { channel(item); }); });
       json_.array("regions", result_.regions, [&](auto& item) { json_.object("", [&] { region(item); }); });
@@ -33,17 +36,11 @@ class ResultWriter {
   }
 
  private:
-  void facts(std::string_view key, const Facts& all) {
-    json_.object(key, [&] {
-      for (const auto& [name, value] : all) json_.text(name, value);
-    });
-  }
-
   void command(const CommandRun& run) {
     json_.array("command", run.arguments, [&](const std::string& argument) { json_.text("", argument); });
     json_.number("exit_status", run.exit_status);
     json_.number("started_unix_s", result_.axis.wall_origin_s);
-    facts("host", result_.host);
+    json_.facts("host", result_.host);
   }
 
   void usage(const Usage& used) {
@@ -62,11 +59,7 @@ class ResultWriter {
     }
     json_.number("idle_w", above->idle_w);
     json_.object("marginal", [&] {
-      // Unlike gross energy, this can truly be negative.
-      const Energy& energy = above->marginal;
-      json_.number("energy_j", energy.joules);
-      json_.number("low_j", energy.joules - energy.spread_j() - energy.below_j);
-      json_.number("high_j", energy.joules + energy.spread_j() + energy.above_j);
+      json_.difference(above->marginal);
       json_.text("idle", "bare");
     });
     json_.number("after_j", above->after.best_j());
@@ -80,17 +73,8 @@ class ResultWriter {
     if (!item.in_total) json_.text("left_out", item.device.left_out);
     json_.text("channel", item.channel);
     usage(item.usage, item.above_idle);
-    facts("facts", item.device.facts);
-    json_.object("status", [&] {
-      for (const auto& entry : item.status) {
-        json_.object(name_of(entry.first), [&] {
-          json_.number("min", entry.second.least);
-          json_.number("mean", entry.second.mean);
-          json_.number("max", entry.second.most);
-        });
-      }
-      if (item.clock_events != 0) json_.number("clock_event_reasons", static_cast<double>(item.clock_events));
-    });
+    json_.facts("facts", item.device.facts);
+    json_.status(item);
     json_.object("activity", [&] {
       for (const auto& entry : item.activity) {
         json_.object(name_of(entry.first), [&] {

@@ -13,12 +13,6 @@ namespace {
 
 constexpr std::size_t kMostRegionRows = 25;
 
-std::string shortened(std::string_view text, std::size_t longest) {
-  if (text.size() <= longest) return printable(text);
-  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80) --longest;
-  return printable(text.substr(0, longest)) + "...";
-}
-
 std::string watts_or_dash(const std::optional<double>& watts) { return watts ? format_watts(*watts) : "n/a"; }
 
 std::string plain_beside(const Energy& energy, const EnergyFormat& format) {
@@ -35,32 +29,9 @@ std::string title(const Result& result, const Style& style) {
     text += fmt::format(", exit status {}", result.command->exit_status.value_or(0));
   }
   if (result.simulated) text += "  " + style.alert("[SIMULATED]");
+  if (result.scaling.is_scaled()) text += "  " + style.alert("[SCALED]");
   if (!result.complete) text += "  " + style.alert("[INCOMPLETE]");
   return text + "\n\n";
-}
-
-std::string coverage(const Result& result) {
-  std::vector<std::string> counted;
-  bool unknown_kind = false;
-  const auto has = [&](DeviceKind kind) {
-    return std::ranges::any_of(result.devices, [&](auto& d) { return d.in_total && d.device.kind == kind; });
-  };
-  for (const DeviceResult& device : result.devices) {
-    if (device.in_total) counted.push_back(printable(device.device.id));
-    unknown_kind = unknown_kind || (device.in_total && device.device.kind == DeviceKind::kOther);
-  }
-  const std::string ids = counted.size() > 10 ? fmt::format("{} devices", counted.size()) : join(counted, ", ");
-  if (unknown_kind) return ids + "; the log does not say what that is";
-  std::vector<std::string> missing;
-  if (result.boundary != Boundary::kNode) {
-    if (!has(DeviceKind::kGpu)) missing.emplace_back("GPUs");
-    if (!has(DeviceKind::kCpu)) missing.emplace_back("CPU");
-    if (!has(DeviceKind::kMemory)) missing.emplace_back("DRAM");
-  }
-  return fmt::format("{} (boundary: {}); not {}{}", ids, name_of(result.boundary), join(missing, ", "),
-                     missing.empty()
-                         ? (result.boundary == Boundary::kNode ? "cooling outside the node" : "the rest of the node")
-                         : " or the rest of the node");
 }
 
 std::string headline(const Result& result, const Style& style) {
@@ -85,19 +56,25 @@ std::string headline(const Result& result, const Style& style) {
            format.with_interval(above.marginal, true) + style.dim("  (idle: " + format_watts(above.idle_w) + ")"));
       if (above.after.low_j() > 0) line("After exit", format.with_interval(above.after) + " more above idle");
     }
+    if (const std::string cost = describe_cost(result.scaling, energy); !cost.empty()) line("Cost", cost);
+    if (result.tdp_w) {
+      const double tdp_j = *result.tdp_w * result.window.length();
+      line("TDP x time",
+           format.plain(tdp_j, {.noise_j = tdp_j / 20}) + style.dim("  (for comparison; not a measurement)"));
+    }
     const bool several = std::ranges::count(result.devices, true, &DeviceResult::in_total) > 1;
     line("Power", fmt::format("{} mean, {} peak{}", watts_or_dash(total.mean_w), watts_or_dash(total.peak_w),
                               several ? style.dim("  (the devices' peaks added up)") : ""));
   } else {
     line("Power", style.bold(watts_or_dash(total.mean_w)) + style.dim("  (" + calibration + ")"));
   }
-  line("Covers", coverage(result));
+  line("Covers", describe_coverage(result));
   return out;
 }
 
 std::string sensor_of(const Result& result, const DeviceResult& device) {
-  const auto channel = std::ranges::find(result.channels, device.channel, [](auto& c) { return c.channel.id; });
-  if (device.channel.empty() || channel == result.channels.end()) return "";
+  const ChannelResult* channel = result.channel_of(device);
+  if (channel == nullptr) return "";
   std::string origin = shortened(channel->channel.origin, 40);
   if (!is_power(channel->channel.quantity)) return origin + " (counter)";
   if (!channel->usage.energy) return origin;
@@ -217,6 +194,45 @@ std::string occurrences(const Result& result, const Style& style) {
 }
 
 }  // namespace
+
+std::string describe_coverage(const Result& result) {
+  std::vector<std::string> counted;
+  bool unknown_kind = false;
+  const auto has = [&](DeviceKind kind) {
+    return std::ranges::any_of(result.devices, [&](auto& d) { return d.in_total && d.device.kind == kind; });
+  };
+  for (const DeviceResult& device : result.devices) {
+    if (device.in_total) counted.push_back(printable(device.device.id));
+    unknown_kind = unknown_kind || (device.in_total && device.device.kind == DeviceKind::kOther);
+  }
+  const std::string ids = counted.size() > 10 ? fmt::format("{} devices", counted.size()) : join(counted, ", ");
+  if (const Scaling& scaling = result.scaling; scaling.is_scaled()) {
+    return fmt::format("{}, SCALED from {}{}{}; the interval leaves out the error of that", name_of(result.boundary),
+                       ids, scaling.node_factor ? fmt::format(" x {:g} for the node", *scaling.node_factor) : "",
+                       scaling.pue ? fmt::format(" x PUE {:g}", *scaling.pue) : "");
+  }
+  if (unknown_kind) return ids + "; the log does not say what that is";
+  std::vector<std::string> missing;
+  if (result.boundary != Boundary::kNode) {
+    if (!has(DeviceKind::kGpu)) missing.emplace_back("GPUs");
+    if (!has(DeviceKind::kCpu)) missing.emplace_back("CPU");
+    if (!has(DeviceKind::kMemory)) missing.emplace_back("DRAM");
+  }
+  return fmt::format("{} (boundary: {}); not {}{}", ids, name_of(result.boundary), join(missing, ", "),
+                     missing.empty()
+                         ? (result.boundary == Boundary::kNode ? "cooling outside the node" : "the rest of the node")
+                         : " or the rest of the node");
+}
+
+std::string describe_cost(const Scaling& scaling, const Energy& energy) {
+  const double kwh = energy.best_j() / kJoulesPerKwh;
+  std::vector<std::string> parts;
+  if (const auto price = scaling.price_per_kwh)
+    parts.push_back(fmt::format("{} at {:g} per kWh", significant(kwh * *price, 3), *price));
+  if (const auto grams = scaling.grams_per_kwh)
+    parts.push_back(fmt::format("{} g CO2e at {:g} g/kWh", significant(kwh * *grams, 3), *grams));
+  return join(parts, "; ");
+}
 
 std::string describe_model(const SensorModel& model) {
   std::vector<std::string> parts;

@@ -13,6 +13,8 @@
 #include <cstdlib>
 #include <ctime>
 
+#include <algorithm>
+#include <cstring>
 #include "core/text.hpp"
 #include "sensors/source.hpp"
 
@@ -40,6 +42,15 @@ std::optional<std::string> read_small_file(const std::filesystem::path& path) {
   const ssize_t size = file.get() < 0 ? -1 : ::read(file.get(), buffer.data(), buffer.size());
   if (size < 0) return std::nullopt;
   return std::string(trim({buffer.data(), static_cast<std::size_t>(size)}));
+}
+
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry(folder, gone), end; !gone && entry != end; entry.increment(gone))
+    entries.push_back(entry->path());
+  std::ranges::sort(entries, [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  return entries;
 }
 
 Facts host_facts() {

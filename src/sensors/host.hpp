@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include <vector>
 #include "core/channel.hpp"
 
 namespace truewatt {
@@ -14,6 +15,8 @@ namespace truewatt {
 std::filesystem::path host_path(const std::filesystem::path& relative);
 /// The trimmed content of a small file, or nothing if it cannot be read.
 std::optional<std::string> read_small_file(const std::filesystem::path& path);
+/// What a folder holds, with "card2" before "card10". Empty if it cannot be read.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 std::optional<std::string> environment(const char* name);
 /// What identifies the machine and this program. Nothing else of the environment is kept.
 Facts host_facts();

@@ -93,6 +93,15 @@ class NvidiaGpu final : public Source {
     }
   }
 
+  [[nodiscard]] std::vector<pid_t> processes() const override {
+    std::vector<nvml::ProcessInfo> running(1024);
+    auto count = static_cast<unsigned>(running.size());
+    std::vector<pid_t> ids;
+    if (call(api_->processes, gpu_, &count, running.data()) != kSuccess) return ids;
+    for (unsigned i = 0; i < count; ++i) ids.push_back(static_cast<pid_t>(running.at(i).process));
+    return ids;
+  }
+
   [[nodiscard]] VisibleGpu identity() const {
     const Device& device = devices.front();
     VisibleGpu gpu{device.name, device.facts.contains("uuid") ? device.facts.at("uuid") : ""};
@@ -210,7 +219,7 @@ class NvidiaGpu final : public Source {
     add_status(Quantity::kPowerLimit, reader<unsigned>(api_->enforced_limit), 1e-3);
     add_status(Quantity::kProcesses, [this](std::int64_t& count) {
       unsigned running = 0;
-      const Status status = call(api_->processes, gpu_, &running, static_cast<void*>(nullptr));
+      const Status status = call(api_->processes, gpu_, &running, nullptr);
       count = running;
       return status == nvml::kInsufficientSize ? kSuccess : status;
     });

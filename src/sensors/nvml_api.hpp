@@ -54,6 +54,13 @@ struct Memory {
   unsigned long long used;
 };
 
+struct ProcessInfo {
+  unsigned process;
+  unsigned long long memory_used;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
 struct PciInfo {
   char legacy_bus_id[16];
   unsigned domain, bus, device, device_id, subsystem_id;
@@ -84,7 +91,7 @@ struct PciInfo {
   X(enforced_limit, nvmlDeviceGetEnforcedPowerLimit, (Handle, unsigned*))                       \
   X(default_limit, nvmlDeviceGetPowerManagementDefaultLimit, (Handle, unsigned*))               \
   X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, (Handle, unsigned*, unsigned*))  \
-  X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Handle, unsigned*, void*))             \
+  X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Handle, unsigned*, ProcessInfo*))      \
   X(mig_count, nvmlDeviceGetMaxMigDeviceCount, (Handle, unsigned*))                             \
   X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))
 

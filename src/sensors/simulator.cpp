@@ -47,6 +47,9 @@ Simulator::Simulator(const std::string& spec) {
     add_field("power", Quantity::kInstantPower, preset.prior_for(Quantity::kInstantPower));
     add_field("power_average", Quantity::kAveragePower, preset.prior_for(Quantity::kAveragePower));
   }
+  devices.back().facts["default_limit_w"] = fmt::format("{:g}", busy_w_);
+  for (const Quantity quantity : {Quantity::kTemperature, Quantity::kCoreClock, Quantity::kPowerLimit})
+    add_channel({fmt::format("sim0/{}", name_of(quantity)), "sim0", quantity, "simulator"}, Pace::kStatus);
 }
 
 void Simulator::add_field(std::string_view name, Quantity quantity, ModelPrior prior) {
@@ -74,10 +77,26 @@ void Simulator::follow_command(double time) {
   followed_until_ = time;
 }
 
+void Simulator::read_status(double time, std::vector<RawSample>& samples) {
+  constexpr double kSettlingS = 1.5;
+  constexpr double kClockMhz = 1410;
+  const double joules = truth_.energy_until(time);
+  if (heated_until_ > 0 && time > heated_until_) {
+    const double load = ((joules - heated_by_j_) / (time - heated_until_) - idle_w_) / (busy_w_ - idle_w_);
+    temperature_c_ +=
+        (35 + 35 * std::clamp(load, 0.0, 1.0) - temperature_c_) * -std::expm1((heated_until_ - time) / kSettlingS);
+  }
+  heated_until_ = time;
+  heated_by_j_ = joules;
+  auto channel = static_cast<int>(fields_.size());
+  for (const double value : {temperature_c_, kClockMhz, busy_w_})
+    samples.push_back({channel++, 0, std::llround(value)});
+}
+
 void Simulator::read(Pace pace, std::vector<RawSample>& samples) {
-  if (pace != Pace::kFast) return;
   const std::lock_guard lock(mutex_);
   const double time = now();
+  if (pace != Pace::kFast) return read_status(time, samples);
   const bool ticks = std::ranges::any_of(fields_, [&](const Field& field) { return field.next_tick <= time; });
   if (time - followed_until_ >= (ticks ? kFollowEveryS / 5 : kFollowEveryS)) follow_command(time);
   double longest_memory = 0;

@@ -36,6 +36,7 @@ class Simulator final : public Source {
   void add_field(std::string_view name, Quantity quantity, ModelPrior prior);
   [[nodiscard]] double now() const;
   void follow_command(double time);
+  void read_status(double time, std::vector<RawSample>& samples);
 
   double idle_w_ = 0;
   double busy_w_ = 0;
@@ -48,6 +49,9 @@ class Simulator final : public Source {
   double cpu_seconds_ = 0;
   double energy_at_start_ = 0;
   double forgotten_until_ = 0;
+  double temperature_c_ = 35;
+  double heated_until_ = 0;
+  double heated_by_j_ = 0;
   std::mt19937 random_{static_cast<unsigned>(zero_ns_)};
 };
 

@@ -35,6 +35,8 @@ class Source {
   virtual void command_started(pid_t /*process*/) {}
   /// Returns facts about the first device that are known only now.
   virtual Facts command_ended() { return {}; }
+  /// The processes that hold the first device, where its driver tells.
+  [[nodiscard]] virtual std::vector<pid_t> processes() const { return {}; }
 
   std::vector<Device> devices;
   std::vector<Channel> channels;

@@ -20,11 +20,13 @@ CREATE INDEX chunks_by_time ON chunks (channel, last_ns);
 CREATE TABLE region_names (number INTEGER PRIMARY KEY, name TEXT, device TEXT, timing TEXT);
 CREATE TABLE regions (data BLOB);
 CREATE TABLE work (name TEXT, unit TEXT, amount REAL, PRIMARY KEY (name, unit)) WITHOUT ROWID;
+CREATE TABLE events (kind TEXT, start_s REAL, end_s REAL, subject INTEGER, trial INTEGER, details TEXT);
 CREATE TABLE tail (data BLOB);
 )sql";
 
 // Owners of facts, besides "device:ID".
 constexpr const char* kHostFacts = "host";
+constexpr const char* kChoiceFacts = "choices";
 constexpr const char* kRunFacts = "run";
 
 }  // namespace truewatt

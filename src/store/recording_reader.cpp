@@ -209,6 +209,18 @@ void read_regions(const OpenFile& file, double since_s, Measurement& measurement
   }
 }
 
+void read_events(const OpenFile& file, Measurement& measurement) {
+  Statement rows(file.database, "SELECT kind, start_s, end_s, subject, trial, details FROM events ORDER BY rowid");
+  while (rows.step()) {
+    Event& event = measurement.events.emplace_back(Event{std::string(rows.bytes(0)),
+                                                         {rows.real(1), rows.real(2)},
+                                                         static_cast<int>(rows.integer(3)),
+                                                         static_cast<int>(rows.integer(4))});
+    if (!details_from_json(rows.bytes(5), event) || !(event.time.length() >= 0))
+      file.damaged("an event cannot be read");
+  }
+}
+
 void read_tracks(const std::shared_ptr<OpenFile>& file, Measurement& measurement) {
   std::vector<RawSample> tail;
   for (Statement rows(file->database, "SELECT data FROM tail ORDER BY rowid"); rows.step();) {
@@ -265,6 +277,8 @@ Measurement open_recording(const std::string& path, double regions_since_s) {
   measurement.axis.wall_origin_s = number("wall_start_us").value_or(0) * 1e-6;
   read_devices(*file, measurement);
   read_tracks(file, measurement);
+  read_events(*file, measurement);
+  measurement.choices = facts_of(file->database, kChoiceFacts);
   read_regions(*file, regions_since_s, measurement);
   for (Statement rows(file->database, "SELECT code, subject, observation, advice FROM warnings ORDER BY rowid");
        rows.step();) {

@@ -103,6 +103,7 @@ void RecordingWriter::write_head(const RecordingHead& head) {
                          kRecordingVersion, kRecordingSchema)
                  .c_str());
   write_facts(db, kHostFacts, head.host);
+  write_facts(db, kChoiceFacts, head.choices);
   write_facts(db, kRunFacts, {{"simulated", head.simulated ? "1" : "0"}});
   Statement argument(db, "INSERT INTO arguments (value) VALUES (?)");
   for (const std::string& value : head.arguments) argument.with(value).step();
@@ -170,6 +171,14 @@ void RecordingWriter::note_work(std::string region, std::string unit, double amo
   note([region = std::move(region), unit = std::move(unit), amount](const Database& db) {
     Statement(db, "INSERT INTO work VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3")
         .with(region, unit, amount)
+        .step();
+  });
+}
+
+void RecordingWriter::note_event(Event event) {
+  note([e = std::move(event)](const Database& db) {
+    Statement(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")
+        .with(e.kind, e.time.start, e.time.end, std::int64_t{e.subject}, std::int64_t{e.trial}, details_to_json(e))
         .step();
   });
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/channel.hpp"
+#include "core/event.hpp"
 #include "core/region.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
@@ -23,6 +24,7 @@ struct RecordingHead {
   std::vector<Channel> channels;
   std::vector<Warning> warnings;
   bool simulated = false;
+  Facts choices;
 };
 
 struct StoredRegion {
@@ -50,6 +52,7 @@ class RecordingWriter {
   int region_name(std::string name, Timing timing = Timing::kHost, std::string place = "");
   void note_regions(const std::vector<StoredRegion>& regions);
   void note_work(std::string region, std::string unit, double amount);
+  void note_event(Event event);
   void note_warning(Warning warning);
   /// If this throws, the samples are held for the next try, up to a limit.
   void commit(const std::vector<RawSample>& samples);

@@ -155,7 +155,8 @@ def test_the_trainer_callback_measures_steps_and_tokens():
         sys.modules["transformers"] = types.SimpleNamespace(TrainerCallback=object)
         from truewatt.transformers import EnergyCallback
         callback = EnergyCallback(simulate="v100")
-        state = types.SimpleNamespace(is_local_process_zero=True, num_input_tokens_seen=0, log_history=[], global_step=2)
+        state = types.SimpleNamespace(is_local_process_zero=True, num_input_tokens_seen=0, log_history=[])
+        state.global_step = 2
         for event in ("train_begin", "epoch_begin", *["step_begin", "step_end"] * 2, "epoch_end", "train_end"):
             state.num_input_tokens_seen += 10 * (event == "step_end")
             getattr(callback, "on_" + event)(types.SimpleNamespace(world_size=1), state, None, model=None)

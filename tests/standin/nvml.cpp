@@ -7,6 +7,7 @@
 //   lose_ms     energy lost per counter read     restart_at    seconds after init at which the counter restarts
 //   lost_at     when the last GPU is lost        hang_at       when calls about the last GPU stop returning
 //   init        the status that nvmlInit gives   events        the clock event bits
+//   holder      a process that holds the last GPU
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -60,7 +61,8 @@ struct Driver {
                               {"lost_at", &lost_at},
                               {"hang_at", &hang_at},
                               {"init", &init},
-                              {"events", &events}}) {
+                              {"events", &events},
+                              {"holder", &holder}}) {
       set(key, *value);
     }
     if (settings["card"] == "a100") card = {"NVIDIA A100-SXM4-40GB", kAmpere, 0.1012, 0, 0.0126, 0};
@@ -71,7 +73,7 @@ struct Driver {
 
   Card card{"NVIDIA H100 80GB HBM3", kHopper, 0.1, 0.025, 0, 1};
   double gpus = 1, counter = 1, instant = 1, power = 1, smooth = 0, latency_us = 0, fail = 0, lose_ms = 0;
-  double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0;
+  double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, holder = 0;
   double started = standin::now();
   standin::TruePower truth;
   std::array<DeviceTag, 16> devices;
@@ -231,9 +233,13 @@ Status nvmlDeviceGetPowerManagementLimitConstraints(Handle gpu, unsigned* least,
   *least = 200000;
   return give(gpu, most, 700000);
 }
-Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, void*) {
-  *count = is_busy(gpu) ? 1 : 0;
-  return *count > 0 ? kInsufficientSize : kSuccess;
+Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, ProcessInfo* out) {
+  const unsigned room = *count;
+  const bool is_held = driver().holder > 0 && gpu->index + 1 == static_cast<int>(driver().gpus);
+  *count = is_held || is_busy(gpu) ? 1 : 0;
+  if (*count > room) return kInsufficientSize;
+  if (*count > 0) *out = {is_held ? static_cast<unsigned>(driver().holder) : 1};
+  return kSuccess;
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -89,6 +89,16 @@ class Standin:
         """Of the last run's command, from its start to its exit."""
         facts = dict(query(self.recording, "SELECT key, value FROM facts WHERE owner = 'run'"))
         start, end = int(facts["start_ns"]) * 1e-9, int(facts["end_ns"]) * 1e-9
+        return self.energy_between(start, end, gpu)
+
+    def draw(self, watts, gpu=0):
+        """From now on."""
+        with open(os.open(self.power, os.O_RDWR | os.O_CREAT), "r+b", buffering=0) as file:
+            count = struct.unpack("Q", file.read(8).ljust(8, b"\0"))[0]
+            os.pwrite(file.fileno(), struct.pack("ddd", time.clock_gettime(time.CLOCK_BOOTTIME), gpu, watts), 8 + 24 * count)
+            os.pwrite(file.fileno(), struct.pack("Q", count + 1), 0)
+
+    def energy_between(self, start, end, gpu=0):
         data = self.power.read_bytes()
         joules, watts = IDLE_W * (end - start), IDLE_W
         for at, its_gpu, new in struct.iter_unpack("ddd", data[8 : 8 + 24 * struct.unpack_from("Q", data)[0]]):

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "core/bench_result.hpp"
+#include "estimate/trials.hpp"
+
+namespace truewatt {
+
+/// A figure with all that decides whether it can be compared with another.
+struct Entry {
+  std::string label;
+  Contender figure;
+  std::string what;
+  std::string boundary;
+  double factor = 1;  ///< by which it was scaled
+  bool scaled = false;
+  bool simulated = false;
+  bool complete = true;
+  Facts conditions;      ///< its "devices", "driver" and "power limit"
+  std::string identity;  ///< of its devices; empty if that is not known
+};
+
+/// Its gross energy per token, or without tokens, per iteration.
+Entry entry_of(const BenchResult& whole, const Benchmark& benchmark);
+/// From the JSON of `bench`, `run` or `analyze`. Throws an Error.
+Entry entry_from_json(const std::string& label, const std::string& text, bool marginal);
+
+/// Throws an Error if the two do not mean the same thing.
+Comparison compare(const Entry& a, const Entry& b);
+
+}  // namespace truewatt

@@ -1,0 +1,54 @@
+#include "experiment/bench.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "report/bench_report.hpp"
+
+namespace truewatt {
+namespace {
+
+class BenchCommand final : public Command {
+ public:
+  BenchCommand()
+      : Command("bench", "Audited energy per iteration or token: truewatt bench [OPTIONS] -- CMD... [::: CMD...]",
+                Tail::kAnywhere) {
+    bind_bench(options, bench_);
+    bind_json(json_);
+    options.text("--markdown", "FILE", "Write the figures and the audit as Markdown", markdown_);
+  }
+
+  int act(const Words& words) override {
+    const auto commands = commands_of(words, bench_);
+    check_output(json_, {bench_.live.record.output, bench_.server.prompts_file, markdown_});
+    check_output(markdown_, {bench_.live.record.output, bench_.server.prompts_file});
+    Bench bench(bench_, words, print_progress);
+    const BenchResult result = bench.conduct([&] {
+      std::vector<int> subjects;
+      for (auto& workload : bench.workloads(commands)) subjects.push_back(bench.add(std::move(workload)));
+      print_progress(
+          fmt::format("the trials should take about {:.0f} s, after the warm-up",
+                      static_cast<double>(subjects.size() * bench_.protocol.trials) * (bench_.trial_s() + 1)));
+      bench.warm_up(subjects);
+      bench.run_trials(subjects);
+    });
+    if (json_ != "-" && markdown_ != "-") print(stdout, "\n" + render_bench(result, style_for(stdout)));
+    write_output(json_, [&](std::ostream& out) { write_bench_json(result, out); });
+    write_output(markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); });
+    const bool has_figures =
+        std::ranges::all_of(result.benchmarks, [](auto& one) { return one.per_iteration.has_value(); });
+    return has_figures && !result.stopped ? 0 : kFailure;
+  }
+
+ private:
+  BenchOptions bench_;
+  std::string json_;
+  std::string markdown_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<BenchCommand>(); }
+
+}  // namespace truewatt

@@ -1,0 +1,72 @@
+#include "estimate/trials.hpp"
+
+#include <boost/math/distributions/students_t.hpp>
+
+#include "core/statistics.hpp"
+
+namespace truewatt {
+
+double student_t95(double degrees_of_freedom) {
+  return boost::math::quantile(boost::math::students_t(std::clamp(degrees_of_freedom, 1.0, 1e6)), 0.975);
+}
+
+Energy energy_per_unit(const std::vector<Energy>& energies, const std::vector<double>& amounts) {
+  const auto count = static_cast<double>(energies.size());
+  Energy sum;
+  for (const Energy& energy : energies) sum += energy;
+  Energy each = sum.scaled(1 / (mean(amounts) * count));
+  if (energies.size() < 2) return each;
+  std::vector<double> residuals;
+  for (std::size_t i = 0; i < energies.size(); ++i) residuals.push_back(energies[i].joules - each.joules * amounts[i]);
+  const double standard_error = standard_deviation(residuals) / std::sqrt(count) / mean(amounts);
+  each.noise_j = std::max(each.noise_j, student_t95(count - 1) * standard_error);
+  return each;
+}
+
+void weigh(const Contender& a, const Contender& b, bool same_devices, Comparison& comparison) {
+  // Welch's test, on shares of each side's energy.
+  const auto freedom = [](const Contender& c) { return c.trials < 2 ? 1e6 : static_cast<double>(c.trials - 1); };
+  const Energy x = a.energy.scaled(1 / a.energy.joules);
+  const Energy y = b.energy.scaled(1 / b.energy.joules);
+  const double variance_a = square(x.noise_j / student_t95(freedom(a)));
+  const double variance_b = square(y.noise_j / student_t95(freedom(b)));
+  const double variance = variance_a + variance_b;
+  const double welch = square(variance) / (square(variance_a) / freedom(a) + square(variance_b) / freedom(b));
+  double reach = variance > 0 ? student_t95(welch) * std::sqrt(variance) : 0;
+  double below = y.below_j + x.above_j;
+  double above = y.above_j + x.below_j;
+  if (same_devices) {
+    reach = std::hypot(reach, x.model_j - y.model_j);
+    below = std::max(y.below_j - x.below_j, 0.0) + std::max(x.above_j - y.above_j, 0.0);
+    above = std::max(y.above_j - x.above_j, 0.0) + std::max(x.below_j - y.below_j, 0.0);
+  } else {
+    reach = std::hypot(reach, std::hypot(x.model_j, y.model_j), std::hypot(a.tolerance, b.tolerance));
+  }
+  comparison.of_a = a.energy;
+  comparison.of_b = b.energy;
+  comparison.ratio = b.energy.joules / a.energy.joules;
+  comparison.low = comparison.ratio * std::exp(-reach - below);
+  comparison.high = comparison.ratio * std::exp(reach + above);
+  comparison.verdict = comparison.low > 1 ? Change::kMore : comparison.high < 1 ? Change::kLess : Change::kCannotTell;
+}
+
+bool has_levelled_off(const Samples& temperatures, Interval warm_up) {
+  constexpr double kMostRiseC = 0.6;
+  // The longer it has been rising, the slower the device, and the longer it must be watched.
+  const double half_s = std::clamp(warm_up.length() / 4, 2.0, 15.0);
+  std::vector<double> earlier;
+  std::vector<double> later;
+  for (const Sample& sample : temperatures) {
+    const double age = warm_up.end - sample.time;
+    if (warm_up.contains(sample.time) && age <= 2 * half_s) (age > half_s ? earlier : later).push_back(sample.value);
+  }
+  if (earlier.size() < 2 || later.size() < 2) return false;
+  // Bursty work makes the temperature swing, which shows as falls and is no trend.
+  double fall = 0;
+  for (const std::vector<double>* half : {&earlier, &later}) {
+    for (std::size_t i = 1; i < half->size(); ++i) fall = std::max(fall, (*half)[i - 1] - (*half)[i]);
+  }
+  return mean(later) - mean(earlier) <= kMostRiseC + fall / std::sqrt(static_cast<double>(later.size()));
+}
+
+}  // namespace truewatt

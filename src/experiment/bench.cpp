@@ -1,0 +1,282 @@
+#include "experiment/bench.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analysis/selection.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "experiment/server_workload.hpp"
+#include "record/hooks.hpp"
+#include "record/spawn.hpp"
+#include "sensors/processes.hpp"
+#include "store/recording_reader.hpp"
+
+namespace truewatt {
+namespace {
+
+constexpr Interval kPauseS{0.3, 1};
+
+std::vector<std::string> counted_devices(const Measurement& recording) {
+  const auto reasons = select_devices(recording.devices, with_choices({}, recording.choices), true);
+  std::vector<std::string> ids;
+  for (std::size_t i = 0; i < reasons.size(); ++i) {
+    if (reasons[i].empty()) ids.push_back(recording.devices[i].id);
+  }
+  return ids;
+}
+
+}  // namespace
+
+Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell)
+    : options_(std::move(options)), tell_(std::move(tell)) {
+  if (options_.is_server()) chat_.emplace(options_.server);
+  std::vector<Warning> hook_warnings;
+  if (!options_.region.empty()) {
+    marks_.offer_to_children();
+    hook_warnings = offer_hooks({});
+  }
+  std::optional<Discovery> found =
+      open_sensors(options_.live, [&](double /*waited_s*/) { return signals_.pending() == 0; });
+  if (!found) throw Error("stopped before the first trial, so there is no figure", "let it run for longer");
+  discovery_ = std::move(*found);
+  std::ranges::copy(hook_warnings, std::back_inserter(discovery_.warnings));
+  recorder_ =
+      std::make_unique<Recorder>(discovery_, chat_ ? std::vector{chat_->url().text, options_.server.model} : arguments,
+                                 options_.live.recording(), options_.region.empty() ? nullptr : marks_.get());
+}
+
+BenchResult Bench::conduct(const std::function<void()>& body) {
+  recorder_->lead_in();
+  recorder_->work_starts(::getpid());
+  recorder_->keep();
+  note_plan(chat_ ? Facts{{"server", chat_->url().text}, {"model", options_.server.model}}
+                  : Facts{{"region", options_.region}});
+  std::exception_ptr failure;
+  try {
+    baseline("bare");
+    if (!options_.setup.empty()) run_shell_line(options_.setup, "--setup", signals_);
+    if (chat_) find_server();
+    body();
+    recorder_->writer().note_event({"finished", {stage().now(), stage().now()}});
+  } catch (const Stopped&) {
+    signals_.clear();
+    tell_("stopped; the finished trials are kept");
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  recorder_->work_ended(failure ? 1 : 0);
+  try {
+    if (!options_.cleanup.empty()) run_shell_line(options_.cleanup, "--cleanup", signals_);
+  } catch (const Error& error) {
+    tell_(error.what());  // the trials are sound all the same
+  } catch (const Stopped&) {
+    tell_("--cleanup was stopped");
+  }
+  recorder_->finish();
+  if (failure) std::rethrow_exception(failure);
+  return analyze_bench(open_recording(recorder_->file()), {});
+}
+
+void Bench::note_plan(Facts plan) {
+  std::erase_if(plan, [](const auto& entry) { return entry.second.empty(); });
+  recorder_->writer().note_event({.kind = "plan", .texts = std::move(plan)});
+}
+
+Measurement Bench::recording() {
+  recorder_->flush();
+  return open_recording(recorder_->file());
+}
+
+BenchResult Bench::result() { return analyze_bench(recording(), {}, &cache_); }
+
+void Bench::baseline(const std::string& state) {
+  const double seconds = options_.protocol.idle_s;
+  if (seconds == 0) return;
+  // A server that runs already has its model on the device.
+  if (state == "bare" && chat_ && (options_.setup.empty() || listener_on(chat_->url().port))) return;
+  tell_(fmt::format("idle baseline, {} ({})", state, format_duration(seconds)));
+  if (state != "bare") signals_.sleep(seconds / 2 + recorder_->wait_after_s(seconds));  // for clocks to come down
+  recorder_->read_edge();
+  const double start = stage().now();
+  signals_.sleep(seconds);
+  recorder_->writer().note_event({.kind = "idle", .time = {start, stage().now()}, .texts = {{"state", state}}});
+  recorder_->read_edge(recorder_->wait_after_s(0));
+}
+
+void Bench::find_server() {
+  tell_("waiting for a first answer from " + chat_->url().text);
+  prime_server(*chat_, stage(), options_.setup.empty() ? 0 : std::max(options_.server.timeout_s, 600.0));
+  const bool is_here = is_this_machine(chat_->url().host);
+  const pid_t server = is_here ? listener_on(chat_->url().port).value_or(0) : 0;
+  const std::string program = server != 0 ? read_small_file(fmt::format("/proc/{}/comm", server)).value_or("") : "";
+  const bool is_tunnel = program == "ssh" || program == "kubectl";
+  if (!is_here || is_tunnel) {
+    recorder_->writer().note_warning(
+        {WarningCode::kRemoteServer, chat_->url().text,
+         fmt::format("the server is not on the measured machine{}, so this is the energy of its client",
+                     is_tunnel ? " (" + program + " forwards the port)" : ""),
+         "run truewatt where the server runs"});
+  }
+  const std::vector<pid_t> family = server != 0 ? process_tree(server) : std::vector<pid_t>{};
+  std::vector<std::string> used;
+  int gpus = 0;
+  for (const auto& source : discovery_.sources) {
+    if (server != 0) source->command_started(server);
+    gpus += source->devices.front().kind == DeviceKind::kGpu ? 1 : 0;
+    const std::vector<pid_t> holders = source->processes();
+    if (std::ranges::find_first_of(holders, family) != holders.end()) used.push_back(source->devices.front().id);
+  }
+  note_plan({{"server_gpus", join(used, ",")}});
+  if (used.empty() && gpus > 0 && options_.live.simulate.empty() && options_.live.analysis.gpus.empty()) {
+    recorder_->writer().note_warning({WarningCode::kAmbiguousDevices, "",
+                                      "it is not known which GPUs the server uses, so all are counted",
+                                      "choose with --gpu"});
+  }
+  baseline("loaded");
+}
+
+std::vector<std::unique_ptr<Workload>> Bench::workloads(const std::vector<std::vector<std::string>>& commands) {
+  if (chat_) return server_workloads(*chat_, stage());
+  std::vector<std::unique_ptr<Workload>> all;
+  for (const auto& command : commands) all.push_back(command_workload(stage(), command, options_.region));
+  return all;
+}
+
+int Bench::add(std::shared_ptr<Workload> workload, std::function<void()> prepare) {
+  const auto number = static_cast<int>(subjects_.size());
+  Event event{.kind = "subject", .subject = number, .numbers = workload->settings, .texts = workload->parameters};
+  event.texts["label"] = workload->label;
+  recorder_->writer().note_event(std::move(event));
+  subjects_.push_back(
+      {std::move(workload), std::move(prepare), 0, subjects_.empty() ? options_.trial_s() : subjects_.back().trial_s});
+  return number;
+}
+
+Goal Bench::goal() const {
+  return {options_.trial_s(), static_cast<double>(options_.protocol.iterations), protocol::kIterationsWithinS};
+}
+
+void Bench::warm_up(const std::vector<int>& subjects) {
+  constexpr double kLookEveryS = 1;
+  const double most_s = options_.protocol.most_warm_up_s;
+  Interval time{stage().now(), stage().now()};
+  if (most_s > 0) tell_("warming up until the temperature is steady, for at most " + format_duration(most_s));
+  for (std::size_t turn = 0; time.length() < most_s; ++turn) {
+    const int number = subjects[turn % subjects.size()];
+    Subject& subject = subjects_[number];
+    if (subject.prepare) subject.prepare();
+    const double start = stage().now();
+    const Stint stint = subject.workload->work({std::min(kLookEveryS, most_s)}, number, -1);
+    time.end = stage().now();
+    const double for_steps = stint.done.seconds / std::max(stint.done.steps, 1.0) * goal().steps;
+    const double work_s = std::max({goal().seconds, stint.done.seconds / std::max(stint.repeats, 1.0),
+                                    for_steps <= goal().steps_within_s ? for_steps : 0});
+    subject.trial_s = work_s * (time.end - start) / std::max(stint.done.seconds, 1e-3);
+    if (turn + 1 < subjects.size()) continue;
+    const Measurement so_far = recording();
+    if (is_warm(so_far, counted_devices(so_far), time).value_or(true)) break;
+  }
+  recorder_->writer().note_event({"warm_up", time});
+  recorder_->read_edge(recorder_->wait_after_s(time.length()));
+  plan_phase_shifts(recording(), {time.length() > 0 ? time.start : -0.1, time.end});
+}
+
+void Bench::plan_phase_shifts(const Measurement& recording, Interval warm_up) {
+  const TrialStudy study = study_trial(recording, {"trial", warm_up}, "", {});
+  for (const DeviceResult& device : study.result.devices) {
+    for (const ChannelResult& channel : study.result.channels) {
+      // Without a counter, a later trial may well use another power channel than this stretch did.
+      const bool may_be_used = channel.channel.device == device.device.id && device.in_total && !device.from_counter;
+      if (may_be_used && is_part_time(&channel)) shift_period_s_ = std::max(shift_period_s_, channel.model.period_s);
+    }
+  }
+  std::size_t& shifts = options_.protocol.phase_shifts;
+  if (shifts == 0) shifts = shift_period_s_ > 0 ? protocol::kPhaseShifts : 1;
+  if (shift_period_s_ == 0) shift_period_s_ = 0.1;
+}
+
+/// The parts of a trial do equal work, and start at evenly spread phases of the sensor's period.
+void Bench::trial(int number) {
+  Subject& subject = subjects_[number];
+  if (subject.prepare) subject.prepare();
+  signals_.sleep(std::uniform_real_distribution(kPauseS.start, kPauseS.end)(random_));
+  recorder_->read_edge();
+  const auto parts = static_cast<double>(subject.workload->can_pause() ? options_.protocol.phase_shifts : 1);
+  const double origin = stage().now();
+  Interval time{kForever, 0};
+  Done done;
+  do {
+    Goal each =
+        Goal{(goal().seconds - done.seconds) * (parts > 1 ? 1.02 : 1), goal().steps - done.steps, goal().steps_within_s}
+            .share(1 / parts);
+    for (int part = 0; part < static_cast<int>(parts); ++part) {
+      const double phase = origin + shift_period_s_ * part / parts - stage().now();
+      if (time.end > 0) signals_.sleep(phase - shift_period_s_ * std::floor(phase / shift_period_s_));
+      const Stint stint = subject.workload->work(each, number, subject.trials);
+      recorder_->writer().note_event({"work",
+                                      stint.time,
+                                      number,
+                                      subject.trials,
+                                      {{"iterations", stint.iterations}, {"output_tokens", stint.output_tokens}}});
+      each = {.repeats = stint.repeats};
+      time = {std::min(time.start, stint.time.start), stint.time.end};
+      done = {done.seconds + stint.done.seconds, done.steps + stint.done.steps};
+    }
+  } while (subject.workload->can_pause() && !goal().is_met(done));
+  const double tail_s = recorder_->wait_after_s(time.length());
+  recorder_->read_edge(tail_s);
+  recorder_->writer().note_event(
+      {"trial", time, number, subject.trials++, {{"phase_shifts", parts > 1 ? parts : 0}, {"tail_s", tail_s}}});
+  subject.trial_s = stage().now() - origin;
+}
+
+bool Bench::wants_more_trials(double started) {
+  const Protocol& asked = options_.protocol;
+  if (!asked.precision) return false;
+  double reach = 0;
+  double lasting = 0;  // what no number of trials takes away
+  std::size_t trials = 0;
+  for (const Benchmark& benchmark : result().benchmarks) {
+    if (!benchmark.per_iteration) return false;
+    Energy gross = benchmark.per_token.value_or(*benchmark.per_iteration).gross;
+    reach = std::max(reach, gross.reach_j() / gross.best_j());
+    gross.noise_j = 0;
+    lasting = std::max(lasting, gross.reach_j() / gross.best_j());
+    trials = benchmark.trials.size();
+  }
+  if (trials < 2) return true;
+  if (reach <= *asked.precision) return false;
+  tell_(fmt::format("the interval is \u00b1{}% so far", significant(100 * reach, 2)));
+  if (lasting < *asked.precision && stage().now() - started < asked.most_s) return true;
+  recorder_->writer().note_warning(
+      {WarningCode::kImprecise, "",
+       fmt::format("\u00b1{:g}% was asked for, and \u00b1{}% reached", 100 * *asked.precision,
+                   significant(100 * reach, 2)),
+       lasting < *asked.precision
+           ? "allow a longer --max-time"
+           : "more trials do not shrink the sensor's error; try a longer --trial-time, or truewatt characterize"});
+  return false;
+}
+
+void Bench::run_trials(std::vector<int> subjects) {
+  const double started = stage().now();
+  const std::size_t least = options_.protocol.trials;
+  for (std::size_t round = 0; round < least || wants_more_trials(started); ++round) {
+    std::ranges::shuffle(subjects, random_);
+    for (const int number : subjects) {
+      double left_s = 0;
+      for (const int other : subjects)
+        left_s += (subjects_[other].trial_s + kPauseS.middle()) *
+                  (static_cast<double>(std::max(least, round + 1)) - subjects_[other].trials);
+      tell_(fmt::format("trial {} of {}{}; about {:.0f} s to go", round + 1, std::max(least, round + 1),
+                        subjects_.size() > 1 ? " of " + shortened(subjects_[number].workload->label, 50) : "", left_s));
+      trial(number);
+    }
+  }
+}
+
+}  // namespace truewatt

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "analysis/bench.hpp"
+#include "experiment/bench_options.hpp"
+#include "experiment/workload.hpp"
+#include "record/mark_memory.hpp"
+
+namespace truewatt {
+
+using Tell = std::function<void(const std::string&)>;
+
+/// Carries out the audit protocol, and writes what it does into the recording, from which alone the result comes.
+class Bench {
+ public:
+  /// `arguments` are what the recording names as its command. Create it before any thread.
+  Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell);
+
+  /// Takes the baselines, runs the setup line, then `body`, then the cleanup line. On Ctrl-C the finished trials count.
+  BenchResult conduct(const std::function<void()>& body);
+
+  // For `body`:
+  std::vector<std::unique_ptr<Workload>> workloads(const std::vector<std::vector<std::string>>& commands);
+  /// Returns its number. `prepare` is called before each stretch of its work.
+  int add(std::shared_ptr<Workload> workload, std::function<void()> prepare = {});
+  void warm_up(const std::vector<int>& subjects);
+  /// Interleaved, and in a new random order each round.
+  void run_trials(std::vector<int> subjects);
+  void note_plan(Facts plan);
+  /// Of the trials so far.
+  BenchResult result();
+  [[nodiscard]] const Discovery& discovery() const { return discovery_; }
+
+ private:
+  struct Subject {
+    std::shared_ptr<Workload> workload;
+    std::function<void()> prepare;
+    int trials = 0;
+    double trial_s = 0;  ///< expected
+  };
+  void baseline(const std::string& state);
+  void find_server();
+  void plan_phase_shifts(const Measurement& recording, Interval warm_up);
+  void trial(int subject);
+  bool wants_more_trials(double started);
+  [[nodiscard]] Measurement recording();
+  [[nodiscard]] Stage stage() { return {*recorder_, signals_}; }
+  [[nodiscard]] Goal goal() const;
+
+  BenchOptions options_;
+  Tell tell_;
+  StopSignals signals_;
+  MarkMemory marks_;
+  std::optional<Chat> chat_;
+  Discovery discovery_;
+  std::unique_ptr<Recorder> recorder_;
+  std::vector<Subject> subjects_;
+  double shift_period_s_ = 0;  ///< of the part-time sensor, if there is one
+  TrialCache cache_;
+  std::mt19937 random_{std::random_device()()};
+};
+
+}  // namespace truewatt

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/bench_result.hpp"
+#include "experiment/chat.hpp"
+#include "experiment/setup.hpp"
+
+namespace truewatt {
+
+struct Protocol {
+  std::size_t trials = protocol::kTrials;
+  std::optional<double> trial_s;
+  std::size_t iterations = protocol::kIterations;
+  std::size_t phase_shifts = 0;  ///< 0 to go by the sensor
+  double most_warm_up_s = 120;
+  double idle_s = 2;
+  std::optional<double> precision;
+  double most_s = 600;  ///< when going on for precision
+};
+
+struct BenchOptions {
+  LiveOptions live;
+  Protocol protocol;
+  ServerOptions server;
+  std::string region;
+  std::string setup;
+  std::string cleanup;
+
+  [[nodiscard]] bool is_server() const { return !server.url.empty(); }
+  /// Four trials of a server make 30 s of steady state.
+  [[nodiscard]] double trial_s() const { return protocol.trial_s.value_or(is_server() ? 7.5 : protocol::kTrialS); }
+};
+
+void bind_bench(Options& options, BenchOptions& bench);
+/// Splits at each ":::". Throws a UsageError unless there are either commands or a server.
+std::vector<std::vector<std::string>> commands_of(const std::vector<std::string>& words, const BenchOptions& bench);
+
+}  // namespace truewatt

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "experiment/chat.hpp"
+
+namespace truewatt {
+
+/// Returns once the server has answered one request, which makes it load its model. Throws an Error.
+void prime_server(const Chat& chat, const Stage& stage, double patience_s);
+
+/// One for each concurrency and rate in the chat's options.
+std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const Stage& stage);
+
+}  // namespace truewatt

@@ -1,0 +1,79 @@
+#include "sensors/processes.hpp"
+
+#include <fmt/format.h>
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "core/text.hpp"
+#include "sensors/host.hpp"
+
+namespace truewatt {
+namespace {
+
+std::set<pid_t> all_processes() {
+  std::set<pid_t> found;
+  for (const std::filesystem::path& folder : entries_of("/proc")) {
+    if (const auto number = parse_number(folder.filename().string())) found.insert(static_cast<pid_t>(*number));
+  }
+  return found;
+}
+
+std::set<std::string> sockets_listening_on(int port) {
+  constexpr std::size_t kAddress = 1, kState = 3, kInode = 9;
+  std::set<std::string> sockets;
+  for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    std::ifstream lines(table);
+    for (std::string line; std::getline(lines, line);) {
+      const std::vector<std::string> fields = words_of(line);
+      if (fields.size() > kInode && fields[kState] == "0A" && fields[kAddress].ends_with(fmt::format(":{:04X}", port)))
+        sockets.insert("socket:[" + fields[kInode] + "]");
+    }
+  }
+  return sockets;
+}
+
+}  // namespace
+
+std::vector<pid_t> process_tree(pid_t root) {
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t process : all_processes()) {
+    const std::string stat = read_small_file(fmt::format("/proc/{}/stat", process)).value_or("");
+    const auto fields = words_of(stat.substr(stat.rfind(')') + 1));  // the name before it may hold spaces
+    if (fields.size() > 1) children.emplace(static_cast<pid_t>(parse_number(fields[1]).value_or(0)), process);
+  }
+  std::vector<pid_t> tree{root};
+  for (std::size_t i = 0; i < tree.size(); ++i) {
+    const auto [first, last] = children.equal_range(tree[i]);
+    for (auto child = first; child != last; ++child) tree.push_back(child->second);
+  }
+  return tree;
+}
+
+bool is_this_machine(const std::string& host) {
+  addrinfo* found = nullptr;
+  const addrinfo hints{.ai_socktype = SOCK_DGRAM};
+  if (::getaddrinfo(host.c_str(), "0", &hints, &found) != 0) return false;
+  bool is_ours = false;
+  for (const addrinfo* one = found; one != nullptr; one = one->ai_next) {
+    const Descriptor probe(::socket(one->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    is_ours = is_ours || ::bind(probe.get(), one->ai_addr, one->ai_addrlen) == 0;
+  }
+  ::freeaddrinfo(found);
+  return is_ours;
+}
+
+std::optional<pid_t> listener_on(int port) {
+  const std::set<std::string> sockets = sockets_listening_on(port);
+  for (const pid_t process : all_processes()) {
+    for (const std::filesystem::path& descriptor : entries_of(fmt::format("/proc/{}/fd", process))) {
+      if (std::error_code gone; sockets.contains(std::filesystem::read_symlink(descriptor, gone))) return process;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace truewatt

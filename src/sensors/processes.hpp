@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace truewatt {
+
+/// A process and its descendants, parents first.
+std::vector<pid_t> process_tree(pid_t root);
+/// Whether a name or address is one of this machine's. Nothing is sent to it.
+bool is_this_machine(const std::string& host);
+/// The process that listens on this TCP port, if this user may see it.
+std::optional<pid_t> listener_on(int port);
+
+}  // namespace truewatt

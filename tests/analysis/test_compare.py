@@ -1,0 +1,54 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import assert_refused, codes, truewatt
+
+
+def write_bench(name, joules, boundary="gpu", driver="550", marginal=True):
+    def figure(size):
+        errors = {"trials_j": 1, "shared_j": 0.02 * size, "below_j": 0, "above_j": 0}
+        return {"energy_j": size, "errors": errors, "idle": "bare"}
+
+    result = {"schema": "truewatt.bench/1", "boundary": boundary, "tolerance": 0.05, "trials": [{}] * 4, "per_token": None}
+    result["per_iteration"] = {"gross": figure(joules), "marginal": figure(joules - 50) if marginal else None}
+    result["devices"] = [{"name": "H100", "facts": {"uuid": "GPU-1", "driver": driver}}]
+    Path(name).write_text(json.dumps(result))
+
+
+@pytest.mark.parametrize(("joules", "verdict", "status"), [(90, "less", 0), (100.5, "cannot tell", 0), (103, "more", 0), (110, "more", 1)])
+def test_verdict_and_gate(joules, verdict, status):
+    write_bench("a.json", 100)
+    write_bench("b.json", joules)
+    done = truewatt("compare", "a.json", "b.json", "--fail-above", "5%", "--json", "-")
+    result = json.loads(done.stdout)
+    assert (result["verdict"], done.returncode) == (verdict, status)
+    assert result["low"] < result["ratio"] == pytest.approx(joules / 100)
+
+
+def test_unlike_results_are_refused_or_warned_of():
+    write_bench("a.json", 100)
+    write_bench("node.json", 100, boundary="node")
+    write_bench("other.json", 100, driver="570", marginal=False)
+    Path("text.json").write_text("{" * 100000)
+    assert_refused(truewatt("compare", "a.json", "node.json"), 1, "boundary")
+    assert_refused(truewatt("compare", "a.json", "other.json", "--marginal"), 1, "no marginal")
+    assert_refused(truewatt("compare", "a.json", "text.json"), 1, "not a whole result")
+    assert "not_alike" in codes(json.loads(truewatt("compare", "a.json", "other.json", "--json", "-").stdout))
+
+
+def test_scaled_boundaries_are_labelled():
+    Path("log.csv").write_text("time [s],gpu0 power [W]\n" + "".join(f"{t},360\n" for t in range(101)))
+    options = ("--node-factor", 1.5, "--pue", 1.2, "--price", 0.25, "--carbon", 400)
+    done = truewatt("analyze", "log.csv", *options, "--json", "scaled.json")
+    result = json.loads(Path("scaled.json").read_text())
+    assert (result["boundary"], result["scaled"]) == ("facility", True)
+    assert result["total"]["energy_j"] == pytest.approx(36000 * 1.8, rel=1e-3)
+    assert result["total"]["cost"] == pytest.approx(0.018 * 0.25, rel=1e-3)
+    assert result["total"]["co2e_g"] == pytest.approx(0.018 * 400, rel=1e-3)
+    assert "scaled" in done.stdout.lower()
+    assert_refused(truewatt("analyze", "log.csv", "--boundary", "node"), 2, "--node-factor")
+    assert_refused(truewatt("analyze", "log.csv", "--boundary", "facility"), 2, "PUE")
+    truewatt("analyze", "log.csv", "--json", "plain.json")
+    assert_refused(truewatt("compare", "plain.json", "scaled.json"), 1, "boundary")
