@@ -11,13 +11,21 @@ def write_bench(name, joules, boundary="gpu", driver="550", marginal=True):
         errors = {"trials_j": 1, "shared_j": 0.02 * size, "below_j": 0, "above_j": 0}
         return {"energy_j": size, "errors": errors, "idle": "bare"}
 
-    result = {"schema": "truewatt.bench/1", "boundary": boundary, "tolerance": 0.05, "trials": [{}] * 4, "per_token": None}
+    result = {
+        "schema": "truewatt.bench/1",
+        "boundary": boundary,
+        "tolerance": 0.05,
+        "trials": [{}] * 4,
+        "per_token": None,
+    }
     result["per_iteration"] = {"gross": figure(joules), "marginal": figure(joules - 50) if marginal else None}
     result["devices"] = [{"name": "H100", "facts": {"uuid": "GPU-1", "driver": driver}}]
     Path(name).write_text(json.dumps(result))
 
 
-@pytest.mark.parametrize(("joules", "verdict", "status"), [(90, "less", 0), (100.5, "cannot tell", 0), (103, "more", 0), (110, "more", 1)])
+@pytest.mark.parametrize(
+    ("joules", "verdict", "status"), [(90, "less", 0), (100.5, "cannot tell", 0), (103, "more", 0), (110, "more", 1)]
+)
 def test_verdict_and_gate(joules, verdict, status):
     write_bench("a.json", 100)
     write_bench("b.json", joules)

@@ -81,7 +81,9 @@ def test_a_failing_command_stops_it_and_cleanup_still_runs(standin):
 
 def test_ctrl_c_keeps_the_finished_trials(standin):
     command = [PROGRAM, "bench", "--json", "-", *SHORT[2:], "--trials", 50, "--", WORK, 0, 300, 0.4]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as running:
         next(line for line in running.stderr if "trial 3 of" in line)
         running.send_signal(signal.SIGINT)
         result = json.loads(running.stdout.read())

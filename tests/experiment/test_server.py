@@ -12,14 +12,16 @@ SHORT = ("--trials", 2, "--trial-time", "0.6s", "--iterations", 1, "--warm-up", 
 
 @pytest.fixture
 def server(standin):
-    Path("prompts.txt").write_text("Why is the sky blue?\n\nName a \"prime\".\n")
+    Path("prompts.txt").write_text('Why is the sky blue?\n\nName a "prime".\n')
     server = ChatServer(standin)
     yield server
     server.close()
 
 
 def drive(server, *options, prompts="prompts.txt", protocol=SHORT):
-    return truewatt("bench", "--openai", server.url, "--model", "m", "--prompts", prompts, "--json", "-", *protocol, *options)
+    return truewatt(
+        "bench", "--openai", server.url, "--model", "m", "--prompts", prompts, "--json", "-", *protocol, *options
+    )
 
 
 def result_of(done):
@@ -38,7 +40,9 @@ def test_tokens_come_from_usage_and_energy_from_the_servers_gpu(server, standin)
     request_j = 0.3 * 500 + decode_s * 300
     assert result["per_token"]["gross"]["energy_j"] == pytest.approx(request_j / TOKENS, rel=0.05)
     assert result["per_1000_requests"]["gross"]["energy_wh"] == pytest.approx(request_j / 3.6, rel=0.05)
-    assert result["per_request"]["marginal"]["energy_j"] == pytest.approx(request_j - 72 * result["duration_s"], rel=0.06)
+    assert result["per_request"]["marginal"]["energy_j"] == pytest.approx(
+        request_j - 72 * result["duration_s"], rel=0.06
+    )
     assert result["prefill"]["energy_j"] == pytest.approx(150, rel=0.1)
     assert result["decode"]["energy_j"] == pytest.approx(decode_s * 300, rel=0.1)
     assert result["time_to_first_token"]["median_s"] >= 0.3
@@ -57,7 +61,9 @@ def test_without_usage_the_count_is_labelled_an_estimate(server):
     assert {"estimated_tokens", "ambiguous_devices"} <= codes(result)
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("error", "out of memory"), ("cut", "cut short"), ("429", "HTTP 429"), ("hang", "timed out")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("error", "out of memory"), ("cut", "cut short"), ("429", "HTTP 429"), ("hang", "timed out")]
+)
 def test_a_failed_request_costs_energy_and_earns_no_tokens(server, fault, cause):
     server.fault, server.fails = fault, lambda number: number % 2 == 0
     result = result_of(drive(server, "--timeout", "0.3s"))

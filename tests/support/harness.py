@@ -95,7 +95,9 @@ class Standin:
         """From now on."""
         with open(os.open(self.power, os.O_RDWR | os.O_CREAT), "r+b", buffering=0) as file:
             count = struct.unpack("Q", file.read(8).ljust(8, b"\0"))[0]
-            os.pwrite(file.fileno(), struct.pack("ddd", time.clock_gettime(time.CLOCK_BOOTTIME), gpu, watts), 8 + 24 * count)
+            os.pwrite(
+                file.fileno(), struct.pack("ddd", time.clock_gettime(time.CLOCK_BOOTTIME), gpu, watts), 8 + 24 * count
+            )
             os.pwrite(file.fileno(), struct.pack("Q", count + 1), 0)
 
     def energy_between(self, start, end, gpu=0):
