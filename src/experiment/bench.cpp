@@ -188,14 +188,18 @@ void Bench::warm_up(const std::vector<int>& subjects) {
 void Bench::plan_phase_shifts(const Measurement& recording, Interval warm_up) {
   const TrialStudy study = study_trial(recording, {"trial", warm_up}, "", {});
   for (const DeviceResult& device : study.result.devices) {
+    const bool has_counter = std::ranges::any_of(study.result.channels, [&](const ChannelResult& one) {
+      return one.channel.device == device.device.id && one.channel.quantity == Quantity::kEnergy && one.samples > 0;
+    });
     for (const ChannelResult& channel : study.result.channels) {
       // Without a counter, a later trial may well use another power channel than this stretch did.
-      const bool may_be_used = channel.channel.device == device.device.id && device.in_total && !device.from_counter;
+      const bool may_be_used = channel.channel.device == device.device.id && device.in_total && !has_counter;
       if (may_be_used && is_part_time(&channel)) shift_period_s_ = std::max(shift_period_s_, channel.model.period_s);
     }
   }
   std::size_t& shifts = options_.protocol.phase_shifts;
-  if (shifts == 0) shifts = shift_period_s_ > 0 ? protocol::kPhaseShifts : 1;
+  is_part_time_ = shift_period_s_ > 0;
+  if (shifts == 0) shifts = is_part_time_ ? protocol::kPhaseShifts : 1;
   if (shift_period_s_ == 0) shift_period_s_ = 0.1;
 }
 
@@ -234,9 +238,20 @@ void Bench::trial(int number) {
   subject.trial_s = stage().now() - origin;
 }
 
+/// Any jitter in the work upsets the even spread of phases, so a part-time sensor can need more than four trials.
+bool Bench::phases_need_more_trials() {
+  constexpr double kWantedSpread = 0.015;
+  constexpr std::size_t kMostTrials = 16;
+  if (!is_part_time_ || options_.protocol.trials != protocol::kTrials) return false;
+  return std::ranges::any_of(result().benchmarks, [](const Benchmark& one) {
+    if (!one.per_iteration || one.trials.size() >= kMostTrials || one.trials.front().phase_shifts == 0) return false;
+    return one.per_iteration->gross.noise_j > kWantedSpread * one.per_iteration->gross.best_j();
+  });
+}
+
 bool Bench::wants_more_trials(double started) {
   const Protocol& asked = options_.protocol;
-  if (!asked.precision) return false;
+  if (!asked.precision) return phases_need_more_trials();
   double reach = 0;
   double lasting = 0;  // what no number of trials takes away
   std::size_t trials = 0;

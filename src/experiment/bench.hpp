@@ -46,6 +46,7 @@ class Bench {
   void find_server();
   void plan_phase_shifts(const Measurement& recording, Interval warm_up);
   void trial(int subject);
+  bool phases_need_more_trials();
   bool wants_more_trials(double started);
   [[nodiscard]] Measurement recording();
   [[nodiscard]] Stage stage() { return {*recorder_, signals_}; }
@@ -59,6 +60,7 @@ class Bench {
   Discovery discovery_;
   std::unique_ptr<Recorder> recorder_;
   std::vector<Subject> subjects_;
+  bool is_part_time_ = false;
   double shift_period_s_ = 0;  ///< of the part-time sensor, if there is one
   TrialCache cache_;
   std::mt19937 random_{std::random_device()()};

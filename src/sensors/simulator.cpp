@@ -71,7 +71,7 @@ double Simulator::now() const { return static_cast<double>(now_ns() - zero_ns_) 
 
 void Simulator::follow_command(double time) {
   if (!command_ || time <= followed_until_) return;
-  const double used = command_->seconds() - cpu_seconds_;
+  const double used = std::max(command_->seconds() - cpu_seconds_, 0.0);
   cpu_seconds_ += used;
   truth_.step(followed_until_, idle_w_ + (busy_w_ - idle_w_) * share_of_load(used / (time - followed_until_)));
   followed_until_ = time;
@@ -108,7 +108,9 @@ void Simulator::read(Pace pace, std::vector<RawSample>& samples) {
       const double value = channels[i].quantity == Quantity::kEnergy
                                ? field.view.count(tick) + idle_w_
                                : field.view.reading(tick) + std::normal_distribution(0.0, kNoiseW)(random_);
-      field.shown = std::llround(value / channels[i].scale);
+      // The last few milliseconds of true power are revised, which must not turn a counter back.
+      const std::int64_t least = channels[i].quantity == Quantity::kEnergy ? field.shown : 0;
+      field.shown = std::max<std::int64_t>(std::llround(value / channels[i].scale), least);
     }
     samples.push_back({static_cast<int>(i), 0, field.shown});
     longest_memory = std::max(longest_memory, field.model.catch_up_s());

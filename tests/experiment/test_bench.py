@@ -27,7 +27,7 @@ def test_a_rhythm_near_the_period_of_a_part_time_sensor(standin):
     standin.set("card=a100,counter=0")
     result = bench("-o", "bench.twr", "--", WORK, 0, 350, 0.05, IDLE_W, 0.049)
     assert failed_checks(result) == set()
-    assert [trial["phase_shifts"] for trial in result["trials"]] == [8] * 4
+    assert {trial["phase_shifts"] for trial in result["trials"]} == {8}
 
     zero = int(query("bench.twr", "SELECT value FROM facts WHERE key = 'start_ns'")[0][0]) * 1e-9
     work = query("bench.twr", "SELECT start_s, end_s FROM events WHERE kind = 'work'")
