@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Speed and memory, each against a baseline from the same run. Exits with 1 if a target is missed.
 
-Usage: speed.py [sampler] [memory] [scale] [marks]
+Usage: speed.py [sampler] [node] [memory] [scale] [marks]
 """
 
 import os
@@ -78,6 +78,22 @@ def sampler(_: Path) -> bool:
     return verdict("run -- true", trivial, 0.5, " s") and all(met)
 
 
+def node(folder: Path) -> bool:
+    """The zones' files stand still, which costs the same to read; outside sysfs each read has to open its file."""
+    for socket in (0, 1):
+        for zone, name in ((f"intel-rapl:{socket}", f"package-{socket}"), (f"intel-rapl:{socket}:0", "dram")):
+            (path := folder / "sys/class/powercap" / zone).mkdir(parents=True)
+            for file, value in (("name", name), ("energy_uj", "1000"), ("max_energy_range_uj", "262143328850")):
+                (path / file).write_text(value)
+    environment = {**os.environ, **STANDIN, "STANDIN": "gpus=8", "TRUEWATT_SYSROOT": str(folder)}
+    with subprocess.Popen([PROGRAM, "run", "--", "sleep", "23"], env=environment, stderr=subprocess.DEVNULL) as run:
+        time.sleep(2)
+        before = cpu_so_far(run)
+        time.sleep(20)
+        percent = 100 * (cpu_so_far(run) - before) / 20
+    return verdict("Share of one core for sampling 8 GPUs and two sockets", percent, 1, "%")
+
+
 def memory(_: Path) -> bool:
     """Eight GPUs at 10 kHz give as many readings in a minute as three hours do at the default rate."""
     environment = {**STANDIN, "STANDIN": "card=h100,gpus=8"}
@@ -133,7 +149,7 @@ def marks(_: Path) -> bool:
 
 
 def main() -> int:
-    parts = {"sampler": sampler, "memory": memory, "scale": scale, "marks": marks}
+    parts = {"sampler": sampler, "node": node, "memory": memory, "scale": scale, "marks": marks}
     with tempfile.TemporaryDirectory() as folder:
         met = [parts[name](Path(folder)) for name in sys.argv[1:] or parts]
     return 0 if all(met) else 1

@@ -16,6 +16,8 @@ install(TARGETS truewatt-nvtx truewatt-kokkos truewatt-cupti DESTINATION ${lib}/
 install(TARGETS truewatt EXPORT truewatt DESTINATION ${lib})
 install(DIRECTORY include/truewatt DESTINATION ${root}${CMAKE_INSTALL_INCLUDEDIR})
 
+install(DIRECTORY packaging/ DESTINATION ${share}/truewatt USE_SOURCE_PERMISSIONS)
+
 # Relative to the file itself, so that the prefix can be chosen at install time.
 file(RELATIVE_PATH TRUEWATT_PC_TO_PREFIX /prefix/${CMAKE_INSTALL_LIBDIR}/pkgconfig /prefix)
 function(truewatt_pkg_config name description libraries)

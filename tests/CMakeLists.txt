@@ -17,6 +17,8 @@ foreach(rocm IN ITEMS amdhip64 hiprtc)
   file(CREATE_LINK libcuda.so.1 ${PROJECT_BINARY_DIR}/standin/lib${rocm}.so SYMBOLIC)
 endforeach()
 add_executable(standin-work standin/work.cpp)
+add_library(standin-kernel MODULE standin/kernel.cpp)
+target_link_libraries(standin-kernel PRIVATE ${CMAKE_DL_LIBS})
 
 # NVIDIA's own headers come from the wheels in requirements-dev.txt.
 file(GLOB wheel_headers ${PROJECT_SOURCE_DIR}/build/venv/lib/*/site-packages/nvidia/*/include)

@@ -4,6 +4,7 @@ import pytest
 
 from evidence.real import DATA, RECORDINGS
 from harness import Standin
+from machine import Machine
 
 
 @pytest.fixture(autouse=True)
@@ -12,13 +13,22 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TRUEWATT_SYSROOT", str(tmp_path / "root"))
     monkeypatch.setenv("TRUEWATT_STATE_DIR", str(tmp_path / "state"))
-    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "NO_COLOR"):
+    for name in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "SLURM_JOB_ID", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture
 def standin(tmp_path, monkeypatch):
     return Standin(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def machine(tmp_path, standin):
+    """It has no NVIDIA driver until the test sets one up."""
+    standin.set("init=9")
+    machine = Machine(tmp_path / "root")
+    yield machine
+    machine.close()
 
 
 @pytest.fixture

@@ -94,6 +94,8 @@ Boundary boundary_of(const std::vector<DeviceResult>& devices) {
     return std::ranges::all_of(
         devices, [&](auto& d) { return !d.in_total || d.device.kind == kind || d.device.kind == or_kind; });
   };
+  if (std::ranges::any_of(devices, [](auto& d) { return d.in_total && d.device.facts.contains(kIncludesCpu); }))
+    return Boundary::kComponents;
   if (all_are(DeviceKind::kGpu, DeviceKind::kGpu)) return Boundary::kGpu;
   if (all_are(DeviceKind::kCpu, DeviceKind::kMemory)) return Boundary::kCpu;
   return all_are(DeviceKind::kNode, DeviceKind::kNode) ? Boundary::kNode : Boundary::kComponents;
@@ -135,6 +137,15 @@ void add_up(Result& result) {
   }
 }
 
+/// A virtual machine shows RAPL zones that never move. Without them the total has a narrower boundary, and is whole.
+bool was_never_connected(const DeviceAnswer& answer, const std::vector<DeviceAnswer>& all) {
+  const auto is_live_sibling = [&](const DeviceAnswer& other) {
+    return other.device.device.kind == answer.device.device.kind && other.device.usage.energy;
+  };
+  return answer.device.device.facts.contains("zone") && std::ranges::none_of(all, is_live_sibling) &&
+         std::ranges::count(answer.warnings, WarningCode::kDeadCounter, &Warning::code) > 0;
+}
+
 /// A device with nothing to show leaves the total, and never counts as 0 J.
 void drop_unread_devices(std::vector<DeviceAnswer>& answers, Result& result) {
   const bool any_energy =
@@ -144,8 +155,10 @@ void drop_unread_devices(std::vector<DeviceAnswer>& answers, Result& result) {
     DeviceResult& device = answer.device;
     if (!device.in_total || (any_energy ? device.usage.energy.has_value() : device.usage.mean_w.has_value())) continue;
     device.in_total = false;
-    device.device.left_out = "gave no usable readings";
+    const bool slept = device.status.contains(Quantity::kAsleep) && device.status.at(Quantity::kAsleep).least > 0;
+    device.device.left_out = slept ? "was asleep throughout" : "gave no usable readings";
     if (cause == nullptr && !answer.warnings.empty()) cause = &answer.warnings.front();
+    if (slept || was_never_connected(answer, answers)) continue;
     result.complete = false;
     result.warnings.push_back(
         {WarningCode::kIncomplete, device.device.id, "it gave no usable readings, so the total leaves it out", ""});

@@ -10,17 +10,6 @@
 namespace truewatt {
 namespace {
 
-double ceiling_of(const Device& device) {
-  constexpr double kOverLimit = 3;  // real cards pass their limit briefly, but not by this much
-  const auto limit = device.facts.find("max_limit_w");
-  if (const auto watts = limit == device.facts.end() ? std::nullopt : parse_number(limit->second); watts > 0) {
-    return kOverLimit * watts.value_or(0);
-  }
-  // A column may hold the sum of a node's devices; only a sentinel such as 65,535 W is out of the question.
-  if (device.kind == DeviceKind::kOther) return PollRules{}.ceiling_w;
-  return device.kind == DeviceKind::kNode ? 1e6 : device.facts.contains("zone") ? 3000 : 30000;
-}
-
 /// Real readings flicker in their last digit, so one that holds still while the device warms or cools is stuck.
 bool looks_stuck(const Measurement& measurement, const Device& device, const PollHealth& health) {
   constexpr double kLongestStillS = 30;
@@ -152,7 +141,7 @@ class Warner {
 
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
-      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_of(device),
+      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_w(device),
             device.kind != DeviceKind::kOther},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
       stuck(health.any_nonzero &&

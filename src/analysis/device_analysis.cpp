@@ -17,6 +17,7 @@ namespace truewatt {
 namespace {
 
 constexpr double kSparsePollS = 0.5;
+constexpr double kWakingS = 0.3;
 constexpr std::size_t kMostCurvePoints = 5'000'000;
 
 // The windows that every channel is asked about, in this order; the others follow.
@@ -43,6 +44,7 @@ class DeviceAnalysis {
       take_snapshot();
     }
     for (const ChannelStudy& study : studies_) {
+      if (study.track->series->size() == 0 && q_.measurement.find(q_.device.id, Quantity::kAsleep) != nullptr) continue;
       const bool matters = &study == total_ || (&study == shape_ && has_regions());
       warn_about_channel(study, matters, total_ != nullptr && total_ != &study && total_->blind_share() < 0.3,
                          answer_.warnings);
@@ -70,7 +72,8 @@ class DeviceAnalysis {
       if (study.is_usable() && window_.length() > 0 && study.covered(window_).length() == window_.length())
         usable_.push_back(&study);
     }
-    if (!usable_.empty() && window_.length() < q_.window.length()) {
+    is_partial_ = !usable_.empty() && window_.length() < q_.window.length();
+    if (is_partial_ && (window_.end < q_.window.end || window_.start > woke_at(q_.measurement, q_.device) + kWakingS)) {
       answer_.complete = false;
       answer_.warnings.push_back({WarningCode::kIncomplete, q_.device.id,
                                   fmt::format("it was read for only {} of {}, and its figure covers only that",
@@ -102,7 +105,7 @@ class DeviceAnalysis {
     const ChannelStudy& dense = power != usable_.end() ? **power : *usable_.front();
     if (const auto command = q_.measurement.lone_command()) {
       windows_[kIdle] = {std::min(dense.health.span.start, command->start), command->start};
-      if (answer_.complete) windows_[kAfter] = {command->end, std::max(command->end, dense.health.span.end)};
+      if (!is_partial_) windows_[kAfter] = {command->end, std::max(command->end, dense.health.span.end)};
     }
     const auto sparse = std::ranges::find_if(
         usable_, [](auto* s) { return s->is_counter() && s->track->channel.poll_s >= kSparsePollS; });
@@ -141,9 +144,9 @@ class DeviceAnalysis {
   }
 
   [[nodiscard]] ChannelEstimate estimate_one(const ChannelStudy& study) const {
-    ChannelRequest request{
-        study.rules,     study.track->channel.model, windows_, window_, answer_.complete ? kAllTime : window_, false,
-        missed_by(study)};
+    ChannelRequest request{study.rules,     study.track->channel.model,       windows_,
+                           window_,         is_partial_ ? window_ : kAllTime, false,
+                           missed_by(study)};
     request.queued = q_.timeline.has(Timing::kHost) && !has_sure_marks() && is_real_gpu();
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
     if (!request.queued) return estimate;
@@ -294,6 +297,7 @@ class DeviceAnalysis {
     device.channel = total_->track->channel.id;
     device.usage = total_->result.usage;
     device.usage.energy = verdict.energy;
+    if (is_partial_ && answer_.complete) device.usage.mean_w = verdict.energy.best_j() / q_.window.length();
     for (const ChannelStudy* study : usable_)
       device.usage.peak_w = std::max(device.usage.peak_w, study->result.usage.peak_w);
     // A counter that is read often needs no undoing, and so shows the parts best too.
@@ -372,6 +376,7 @@ class DeviceAnalysis {
   ChannelStudy* sparse_study_ = nullptr;
   std::optional<SparseCounter> sparse_;
   Interval window_;
+  bool is_partial_ = false;
   std::vector<Interval> windows_;
   std::vector<std::pair<Interval, Activity>> activity_;
   std::size_t first_for_counter_ = 0;

@@ -33,14 +33,45 @@ bool lies_within(DeviceKind kind, Boundary boundary) {
 }
 
 std::string reason_to_leave_out(const Device& device, const AnalysisOptions& options, Boundary boundary) {
+  if (device.facts.contains(kApart)) return device.facts.at(kApart);
   if (!lies_within(device.kind, boundary)) {
-    return device.kind == DeviceKind::kNode ? "holds the other devices"
-           : boundary == Boundary::kNode    ? "is part of the node"
-                                            : "lies outside the boundary";
+    return boundary == Boundary::kNode                                              ? "is part of the node"
+           : device.kind == DeviceKind::kNode || device.kind == DeviceKind::kModule ? "holds other devices"
+                                                                                    : "lies outside the boundary";
   }
   if (options.gpus.empty()) return options.boundary && device.kind != DeviceKind::kGpu ? "" : device.left_out;
   const bool named = std::ranges::any_of(options.gpus, [&](auto& name) { return is_named(device, name); });
   return named || device.kind != DeviceKind::kGpu ? "" : "is not named by --gpu";
+}
+
+/// From its parent outwards.
+std::vector<std::size_t> ancestors_of(std::size_t device, const std::vector<Device>& devices) {
+  std::vector<std::size_t> found;
+  while (!devices[device].parent.empty() && found.size() < devices.size()) {
+    device = std::ranges::find(devices, devices[device].parent, &Device::id) - devices.begin();
+    if (device == devices.size()) break;
+    found.push_back(device);
+  }
+  return found;
+}
+
+/// A node or module stands for its parts only if it is counted. The parts of any other device never count.
+void count_each_part_once(const std::vector<Device>& devices, std::vector<std::string>& reasons) {
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    if (devices[i].kind != DeviceKind::kGpu || reasons[i].empty()) continue;
+    for (const std::size_t outer : ancestors_of(i, devices)) {
+      if (devices[outer].kind == DeviceKind::kModule && reasons[outer].empty())
+        reasons[outer] = "holds a GPU that is left out";
+    }
+  }
+  const std::vector<std::string> on_their_own = reasons;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    for (const std::size_t outer : ancestors_of(i, devices)) {
+      const bool is_container = devices[outer].kind == DeviceKind::kNode || devices[outer].kind == DeviceKind::kModule;
+      if (reasons[i].empty() && (on_their_own[outer].empty() || !is_container))
+        reasons[i] = "is part of " + devices[outer].id;
+    }
+  }
 }
 
 /// What must be measured to give the boundary that is asked for.
@@ -71,8 +102,11 @@ std::vector<std::string> select_devices(const std::vector<Device>& devices, cons
       throw UsageError("--gpu: there is no GPU " + quote(name), "the devices are " + join(ids, ", "));
     }
   }
-  const auto nodes = static_cast<std::size_t>(std::ranges::count(devices, DeviceKind::kNode, &Device::kind));
-  const bool by_node = nodes > 0 && (!is_command || nodes == devices.size());
+  const auto is_part = [](const Device& device) {
+    return device.kind != DeviceKind::kNode && !device.facts.contains(kApart);
+  };
+  const bool has_node = std::ranges::count(devices, DeviceKind::kNode, &Device::kind) > 0;
+  const bool by_node = has_node && (!is_command || std::ranges::none_of(devices, is_part));
   const Boundary boundary = options.boundary.value_or(!options.gpus.empty() ? Boundary::kGpu
                                                       : by_node             ? Boundary::kNode
                                                                             : Boundary::kComponents);
@@ -80,20 +114,14 @@ std::vector<std::string> select_devices(const std::vector<Device>& devices, cons
   std::vector<std::string> reasons;
   reasons.reserve(devices.size());
   for (const Device& device : devices) reasons.push_back(reason_to_leave_out(device, options, boundary));
-  const std::vector<std::string> on_their_own = reasons;
-  for (std::size_t i = 0; i < devices.size(); ++i) {
-    const auto parent = std::ranges::find(devices, devices[i].parent, &Device::id);
-    if (parent == devices.end() || !reasons[i].empty()) continue;
-    if (on_their_own[parent - devices.begin()].empty() || parent->kind != DeviceKind::kNode)
-      reasons[i] = "is part of " + parent->id;
-  }
+  count_each_part_once(devices, reasons);
   if (std::ranges::count(reasons, "") == 0) {
     if (options.boundary) {
       throw UsageError(fmt::format("no sensor lies within the boundary '{}'", name_of(boundary)),
                        "the devices are " + join(ids, ", "));
     }
     throw Error(fmt::format("there is nothing to total: {} {}", ids.front(), reasons.front()),
-                "choose devices with --gpu or --boundary");
+                "choose devices with --gpu, --devices or --boundary");
   }
   return reasons;
 }

@@ -6,6 +6,7 @@
 #include "analysis/excerpt.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "estimate/trials.hpp"
 
 namespace truewatt {
 namespace {
@@ -36,6 +37,9 @@ void split_phases(Measurement recording, std::vector<Event> requests, const Anal
     regions.all.push_back({{first_token, request.time.end}, decode});
   }
   const Interval all{requests.front().time.start, requests.back().time.end};
+  // How the phases' lengths vary between requests stands for how their energies do.
+  std::array<std::vector<Energy>, 2> lengths;
+  for (const Region& region : regions.all) lengths.at(region.name).push_back({region.time.length()});
   for (const Event& other : events_of(recording, "request")) {
     if (other.subject != requests.front().subject || !all.contains(other.time.middle()))
       regions.all.push_back({other.time, regions.names.intern("other")});
@@ -43,8 +47,11 @@ void split_phases(Measurement recording, std::vector<Event> requests, const Anal
   recording.regions = std::move(regions);
   for (const RegionResult& region : analyze(excerpt(std::move(recording), all), options).regions) {
     if (region.name == "other" || !region.energy.resolved()) continue;
-    (region.name == "prefill" ? figures.prefill : figures.decode) =
-        region.energy.scaled(1 / static_cast<double>(requests.size()));
+    Energy each = region.energy.scaled(1 / static_cast<double>(requests.size()));
+    const Energy length =
+        energy_per_unit(lengths.at(region.name == "prefill" ? prefill : decode), std::vector(requests.size(), 1.0));
+    each.noise_j = std::hypot(each.noise_j, length.joules > 0 ? each.joules * length.noise_j / length.joules : 0);
+    (region.name == "prefill" ? figures.prefill : figures.decode) = each;
   }
 }
 

@@ -67,6 +67,18 @@ void summarize_status(const Measurement& measurement, Interval window, DeviceRes
     });
     device.status[quantity] = window.length() > 0 ? summary : StatusSummary{last, last, last};
   }
+  if (const double woke = woke_at(measurement, device.device); woke > window.start) {
+    device.status[Quantity::kAsleep].least = woke >= window.end ? 1 : 0;
+    warnings.push_back({WarningCode::kAsleep, device.device.id,
+                        fmt::format("it was powered down for {}, and was not read then, as that would wake it",
+                                    format_duration(std::min(woke, window.end) - window.start)),
+                        "what it draws asleep and while waking is not counted"});
+  }
+  if (device.status.contains(Quantity::kOtherProcesses) && device.status.at(Quantity::kOtherProcesses).most > 0) {
+    warnings.push_back({WarningCode::kSharedDevice, device.device.id,
+                        "other programs held it meanwhile, and their energy is in its figure",
+                        "measure on a device of your own; truewatt top estimates each one's share"});
+  }
 }
 
 std::vector<std::pair<Interval, Activity>> split_by_activity(const Measurement& measurement, const Device& device,
@@ -106,6 +118,14 @@ bool was_busy_before(const Measurement& measurement, const Device& device) {
   if (utilization != nullptr)
     utilization->series->scan({-kForever, 0}, [&](const Sample& s) { busy = busy || s.value > most_percent; });
   return busy;
+}
+
+double woke_at(const Measurement& measurement, const Device& device) {
+  const Track* asleep = measurement.find(device.id, Quantity::kAsleep);
+  if (asleep == nullptr) return -kForever;
+  double time = kForever;
+  asleep->series->scan(kAllTime, [&](const Sample& s) { time = s.value == 0 ? std::min(time, s.time) : time; });
+  return time;
 }
 
 }  // namespace truewatt

@@ -19,4 +19,7 @@ std::vector<std::pair<Interval, Activity>> split_by_activity(const Measurement& 
 /// Whether utilisation shows work on the device before its command started.
 bool was_busy_before(const Measurement& measurement, const Device& device);
 
+/// When the device first left its sleep; -kForever if it never slept.
+double woke_at(const Measurement& measurement, const Device& device);
+
 }  // namespace truewatt

@@ -23,7 +23,7 @@ struct CharacterizeArguments {
   std::string reference;
   std::string trust;
   RecordOptions record;
-  std::string simulate;
+  SensorOptions sensors;
   LoadChoice load;
   double duration_s = 55;
   bool no_save = false;
@@ -49,7 +49,7 @@ Characterization from_sensor(const CharacterizeArguments& arguments) {
     if (text != shown) print(stderr, shown = text);
   };
   Characterization result = characterize_live(
-      {arguments.simulate, arguments.load, arguments.record, arguments.duration_s, arguments.trust}, progress);
+      {arguments.sensors, arguments.load, arguments.record, arguments.duration_s, arguments.trust}, progress);
   if (terminal) print(stderr, "\r\x1b[K");
   return result;
 }
@@ -91,7 +91,8 @@ class Characterize final : public Command {
     options.text("--reference", "METER.csv", "An external meter's log of the same run, for gain and offset",
                  a.reference);
     const std::size_t for_logs = options.all.size();
-    bind_recording(options, a.record, a.simulate);
+    bind_recording(options, a.record);
+    bind_sensors(options, a.sensors);
     bind_load(options, a.load);
     options.duration("--duration", "About how long to drive the load; by default 55s", a.duration_s);
     for (std::size_t i = 1; i < options.all.size(); ++i)

@@ -45,6 +45,7 @@ std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> analyze_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> sensors_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> characterize_command();
 std::unique_ptr<Command> load_command();

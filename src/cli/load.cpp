@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "experiment/load.hpp"
-#include "sensors/nvidia.hpp"
+#include "sensors/kinds.hpp"
 
 namespace truewatt {
 namespace {
@@ -26,7 +26,7 @@ struct LoadArguments {
 std::unique_ptr<Load> choose_load(const LoadChoice& choice) {
   if (choice.kind == LoadKind::kCpu || choice.kind == LoadKind::kHip) return make_load(*choice.kind, choice.gpu);
   Discovery discovery;
-  discover_nvidia(discovery);
+  discover_nvidia(discovery, {.may_sleep = false});
   std::string gpu = choice.gpu;
   for (const auto& source : discovery.sources) {
     const Device& device = source->devices.front();

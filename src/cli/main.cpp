@@ -1,3 +1,12 @@
-#include "cli/commands.hpp"
+#include <cstdio>
+#include <cstdlib>
 
-int main(int argc, char** argv) { return truewatt::run_program(argc, argv); }
+#include "cli/commands.hpp"
+#include "record/sampler.hpp"
+
+int main(int argc, char** argv) {
+  const int status = truewatt::run_program(argc, argv);
+  if (!truewatt::Sampler::has_left_threads_behind()) return status;
+  std::fflush(nullptr);
+  std::_Exit(status);
+}

@@ -71,7 +71,7 @@ int dispatch(Words words) {
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make : {run_command, analyze_command, bench_command, compare_command, export_command,
+  for (const auto make : {run_command, analyze_command, bench_command, compare_command, sensors_command, export_command,
                           characterize_command, load_command, mark_command, manual_command}) {
     commands.push_back(make());
   }

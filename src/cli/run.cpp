@@ -38,6 +38,9 @@ class Run final : public Command {
 
     Recorder recorder(*discovery, command, live_.recording(), marks.get());
     if (hooks_.kernels) recorder.expect_kernels();
+    if (std::ranges::any_of(discovery->sources, [](const auto& source) { return source->patience_s > 5; }))
+      print_progress(
+          "waiting for dcgm-exporter to refresh, now and after the command; by default it does so every 30 s");
     recorder.lead_in();
     if (const int signal = Child::pending_stop()) return 128 + signal;
     recorder.work_starts(child.process());

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/names.hpp"
 #include "core/sensor_model.hpp"
@@ -15,10 +16,11 @@ using Facts = std::map<std::string, std::string>;
 /// Empty if it is not known.
 inline std::string fact(const Facts& facts, const std::string& key) { return facts.contains(key) ? facts.at(key) : ""; }
 
-enum class DeviceKind { kGpu, kCpu, kMemory, kNode, kOther };
+/// A module holds a GPU and a CPU, and is less than a node.
+enum class DeviceKind { kGpu, kCpu, kMemory, kNode, kOther, kModule };
 template <>
 struct Names<DeviceKind> {
-  static constexpr std::array<std::string_view, 5> kAll{"gpu", "cpu", "memory", "node", "other"};
+  static constexpr std::array<std::string_view, 6> kAll{"gpu", "cpu", "memory", "node", "other", "module"};
 };
 
 /// Something that draws power. Devices form a tree, and a total never holds both a device and its parent.
@@ -30,6 +32,14 @@ struct Device {
   std::string left_out;  ///< why the default total leaves it out; empty if it does not
   Facts facts;           ///< uuid, driver and the like
 };
+
+/// More than the device could ever draw.
+double ceiling_w(const Device& device);
+
+/// A device's fact that keeps it out of every total, and says why.
+constexpr const char* kApart = "apart";
+/// A GPU's fact that its readings include CPU cores.
+constexpr const char* kIncludesCpu = "includes_cpu";
 
 /// What a channel reads. The first five carry energy; the others describe the device's state.
 enum class Quantity {
@@ -47,23 +57,16 @@ enum class Quantity {
   kClockEvents,
   kPowerLimit,
   kProcesses,
+  kMemoryTemperature,
+  kOtherProcesses,
+  kAsleep,
 };
 template <>
 struct Names<Quantity> {
-  static constexpr std::array<std::string_view, 14> kAll{"power",
-                                                         "default_power",
-                                                         "instant_power",
-                                                         "average_power",
-                                                         "energy",
-                                                         "temperature_c",
-                                                         "sm_clock_mhz",
-                                                         "memory_clock_mhz",
-                                                         "utilization_percent",
-                                                         "memory_used_mib",
-                                                         "performance_state",
-                                                         "clock_event_reasons",
-                                                         "enforced_limit_w",
-                                                         "processes"};
+  static constexpr auto kAll = std::to_array<std::string_view>(
+      {"power", "default_power", "instant_power", "average_power", "energy", "temperature_c", "sm_clock_mhz",
+       "memory_clock_mhz", "utilization_percent", "memory_used_mib", "performance_state", "clock_event_reasons",
+       "enforced_limit_w", "processes", "memory_temperature_c", "other_processes", "asleep"});
 };
 
 constexpr bool is_power(Quantity quantity) { return quantity < Quantity::kEnergy; }
@@ -72,6 +75,23 @@ constexpr bool is_status(Quantity quantity) { return quantity > Quantity::kEnerg
 /// Bits of `Quantity::kClockEvents`, as NVML defines them.
 constexpr std::uint64_t kPowerCapEvents = 0x4 | 0x80;
 constexpr std::uint64_t kThermalEvents = 0x20 | 0x40;
+
+inline std::vector<std::string> clock_event_names(std::uint64_t bits) {
+  constexpr std::array kNames{"idle",
+                              "application clocks",
+                              "power cap",
+                              "hardware slowdown",
+                              "sync boost",
+                              "heat",
+                              "heat (hardware)",
+                              "power brake",
+                              "display"};
+  std::vector<std::string> names;
+  for (std::size_t bit = 0; bit < kNames.size(); ++bit) {
+    if (((bits >> bit) & 1U) != 0) names.emplace_back(kNames.at(bit));
+  }
+  return names;
+}
 
 struct Channel {
   std::string id;  ///< such as "gpu0/power"

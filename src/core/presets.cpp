@@ -138,4 +138,28 @@ const Preset* nvidia_preset(std::string_view product, std::string_view architect
   return name.empty() ? nullptr : find_preset(name);
 }
 
+const Preset* amd_preset(std::string_view product) {
+  const std::string name = simplified(product);
+  const auto has_any = [&](std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](auto part) { return contains(name, part); });
+  };
+  if (has_any({"mi300a", "0x74a0"})) return find_preset("mi300a");
+  return has_any({"mi250", "mi210", "mi200", "aldebaran", "0x7408", "0x740c", "0x740f"}) ? find_preset("mi250x")
+                                                                                         : nullptr;
+}
+
+ModelPrior bmc_guess() {
+  return {.candidates = {window(1000, 1000), window(1000, 100), lag(1000, 3000)}, .ranked = false};
+}
+
+ModelPrior exact_counter() {
+  return {.source = ModelSource::kPreset, .name = "stamped", .candidates = {{.period_s = 1e-3}}};
+}
+
+ModelPrior stated_mean(double seconds) {
+  return {.source = ModelSource::kPreset,
+          .name = "stated",
+          .candidates = {{.period_s = std::min(seconds, 1.0), .window_s = seconds}}};
+}
+
 }  // namespace truewatt

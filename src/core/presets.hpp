@@ -32,5 +32,13 @@ std::string preset_names();
 
 /// The preset for an NVIDIA card, from any of its product name, architecture ("ampere") and driver version.
 const Preset* nvidia_preset(std::string_view product, std::string_view architecture, std::string_view driver);
+/// For an AMD card, from its product name or PCI device id ("0x7408").
+const Preset* amd_preset(std::string_view product);
+/// For a BMC, which seldom says how it averages.
+ModelPrior bmc_guess();
+/// For a counter whose samples carry the times at which they were measured.
+ModelPrior exact_counter();
+/// For a reading that its source says is a mean over this long.
+ModelPrior stated_mean(double seconds);
 
 }  // namespace truewatt

@@ -47,6 +47,9 @@ enum class WarningCode {
   kImprecise,
   kNotAlike,
   kSingleRun,
+  kAsleep,
+  kSharedDevice,
+  kFilteredRapl,
 };
 template <>
 struct Names<WarningCode> {
@@ -89,6 +92,9 @@ struct Names<WarningCode> {
       "imprecise",
       "not_alike",
       "single_run",
+      "asleep",
+      "shared_device",
+      "filtered_rapl",
   });
 };
 

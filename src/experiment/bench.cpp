@@ -127,11 +127,11 @@ void Bench::find_server() {
   for (const auto& source : discovery_.sources) {
     if (server != 0) source->command_started(server);
     gpus += source->devices.front().kind == DeviceKind::kGpu ? 1 : 0;
-    const std::vector<pid_t> holders = source->processes();
-    if (std::ranges::find_first_of(holders, family) != holders.end()) used.push_back(source->devices.front().id);
+    const auto is_server = [&](const ProcessUse& use) { return std::ranges::count(family, use.process) > 0; };
+    if (std::ranges::any_of(source->processes(), is_server)) used.push_back(source->devices.front().id);
   }
   note_plan({{"server_gpus", join(used, ",")}});
-  if (used.empty() && gpus > 0 && options_.live.simulate.empty() && options_.live.analysis.gpus.empty()) {
+  if (used.empty() && gpus > 0 && options_.live.sensors.simulate.empty() && options_.live.analysis.gpus.empty()) {
     recorder_->writer().note_warning({WarningCode::kAmbiguousDevices, "",
                                       "it is not known which GPUs the server uses, so all are counted",
                                       "choose with --gpu"});
@@ -241,7 +241,7 @@ void Bench::trial(int number) {
 /// Any jitter in the work upsets the even spread of phases, so a part-time sensor can need more than four trials.
 bool Bench::phases_need_more_trials() {
   constexpr double kWantedSpread = 0.015;
-  constexpr std::size_t kMostTrials = 16;
+  constexpr std::size_t kMostTrials = 12;
   if (!is_part_time_ || options_.protocol.trials != protocol::kTrials) return false;
   return std::ranges::any_of(result().benchmarks, [](const Benchmark& one) {
     if (!one.per_iteration || one.trials.size() >= kMostTrials || one.trials.front().phase_shifts == 0) return false;

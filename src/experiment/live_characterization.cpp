@@ -51,7 +51,9 @@ void keep_target(Discovery& discovery, const LoadChoice& choice) {
   }
   AnalysisOptions options;
   if (!choice.gpu.empty() && choice.kind != LoadKind::kHip) options.gpus = {choice.gpu};
-  if (choice.kind == LoadKind::kCpu && devices.size() > 1) options.boundary = Boundary::kCpu;
+  if (choice.kind == LoadKind::kCpu && devices.size() > 1 && discovery.has(DeviceKind::kCpu))
+    options.boundary = Boundary::kCpu;
+  if (choice.kind != LoadKind::kCpu && discovery.has(DeviceKind::kGpu)) options.boundary = Boundary::kGpu;
   const std::vector<std::string> left_out = select_devices(devices, options, true);
   discovery.sources = {owners.at(std::ranges::find(left_out, "") - left_out.begin())};
   std::erase_if(discovery.warnings, [](const Warning& warning) { return warning.code != WarningCode::kSimulated; });
@@ -165,7 +167,9 @@ class Driver {
 }  // namespace
 
 Characterization characterize_live(const LivePlan& plan, const Progress& progress) {
-  Discovery discovery = discover_sensors(plan.simulate);
+  SensorOptions sensors = plan.sensors;
+  sensors.may_sleep = false;
+  Discovery discovery = discover_sensors(sensors);
   keep_target(discovery, plan.load);
   const std::shared_ptr<Source> source = discovery.sources.front();
   const std::unique_ptr<Load> load = load_for(source, plan.load);

@@ -7,11 +7,12 @@
 #include "core/character.hpp"
 #include "experiment/load.hpp"
 #include "record/recorder.hpp"
+#include "sensors/sensor_options.hpp"
 
 namespace truewatt {
 
 struct LivePlan {
-  std::string simulate;
+  SensorOptions sensors;
   LoadChoice load;
   RecordOptions record;
   double duration_s = 0;

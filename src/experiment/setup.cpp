@@ -1,5 +1,9 @@
 #include "experiment/setup.hpp"
 
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <cmath>
 #include <future>
 #include <thread>
 
@@ -24,23 +28,52 @@ void apply_choices(const LiveOptions& options, Discovery& discovery) {
     apply_sensor_model(options.sensor_model, devices, channels);
     for (const auto& source : discovery.sources) plan_polls(*source, options.record.rate_hz);
   }
-  select_devices(devices, with_choices(options.analysis, {}), true);  // so that a mistake shows before the work
+  // This also shows a mistake before the work.
+  const std::vector<std::string> left_out = select_devices(devices, with_choices(options.analysis, {}), true);
+  auto reason = left_out.begin();
+  for (const auto& source : discovery.sources) {
+    const auto own = std::span(reason, source->devices.size());
+    if (source->is_slow && std::ranges::count(own, "") == 0) source->is_awaited = false;
+    reason += std::ssize(own);
+  }
+}
+
+/// A core outside this process's own set is allowed if the kernel allows it.
+void require_core(double core) {
+  bool allowed = false;
+  std::thread([&] {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(static_cast<int>(core), &only);
+    allowed = core == std::floor(core) && ::sched_setaffinity(0, sizeof only, &only) == 0;
+  }).join();
+  if (!allowed)
+    throw UsageError(fmt::format("--pin: this process may not use a core {:g}", core),
+                     "see taskset -cp $$ for those that it may");
 }
 
 }  // namespace
 
-void bind_recording(Options& options, RecordOptions& record, std::string& simulate) {
+void bind_recording(Options& options, RecordOptions& record) {
   options.text("-o,--output", "FILE", "Keep the raw readings as a recording", record.output);
   options.flag("--force", "Replace an existing recording", record.force);
-  options.text("--simulate", "PRESET", "Use a simulated device in place of real sensors", simulate);
 }
 
-void bind_live(Options& options, LiveOptions& live) {
-  bind_recording(options, live.record, live.simulate);
+void bind_sampling(Options& options, LiveOptions& live) {
+  bind_sensors(options, live.sensors);
   options.number(
       "--rate", "HZ", "Polls of power per second; by default five per update", 0.001, 10000,
       [&](double rate) { live.record.rate_hz = rate; }, "Hz");
+  options.number("--pin", "CORE", "Keep the sampler on this core", 0, CPU_SETSIZE - 1, [&](double core) {
+    require_core(core);
+    live.record.core = static_cast<int>(core);
+  });
   bind_sensor_model(options, live.sensor_model);
+}
+
+void bind_live(Options& options, LiveOptions& live) {
+  bind_recording(options, live.record);
+  bind_sampling(options, live);
   bind_selection(options, live.analysis);
 }
 
@@ -52,7 +85,7 @@ RecordOptions LiveOptions::recording() const {
 
 std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting) {
   using namespace std::chrono_literals;
-  std::packaged_task<Discovery()> task([simulate = options.simulate] { return discover_sensors(simulate); });
+  std::packaged_task<Discovery()> task([sensors = options.sensors] { return discover_sensors(sensors); });
   std::future<Discovery> found = task.get_future();
   std::thread(std::move(task)).detach();
   for (auto waited = 0ms; found.wait_for(50ms) != std::future_status::ready; waited += 50ms) {

@@ -6,6 +6,7 @@
 
 #include "analysis/options.hpp"
 #include "record/recorder.hpp"
+#include "sensors/sensor_options.hpp"
 
 namespace truewatt {
 
@@ -13,14 +14,16 @@ namespace truewatt {
 struct LiveOptions {
   RecordOptions record;
   AnalysisOptions analysis;
-  std::string simulate;
+  SensorOptions sensors;
   std::string sensor_model;
 
   /// With the choices of the analysis, for the recording to keep.
   [[nodiscard]] RecordOptions recording() const;
 };
 
-void bind_recording(Options& options, RecordOptions& record, std::string& simulate);
+void bind_recording(Options& options, RecordOptions& record);
+/// Which sensors to read, and how.
+void bind_sampling(Options& options, LiveOptions& live);
 void bind_live(Options& options, LiveOptions& live);
 
 /// Finds the sensors and applies the options to them. A driver can hang

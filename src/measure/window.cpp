@@ -78,7 +78,7 @@ Shared& Shared::get() {
 }
 
 bool sample_alike(const LiveOptions& a, const LiveOptions& b) {
-  return a.simulate == b.simulate && a.sensor_model == b.sensor_model && a.record.rate_hz == b.record.rate_hz;
+  return a.sensors == b.sensors && a.sensor_model == b.sensor_model && a.record.rate_hz == b.record.rate_hz;
 }
 
 }  // namespace

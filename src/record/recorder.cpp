@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/error.hpp"
+#include "record/child.hpp"
 #include "sensors/host.hpp"
 #include "store/profile.hpp"
 
@@ -47,7 +48,7 @@ double tail_s(const std::vector<std::shared_ptr<Source>>& sources, double work_s
   double tail = 0;
   for (const auto& source : sources) {
     for (std::size_t i = 0; i < source->channels.size(); ++i) {
-      if (source->paces[i] != Pace::kFast) continue;
+      if (source->paces[i] != Pace::kFast || !source->is_waited_for()) continue;
       const double wait = catch_up_s(source->channels[i]);
       double& least = quickest.try_emplace(source->channels[i].device, wait).first->second;
       least = std::min(least, wait);
@@ -96,15 +97,16 @@ Recorder::Recorder(const Discovery& discovery, std::vector<std::string> argument
       writer_(options.output, options.force, head_of(discovery, std::move(arguments), options.choices)),
       marks_(marks, discovery.gpus, writer_),
       has_marks_(marks != nullptr) {
-  sampler_.emplace(sources_, !options.rate_hz);
+  sampler_.emplace(sources_, !options.rate_hz, options.core);
 }
 
 Recorder::~Recorder() { stop_committing(); }
 
 void Recorder::wait_for_edge(std::int64_t since_ns, double least_s) const {
-  constexpr double kPatienceS = 0.15;  // with a counter that does not update
+  constexpr double kPastHurryS = 2;  // from then on, Ctrl-C ends the wait
   std::this_thread::sleep_for(std::chrono::duration<double>(least_s - seconds_since(since_ns)));
-  while (!sampler_->edge_is_settled() && seconds_since(since_ns) < least_s + kPatienceS)
+  const auto waited_s = [&] { return seconds_since(since_ns) - least_s; };
+  while (!sampler_->edge_is_settled(waited_s()) && (waited_s() < kPastHurryS || Child::pending_stop() == 0))
     std::this_thread::sleep_for(2ms);
 }
 
@@ -112,7 +114,8 @@ void Recorder::lead_in() {
   double period = 0.08;  // enough for a quick counter to show idle power
   for (const auto& source : sources_) {
     for (const Channel& channel : source->channels) {
-      if (!is_status(channel.quantity)) period = std::max(period, expected_period_s(channel));
+      if (!is_status(channel.quantity) && source->is_waited_for())
+        period = std::max(period, expected_period_s(channel));
     }
   }
   wait_for_edge(zero_ns_, std::min(period, 2.0) + 0.025);

@@ -19,7 +19,8 @@ struct RecordOptions {
   std::string output;  ///< empty for a scratch file
   bool force = false;
   std::optional<double> rate_hz;
-  Facts choices;  ///< kept for the analysis
+  std::optional<int> core;  ///< for the sampler
+  Facts choices;            ///< kept for the analysis
 };
 
 /// Plans the polls of the discovered sources, and gives their channels the models of local profiles where there are

@@ -1,5 +1,7 @@
 #include "record/sampler.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -21,7 +23,9 @@ constexpr double kOffBeat = 0.9618;
 constexpr std::int64_t kLockOnPollNs = 4'300'000;
 constexpr std::int64_t kLockOnForNs = 1000 * kMillisecond;
 constexpr std::int64_t kSlowReadNs = 2 * kMillisecond;
-constexpr std::int64_t kHungReadNs = 100 * kMillisecond;
+constexpr std::int64_t kHungReadNs = 40 * kMillisecond;
+
+std::atomic<bool> threads_left_behind = false;
 
 std::int64_t to_ns(double seconds) { return std::llround(seconds * 1e9); }
 
@@ -48,6 +52,8 @@ struct Task {
   int thread = 0;
   std::int64_t reading_since_ns = 0;  // 0 while it is not being read
   int slow_reads = 0;
+  std::int64_t shortest_ns = 0;
+  std::vector<std::int64_t> news_ns;  // per channel, for a source with patience: when its last sample was measured
 
   // Of the sparse counter, within the present edge.
   std::int64_t last_count = RawSample::kFailed;
@@ -68,6 +74,8 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   bool stopping = false;
   int threads_started = 0;
   int threads_running = 0;
+  std::int64_t edge_ns = now_ns();
+  std::optional<int> core;
 
   int start_thread() {
     ++threads_running;
@@ -75,14 +83,36 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     return threads_started++;
   }
 
+  void pin() const {
+    if (!core) return;
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(*core, &only);
+    ::sched_setaffinity(0, sizeof only, &only);
+  }
+
+  /// Moves the other sources away from one that hangs, for as long as any share a thread.
+  void watch() {
+    pin();
+    const auto shares = [&](const Task& task) { return std::ranges::count(tasks, task.thread, &Task::thread) > 1; };
+    std::unique_lock lock(mutex);
+    while (!stopping && std::ranges::any_of(tasks, shares)) {
+      changed.wait_for(lock, std::chrono::nanoseconds(2 * kHungReadNs));
+      if (!stopping) rescue_from_hung_reads();
+    }
+    --threads_running;
+    changed.notify_all();
+  }
+
   void run(int id) {
+    pin();
     std::vector<RawSample> read;
     std::unique_lock lock(mutex);
     while (!stopping) {
       std::int64_t next_ns = kNever;
       std::int64_t now = now_ns();
       for (Task& task : tasks) {
-        for (std::size_t pace = 0; pace < kPaces && task.thread == id; ++pace) {
+        for (std::size_t pace = 0; pace < kPaces && task.thread == id && !stopping; ++pace) {
           // A read that is nearly due rides along with this wake-up.
           const std::int64_t early = std::min(interval_of(task, pace, now) / 8, task.interval_ns[0] / 2);
           if (task.due_ns[pace] - early <= now) now = poll(task, pace, now, read, lock);
@@ -111,8 +141,8 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   [[nodiscard]] std::int64_t interval_of(const Task& task, std::size_t pace, std::int64_t now) const {
     const std::int64_t planned = task.interval_ns[pace];
     if (static_cast<Pace>(pace) == Pace::kFast) {
-      if (now < lock_on_until_ns) return std::min(planned, kLockOnPollNs);
-      return in_edge ? std::min(planned, std::max(task.period_ns / 2, 20 * kMillisecond)) : planned;
+      if (now < lock_on_until_ns) return std::min(planned, std::max(kLockOnPollNs, task.shortest_ns));
+      return in_edge ? std::min(planned, std::max({task.period_ns / 2, 20 * kMillisecond, task.shortest_ns})) : planned;
     }
     if (static_cast<Pace>(pace) == Pace::kStatus || !in_edge || task.settled) return planned;
     // Some counters lose energy with each read. Before the work that is harmless; after it, reads are rationed.
@@ -133,6 +163,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     for (const RawSample& sample : read) {
       samples.push_back(
           {sample.channel + task.first_channel, before + (after - before) / 2, sample.count, sample.age_ns});
+      if (!task.news_ns.empty()) task.news_ns[sample.channel] = before - sample.age_ns;
     }
     if (static_cast<Pace>(pace) == Pace::kSparse && edge == edges && !read.empty())
       watch_counter(task, read.front().count);
@@ -181,18 +212,20 @@ void plan_polls(Source& source, std::optional<double> rate_hz) {
   for (std::size_t i = 0; i < source.channels.size(); ++i) {
     if (source.paces[i] != Pace::kFast) continue;
     const double by_default = std::max(expected_period_s(source.channels[i]) / 5 * kOffBeat, kShortestDefaultPollS);
-    fast_s = std::min(fast_s, rate_hz ? 1 / *rate_hz : by_default);
+    fast_s = std::min(fast_s, std::max(rate_hz ? 1 / *rate_hz : by_default, source.shortest_wait_s));
   }
   for (std::size_t i = 0; i < source.channels.size(); ++i)
     source.channels[i].poll_s = source.paces[i] == Pace::kFast ? fast_s : 1;
 }
 
-Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on)
+Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on, std::optional<int> core)
     : shared_(std::make_shared<Shared>()) {
   const std::int64_t now = now_ns();
   int channels = 0;
   for (const auto& source : sources) {
     Task& task = shared_->tasks.emplace_back(Task{source, channels});
+    task.shortest_ns = to_ns(source->shortest_wait_s);
+    if (source->patience_s > 0) task.news_ns.resize(source->channels.size());
     for (std::size_t i = 0; i < source->channels.size(); ++i, ++channels) {
       const auto pace = static_cast<std::size_t>(source->paces[i]);
       task.interval_ns[pace] = std::min(task.interval_ns[pace], to_ns(source->channels[i].poll_s));
@@ -202,8 +235,15 @@ Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_
     }
   }
   shared_->lock_on_until_ns = lock_on ? now + kLockOnForNs : 0;
+  shared_->core = core;
   const std::lock_guard lock(shared_->mutex);
-  shared_->start_thread();
+  std::optional<int> common;
+  for (Task& task : shared_->tasks) {
+    if (!task.source->is_slow && !common) common = shared_->start_thread();
+    task.thread = task.source->is_slow ? shared_->start_thread() : common.value_or(0);
+  }
+  ++shared_->threads_running;
+  std::thread([self = shared_] { self->watch(); }).detach();
 }
 
 Sampler::~Sampler() {
@@ -213,12 +253,16 @@ Sampler::~Sampler() {
   const bool all_ended =
       shared_->changed.wait_for(lock, std::chrono::milliseconds(200), [&] { return shared_->threads_running == 0; });
   // Drivers are shut down here, not by a thread that is still on its way out when the program ends.
-  if (all_ended) shared_->tasks.clear();
+  for (Task& task : shared_->tasks) {
+    if (task.reading_since_ns == 0) task.source.reset();
+  }
+  if (!all_ended) threads_left_behind = true;
 }
 
 void Sampler::begin_edge() {
   const std::lock_guard lock(shared_->mutex);
   ++shared_->edges;
+  shared_->edge_ns = now_ns();
   shared_->in_edge = true;
   const std::int64_t now = now_ns();
   for (Task& task : shared_->tasks) {
@@ -246,16 +290,22 @@ void Sampler::set_counter_interval(double seconds) {
   shared_->changed.notify_all();
 }
 
-bool Sampler::edge_is_settled() const {
+bool Sampler::edge_is_settled(double waited_s) const {
+  constexpr double kCounterPatienceS = 0.15;
   const std::lock_guard lock(shared_->mutex);
-  return std::ranges::all_of(shared_->tasks, [](const Task& task) {
+  return std::ranges::all_of(shared_->tasks, [&](const Task& task) {
+    if (!task.source->is_waited_for() || waited_s > std::max(task.source->patience_s, kCounterPatienceS)) return true;
+    for (std::size_t i = 0; i < task.news_ns.size(); ++i) {
+      if (task.source->paces[i] == Pace::kFast && task.news_ns[i] < shared_->edge_ns) return false;
+    }
     return task.settled || task.due_ns[static_cast<std::size_t>(Pace::kSparse)] == kNever;
   });
 }
 
+bool Sampler::has_left_threads_behind() { return threads_left_behind; }
+
 std::vector<RawSample> Sampler::take() {
   const std::lock_guard lock(shared_->mutex);
-  shared_->rescue_from_hung_reads();
   std::vector<RawSample> taken = shared_->samples;
   shared_->samples.clear();
   return taken;

@@ -21,7 +21,7 @@ void plan_polls(Source& source, std::optional<double> rate_hz);
 class Sampler {
  public:
   /// With `lock_on`, polls start out faster than planned, to find the sensors' ticks.
-  Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on);
+  Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on, std::optional<int> core = {});
   /// Leaves behind any thread that is stuck in a read.
   ~Sampler();
   Sampler(const Sampler&) = delete;
@@ -31,13 +31,16 @@ class Sampler {
   /// channel is polled slowly. A sampler starts in one.
   void begin_edge();
   void end_edge();
-  /// Whether every sparse counter has updated since the edge began.
-  [[nodiscard]] bool edge_is_settled() const;
+  /// Whether every sparse counter and every source with patience has had news since the edge began, or has been waited
+  /// for long enough.
+  [[nodiscard]] bool edge_is_settled(double waited_s) const;
+  /// Whether any sampler has. The libraries that such a thread is in must not be shut down at exit.
+  static bool has_left_threads_behind();
 
   /// Changes the time between reads of sparse counters, from now on.
   void set_counter_interval(double seconds);
 
-  /// The samples since the last call. Call it a few times a second: it also looks after hung sources.
+  /// The samples since the last call.
   std::vector<RawSample> take();
 
  private:

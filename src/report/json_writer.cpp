@@ -108,6 +108,21 @@ void JsonWriter::cost(const Scaling& scaling, const Energy& value) {
   }
 }
 
+void JsonWriter::live_device(const LiveDevice& live) {
+  text("id", live.device.id);
+  text("kind", name_of(live.device.kind));
+  text("name", live.device.name);
+  text("parent", live.device.parent);
+  flag("in_total", live.in_total);
+  text("left_out", live.device.left_out);
+  number("power_w", live.watts);
+  facts("facts", live.device.facts);
+  object("status", [&] {
+    for (const auto& entry : live.status) number(name_of(entry.first), entry.second);
+  });
+  array("clock_events", clock_event_names(live.clock_events()), [&](const std::string& name) { text("", name); });
+}
+
 void JsonWriter::status(const DeviceResult& device) {
   object("status", [&] {
     for (const auto& entry : device.status) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/energy.hpp"
+#include "core/live_state.hpp"
 #include "core/result.hpp"
 #include "core/sensor_model.hpp"
 #include "core/warning.hpp"
@@ -46,6 +47,8 @@ class JsonWriter {
   /// The cost and emissions of this energy, as far as their rates are known.
   void cost(const Scaling& scaling, const Energy& value);
   void status(const DeviceResult& device);
+  /// As members of the open object.
+  void live_device(const LiveDevice& live);
   /// The six terms, as members of the open object.
   void model_terms(const SensorModel& model);
   void warnings(const std::vector<Warning>& all);

@@ -211,9 +211,12 @@ std::string describe_coverage(const Result& result) {
                        ids, scaling.node_factor ? fmt::format(" x {:g} for the node", *scaling.node_factor) : "",
                        scaling.pue ? fmt::format(" x PUE {:g}", *scaling.pue) : "");
   }
-  if (unknown_kind) return ids + "; the log does not say what that is";
+  if (unknown_kind && !result.command) return ids + "; the log does not say what that is";
   std::vector<std::string> missing;
-  if (result.boundary != Boundary::kNode) {
+  const bool is_mixed = unknown_kind || has(DeviceKind::kModule) || std::ranges::any_of(result.devices, [](auto& d) {
+                          return d.in_total && d.device.facts.contains(kIncludesCpu);
+                        });
+  if (result.boundary != Boundary::kNode && !is_mixed) {
     if (!has(DeviceKind::kGpu)) missing.emplace_back("GPUs");
     if (!has(DeviceKind::kCpu)) missing.emplace_back("CPU");
     if (!has(DeviceKind::kMemory)) missing.emplace_back("DRAM");

@@ -1,78 +1,96 @@
 #include "sensors/discover.hpp"
 
 #include <fmt/format.h>
-#include <sched.h>
-#include <unistd.h>
+
+#include <algorithm>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "sensors/host.hpp"
-#include "sensors/nvidia.hpp"
-#include "sensors/rapl.hpp"
+#include "sensors/device_tree.hpp"
+#include "sensors/kinds.hpp"
 #include "sensors/simulator.hpp"
+#include "sensors/subset.hpp"
 
 namespace truewatt {
 namespace {
 
-bool slurm_gives_some_cores() {
-  cpu_set_t allowed;
-  return environment("SLURM_JOB_ID") && ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-         CPU_COUNT(&allowed) < ::sysconf(_SC_NPROCESSORS_ONLN);
-}
+struct SensorKind {
+  std::string_view name;
+  void (*discover)(Discovery&, const SensorOptions&);
+};
 
-void leave_out_hidden_gpus(Discovery& discovery) {
-  const auto reasons = discovery.gpus.hidden_here(discovery.warnings);
-  for (const auto& source : discovery.sources) {
-    for (Device& device : source->devices) {
-      if (reasons.contains(device.id)) device.left_out = reasons.at(device.id);
-    }
-  }
-}
+// Of two views of one device, the earlier is used. Of several views of the whole node, the later holds the earlier.
+constexpr auto kSensorKinds = std::to_array<SensorKind>({
+    {"nvidia", discover_nvidia},
+    {"amd", discover_amd},
+    {"intel", discover_intel},
+    {"dcgm", discover_dcgm},
+    {"rapl", discover_rapl},
+    {"jetson", discover_jetson},
+    {"hwmon", discover_hwmon},
+    {"battery", discover_battery},
+    {"acpi", discover_acpi},
+    {"cray", discover_cray},
+    {"ipmi", discover_ipmi},
+    {"redfish", discover_redfish},
+    {"meter", discover_meter},
+});
 
-/// A package's energy belongs to every job on it, so a job that holds only part of the node is not charged with it.
-void leave_out_shared_parts(Discovery& discovery) {
-  int gpus = 0;
-  int visible = 0;
-  for (const auto& source : discovery.sources) {
-    for (const Device& device : source->devices) {
-      gpus += device.kind == DeviceKind::kGpu ? 1 : 0;
-      visible += device.kind == DeviceKind::kGpu && device.left_out.empty() ? 1 : 0;
-    }
+void discover_real(Discovery& discovery, const SensorOptions& options) {
+  for (const std::string& kind : options.kinds) {
+    if (std::ranges::count(kSensorKinds, kind, &SensorKind::name) == 0)
+      throw UsageError("--sensors: there is no kind " + quote(kind), "use any of " + join(sensor_kinds(), ", "));
   }
-  if (visible == 0 || (visible == gpus && !slurm_gives_some_cores())) return;
-  for (const auto& source : discovery.sources) {
-    for (Device& device : source->devices) {
-      if (device.kind != DeviceKind::kGpu) device.left_out = "is shared, as the job holds only part of the node";
-    }
+  for (const SensorKind& kind : kSensorKinds) {
+    const bool needs_address = kind.name == "dcgm" || kind.name == "redfish" || kind.name == "meter";
+    if (options.kinds.empty() || needs_address || std::ranges::count(options.kinds, kind.name) > 0)
+      kind.discover(discovery, options);
   }
+  for (const auto& absence : discovery.absences) {
+    if (absence.hardware_present && options.devices.empty())
+      discovery.warnings.push_back({WarningCode::kNotCovered, absence.kind, absence.why, absence.remedy});
+  }
+  arrange_devices(discovery);
 }
 
 }  // namespace
 
-Discovery discover_sensors(const std::string& simulate) {
+std::vector<std::string> sensor_kinds() {
+  std::vector<std::string> names;
+  for (const SensorKind& kind : kSensorKinds) names.emplace_back(kind.name);
+  return names;
+}
+
+Discovery look_for_sensors(const SensorOptions& options) {
   Discovery discovery;
-  if (!simulate.empty()) {
-    discovery.sources.push_back(std::make_shared<Simulator>(simulate));
+  if (options.simulate.empty()) {
+    discover_real(discovery, options);
+  } else {
+    discovery.sources.push_back(std::make_shared<Simulator>(options.simulate));
     discovery.warnings.push_back(
         {WarningCode::kSimulated, "",
          "these figures come from a simulated device and say nothing about this machine's energy", ""});
-    return discovery;
   }
-  for (const auto discover : {discover_nvidia, discover_rapl}) discover(discovery);
-  if (discovery.sources.empty()) {
-    std::string cause = "no power sensor can be read here";
-    for (const auto& absence : discovery.absences) {
+  if (!discovery.sources.empty()) keep_chosen(discovery, options);
+  return discovery;
+}
+
+Discovery discover_sensors(const SensorOptions& options) {
+  Discovery discovery = look_for_sensors(options);
+  if (!discovery.sources.empty()) return discovery;
+  std::string cause = "no power sensor can be read here";
+  std::vector<std::string> others;
+  for (const auto& absence : discovery.absences) {
+    if (absence.remedy.empty()) {
+      others.push_back(absence.kind);
+    } else {
       cause += fmt::format("\n  {}: {}\n    {}", absence.kind, printable(absence.why), printable(absence.remedy));
     }
-    throw Error(cause, "fix one of the above; to try truewatt without a sensor, add --simulate a100");
   }
-  for (const auto& absence : discovery.absences) {
-    if (absence.hardware_present)
-      discovery.warnings.push_back({WarningCode::kNotCovered, absence.kind, absence.why, absence.remedy});
-  }
-  leave_out_hidden_gpus(discovery);
-  leave_out_shared_parts(discovery);
-  return discovery;
+  if (!others.empty()) cause += "\n  not found either: " + join(others, ", ");
+  throw Error(cause,
+              "fix one of the above, or give --redfish, --dcgm-exporter or --meter; to try truewatt without a sensor, "
+              "add --simulate a100");
 }
 
 }  // namespace truewatt

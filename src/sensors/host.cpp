@@ -7,24 +7,16 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
-#include <ctime>
-
-#include <algorithm>
 #include <cstring>
+
 #include "core/text.hpp"
-#include "sensors/source.hpp"
 
 namespace truewatt {
-
-std::int64_t now_ns() {
-  timespec now{};
-  ::clock_gettime(CLOCK_BOOTTIME, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
 
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
@@ -68,9 +60,7 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
 
-NumberFile::NumberFile(std::filesystem::path path) : path_(std::move(path)) {}
-
-std::optional<std::int64_t> NumberFile::read() {
+std::optional<std::string_view> PolledFile::read(std::span<char> buffer) {
   // Outside sysfs, as in a tree that a daemon mirrors into a container, the file may be replaced at any time.
   if (!in_sysfs_) {
     const bool is_first = file_.get() < 0;
@@ -79,14 +69,31 @@ std::optional<std::int64_t> NumberFile::read() {
     struct statfs system {};
     in_sysfs_ = is_first && ::fstatfs(file_.get(), &system) == 0 && system.f_type == SYSFS_MAGIC;
   }
-  std::array<char, 32> buffer{};
   const ssize_t size = ::pread(file_.get(), buffer.data(), buffer.size(), 0);
-  if (size < 0) return std::nullopt;
-  const std::string_view text = trim({buffer.data(), static_cast<std::size_t>(size)});
+  if (size >= 0) return std::string_view(buffer.data(), static_cast<std::size_t>(size));
+  if (errno == ENODEV) {  // its driver was reloaded, and the name now stands for a new file
+    in_sysfs_ = false;
+    file_ = Descriptor();
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> PolledFile::number() {
+  std::array<char, 32> buffer{};
+  const auto content = read(buffer);
+  if (!content) return std::nullopt;
+  const std::string_view text = trim(*content);
   std::int64_t value = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{}) return value;
   errno = ENODATA;
   return std::nullopt;
+}
+
+std::string text_in(const std::filesystem::path& path) { return read_small_file(path).value_or(""); }
+
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
 }
 
 SharedLibrary::SharedLibrary(const char* name) : handle_(::dlopen(name, RTLD_NOW | RTLD_LOCAL)) {

@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
-
 #include <vector>
+
 #include "core/channel.hpp"
 
 namespace truewatt {
@@ -15,6 +16,9 @@ namespace truewatt {
 std::filesystem::path host_path(const std::filesystem::path& relative);
 /// The trimmed content of a small file, or nothing if it cannot be read.
 std::optional<std::string> read_small_file(const std::filesystem::path& path);
+/// The same, but empty if it cannot be read.
+std::string text_in(const std::filesystem::path& path);
+bool is_present(const std::filesystem::path& path);
 /// What a folder holds, with "card2" before "card10". Empty if it cannot be read.
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 std::optional<std::string> environment(const char* name);
@@ -37,12 +41,12 @@ class Descriptor {
   int number_;
 };
 
-/// A file that holds one whole number, read again and again without opening it each time.
-class NumberFile {
+/// A file that is read again and again without opening it each time. Both reads set errno when they give nothing.
+class PolledFile {
  public:
-  explicit NumberFile(std::filesystem::path path);
-  /// Sets errno when it gives nothing.
-  std::optional<std::int64_t> read();
+  explicit PolledFile(std::filesystem::path path) : path_(std::move(path)) {}
+  std::optional<std::string_view> read(std::span<char> buffer);
+  std::optional<std::int64_t> number();
 
  private:
   std::filesystem::path path_;

@@ -18,10 +18,12 @@ std::string HttpClient::fetch(const HttpRequest& request) {
   std::string body;
   const HttpOutcome outcome =
       send(request, [&](long /*status*/, std::string_view piece) { return (body += piece).size() <= kLargest; });
-  if (body.size() > kLargest) throw Error("its answer is larger than 16 MiB", "check the address");
-  if (!outcome.failure.empty()) throw Error(outcome.failure, "check the address and the network");
+  if (body.size() > kLargest)
+    throw Error(printable(request.url) + ": the answer is larger than 16 MiB", "check the address");
+  if (!outcome.failure.empty())
+    throw Error(printable(request.url) + ": " + outcome.failure, "check the address and the network");
   if (outcome.status == 200) return body;
-  throw Error(fmt::format("HTTP {}", outcome.status),
+  throw Error(fmt::format("{}: HTTP {}", printable(request.url), outcome.status),
               outcome.status == 401 || outcome.status == 403 ? "check the credentials" : "check the address");
 }
 
@@ -41,11 +43,14 @@ HttpOutcome HttpClient::send(const HttpRequest& /*request*/,
 
 namespace {
 
-#define TRUEWATT_CURL_FUNCTIONS(X)                                                                                  \
-  X(global_init)                                                                                                    \
-  X(easy_init)                                                                                                      \
-  X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all) \
-      X(url) X(url_set) X(url_get) X(url_cleanup) X(free)
+#define TRUEWATT_CURL_FUNCTIONS(X)                                                                               \
+  X(global_init)                                                                                                 \
+  X(easy_init)                                                                                                   \
+  X(easy_cleanup)                                                                                                \
+  X(easy_setopt)                                                                                                 \
+  X(easy_perform)                                                                                                \
+  X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) \
+      X(free)
 
 /// Opened on first use: linking it would load some thirty libraries into every run.
 struct Curl {

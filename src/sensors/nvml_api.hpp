@@ -9,14 +9,19 @@ using Status = int;
 constexpr Status kSuccess = 0;
 constexpr Status kNotSupported = 3;
 constexpr Status kNoPermission = 4;
+constexpr Status kNotFound = 6;
 constexpr Status kInsufficientSize = 7;
 constexpr Status kDriverNotLoaded = 9;
 constexpr Status kFunctionNotFound = 13;
 constexpr Status kGpuIsLost = 15;
 constexpr Status kVersionMismatch = 18;
 
+constexpr unsigned kScopeModule = 1;
+constexpr unsigned kScopeMemory = 2;
+constexpr unsigned kFieldMemoryTemperature = 82;
 constexpr unsigned kFieldPowerAverage = 185;
 constexpr unsigned kFieldPowerInstant = 186;
+constexpr unsigned kClockGraphics = 0;
 constexpr unsigned kClockSm = 1;
 constexpr unsigned kClockMemory = 2;
 constexpr unsigned kTemperatureGpu = 0;
@@ -61,6 +66,12 @@ struct ProcessInfo {
   unsigned compute_instance;
 };
 
+struct ProcessSample {
+  unsigned process;
+  unsigned long long time_us;
+  unsigned busy, memory, encoder, decoder;
+};
+
 struct PciInfo {
   char legacy_bus_id[16];
   unsigned domain, bus, device, device_id, subsystem_id;
@@ -68,31 +79,35 @@ struct PciInfo {
 };
 
 // Each entry: the member's name here, the exported symbol, and its parameters.
-#define TRUEWATT_NVML_FUNCTIONS(X)                                                              \
-  X(init, nvmlInit_v2, ())                                                                      \
-  X(shutdown, nvmlShutdown, ())                                                                 \
-  X(driver_version, nvmlSystemGetDriverVersion, (char*, unsigned))                              \
-  X(count, nvmlDeviceGetCount_v2, (unsigned*))                                                  \
-  X(handle, nvmlDeviceGetHandleByIndex_v2, (unsigned, Handle*))                                 \
-  X(name, nvmlDeviceGetName, (Handle, char*, unsigned))                                         \
-  X(uuid, nvmlDeviceGetUUID, (Handle, char*, unsigned))                                         \
-  X(pci, nvmlDeviceGetPciInfo_v3, (Handle, PciInfo*))                                           \
-  X(architecture, nvmlDeviceGetArchitecture, (Handle, unsigned*))                               \
-  X(power, nvmlDeviceGetPowerUsage, (Handle, unsigned*))                                        \
-  X(fields, nvmlDeviceGetFieldValues, (Handle, int, FieldValue*))                               \
-  X(energy, nvmlDeviceGetTotalEnergyConsumption, (Handle, unsigned long long*))                 \
-  X(temperature, nvmlDeviceGetTemperature, (Handle, unsigned, unsigned*))                       \
-  X(clock, nvmlDeviceGetClockInfo, (Handle, unsigned, unsigned*))                               \
-  X(utilization, nvmlDeviceGetUtilizationRates, (Handle, Utilization*))                         \
-  X(memory, nvmlDeviceGetMemoryInfo, (Handle, Memory*))                                         \
-  X(performance_state, nvmlDeviceGetPerformanceState, (Handle, unsigned*))                      \
-  X(clock_events, nvmlDeviceGetCurrentClocksEventReasons, (Handle, unsigned long long*))        \
-  X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons, (Handle, unsigned long long*)) \
-  X(enforced_limit, nvmlDeviceGetEnforcedPowerLimit, (Handle, unsigned*))                       \
-  X(default_limit, nvmlDeviceGetPowerManagementDefaultLimit, (Handle, unsigned*))               \
-  X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, (Handle, unsigned*, unsigned*))  \
-  X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Handle, unsigned*, ProcessInfo*))      \
-  X(mig_count, nvmlDeviceGetMaxMigDeviceCount, (Handle, unsigned*))                             \
+#define TRUEWATT_NVML_FUNCTIONS(X)                                                                             \
+  X(init, nvmlInit_v2, ())                                                                                     \
+  X(shutdown, nvmlShutdown, ())                                                                                \
+  X(driver_version, nvmlSystemGetDriverVersion, (char*, unsigned))                                             \
+  X(count, nvmlDeviceGetCount_v2, (unsigned*))                                                                 \
+  X(handle, nvmlDeviceGetHandleByIndex_v2, (unsigned, Handle*))                                                \
+  X(name, nvmlDeviceGetName, (Handle, char*, unsigned))                                                        \
+  X(uuid, nvmlDeviceGetUUID, (Handle, char*, unsigned))                                                        \
+  X(pci, nvmlDeviceGetPciInfo_v3, (Handle, PciInfo*))                                                          \
+  X(architecture, nvmlDeviceGetArchitecture, (Handle, unsigned*))                                              \
+  X(power, nvmlDeviceGetPowerUsage, (Handle, unsigned*))                                                       \
+  X(fields, nvmlDeviceGetFieldValues, (Handle, int, FieldValue*))                                              \
+  X(energy, nvmlDeviceGetTotalEnergyConsumption, (Handle, unsigned long long*))                                \
+  X(temperature, nvmlDeviceGetTemperature, (Handle, unsigned, unsigned*))                                      \
+  X(clock, nvmlDeviceGetClockInfo, (Handle, unsigned, unsigned*))                                              \
+  X(utilization, nvmlDeviceGetUtilizationRates, (Handle, Utilization*))                                        \
+  X(memory, nvmlDeviceGetMemoryInfo, (Handle, Memory*))                                                        \
+  X(performance_state, nvmlDeviceGetPerformanceState, (Handle, unsigned*))                                     \
+  X(clock_events, nvmlDeviceGetCurrentClocksEventReasons, (Handle, unsigned long long*))                       \
+  X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons, (Handle, unsigned long long*))                \
+  X(enforced_limit, nvmlDeviceGetEnforcedPowerLimit, (Handle, unsigned*))                                      \
+  X(default_limit, nvmlDeviceGetPowerManagementDefaultLimit, (Handle, unsigned*))                              \
+  X(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, (Handle, unsigned*, unsigned*))                 \
+  X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Handle, unsigned*, ProcessInfo*))                     \
+  X(process_samples, nvmlDeviceGetProcessUtilization, (Handle, ProcessSample*, unsigned*, unsigned long long)) \
+  X(persistence, nvmlDeviceGetPersistenceMode, (Handle, unsigned*))                                            \
+  X(compute_mode, nvmlDeviceGetComputeMode, (Handle, unsigned*))                                               \
+  X(mig_id, nvmlDeviceGetGpuInstanceId, (Handle, unsigned*))                                                   \
+  X(mig_count, nvmlDeviceGetMaxMigDeviceCount, (Handle, unsigned*))                                            \
   X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))
 
 /// A function that the loaded library lacks is null.

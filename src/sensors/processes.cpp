@@ -22,6 +22,12 @@ std::set<pid_t> all_processes() {
   return found;
 }
 
+std::optional<pid_t> parent_of(pid_t process) {
+  const std::string stat = text_in(fmt::format("/proc/{}/stat", process));
+  const auto fields = words_of(stat.substr(stat.rfind(')') + 1));  // the name before it may hold spaces
+  return fields.size() > 1 ? std::optional(static_cast<pid_t>(parse_number(fields[1]).value_or(0))) : std::nullopt;
+}
+
 std::set<std::string> sockets_listening_on(int port) {
   constexpr std::size_t kAddress = 1, kState = 3, kInode = 9;
   std::set<std::string> sockets;
@@ -41,9 +47,7 @@ std::set<std::string> sockets_listening_on(int port) {
 std::vector<pid_t> process_tree(pid_t root) {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t process : all_processes()) {
-    const std::string stat = read_small_file(fmt::format("/proc/{}/stat", process)).value_or("");
-    const auto fields = words_of(stat.substr(stat.rfind(')') + 1));  // the name before it may hold spaces
-    if (fields.size() > 1) children.emplace(static_cast<pid_t>(parse_number(fields[1]).value_or(0)), process);
+    if (const auto parent = parent_of(process)) children.emplace(*parent, process);
   }
   std::vector<pid_t> tree{root};
   for (std::size_t i = 0; i < tree.size(); ++i) {
@@ -74,6 +78,13 @@ std::optional<pid_t> listener_on(int port) {
     }
   }
   return std::nullopt;
+}
+
+std::vector<pid_t> ancestry_of(pid_t process) {
+  std::vector<pid_t> line;
+  for (auto parent = parent_of(process); parent && line.size() < 1000; parent = parent_of(process))
+    line.push_back(std::exchange(process, *parent));
+  return line;
 }
 
 }  // namespace truewatt

@@ -15,4 +15,7 @@ bool is_this_machine(const std::string& host);
 /// The process that listens on this TCP port, if this user may see it.
 std::optional<pid_t> listener_on(int port);
 
+/// The process, its parent and so on. Empty if there is no such process here.
+std::vector<pid_t> ancestry_of(pid_t process);
+
 }  // namespace truewatt

@@ -1,5 +1,3 @@
-#include "sensors/rapl.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,7 +8,9 @@
 
 #include "core/presets.hpp"
 #include "core/text.hpp"
-#include "sensors/host.hpp"
+#include "sensors/file_source.hpp"
+#include "sensors/kinds.hpp"
+#include "sensors/rapl_perf.hpp"
 
 namespace truewatt {
 namespace {
@@ -53,71 +53,87 @@ std::optional<Device> device_of_zone(const std::string& folder, const std::map<s
   return std::nullopt;
 }
 
-class Rapl final : public Source {
- public:
-  /// Returns errno if the zone cannot be read.
-  int add_zone(Device device, const fs::path& folder) {
-    NumberFile file(folder / "energy_uj");
-    if (!file.read() && !file.read()) return errno;
-    // The counter is 32 bits scaled to microjoules: it wraps one tick above its stated maximum.
-    const auto most = static_cast<double>(NumberFile(folder / "max_energy_range_uj").read().value_or(0));
-    const double wrap_j = (most + most / 4294967295.0) * 1e-6;
-    constexpr double kMostWatts = 1000;
-    if (wrap_j > 0) longest_wait_s = std::min(longest_wait_s, std::max(wrap_j / kMostWatts / 4, 0.005));
+void note_rapl_limit(const fs::path& zone, FileSource& rapl) {
+  if (text_in(zone / "constraint_0_name") != "long_term") return;
+  Facts& facts = rapl.devices.back().facts;
+  if (!rapl.add_file(Quantity::kPowerLimit, zone / "constraint_0_power_limit_uw", 1e-6)) return;
+  facts["limit_file"] = zone / "constraint_0_power_limit_uw";
+  note_watts(facts, "default_limit_w", zone / "constraint_0_max_power_uw");
+}
 
-    const Facts host = host_facts();
-    if (device.kind == DeviceKind::kCpu && host.contains("cpu")) device.name = host.at("cpu");
-    device.facts = {
-        {"zone", folder.filename()}, {"uuid", host.at("hostname") + "-" + device.id}, {"driver", "powercap"}};
-    files_.emplace_back(add_channel({.id = device.id + "/energy",
-                                     .device = device.id,
-                                     .quantity = Quantity::kEnergy,
-                                     .origin = "RAPL",
-                                     .wrap_j = wrap_j,
-                                     .model = require_preset("rapl").prior_for(Quantity::kEnergy),
-                                     .scale = 1e-6},
-                                    Pace::kFast),
-                        std::move(file));
-    devices.push_back(std::move(device));
-    return 0;
+/// Returns errno if the zone cannot be read.
+int add_zone(Device device, const fs::path& zone, FileSource& rapl) {
+  if (device.kind == DeviceKind::kCpu) device.name = fact(host_facts(), "cpu");
+  device.facts = local_identity(device.id, "powercap");
+  device.facts["zone"] = zone.filename();
+  rapl.devices.push_back(std::move(device));
+  if (!rapl.add_file(Quantity::kEnergy, zone / "energy_uj", 1e-6,
+                     require_preset("rapl").prior_for(Quantity::kEnergy))) {
+    const int error = errno;
+    rapl.devices.pop_back();
+    return error;
   }
+  rapl.channels.back().origin = "RAPL";
+  // The counter is 32 bits scaled to microjoules: it wraps one tick above its stated maximum.
+  const auto most = static_cast<double>(PolledFile(zone / "max_energy_range_uj").number().value_or(0));
+  rapl.wraps_at((most + most / 4294967295.0) * 1e-6);
+  note_rapl_limit(zone, rapl);
+  return 0;
+}
 
-  void read(Pace pace, std::vector<RawSample>& samples) override {
-    if (pace != Pace::kFast) return;
-    for (auto& [channel, file] : files_) samples.push_back({channel, 0, file.read().value_or(RawSample::kFailed)});
+/// Intel's microcode blurs RAPL while SGX is on, against side channels.
+void warn_of_filtering(Discovery& discovery) {
+  for (const std::string& line : split(text_in(host_path("proc/cpuinfo")), '\n')) {
+    if (!line.starts_with("flags") || std::ranges::count(words_of(line), "sgx") == 0) continue;
+    discovery.warnings.push_back({WarningCode::kFilteredRapl, "",
+                                  "SGX is on, under which Intel's microcode may add noise to RAPL on purpose; the "
+                                  "interval does not allow for that",
+                                  "measure long stretches only, or turn SGX off in the firmware"});
+    return;
   }
-
- private:
-  std::vector<std::pair<int, NumberFile>> files_;
-};
+}
 
 }  // namespace
 
-void discover_rapl(Discovery& discovery) {
+void discover_rapl(Discovery& discovery, const SensorOptions& /*options*/) {
   const fs::path folder = host_path("sys/class/powercap");
   const auto zones = find_zones(folder);
-  const auto rapl = std::make_shared<Rapl>();
+  auto rapl = std::make_shared<FileSource>();
   std::set<std::string> seen;
   std::vector<std::string> unread;
   int failure = 0;
   for (const auto& [name, path] : zones) {
     const auto device = device_of_zone(name, zones);
     if (!device || !seen.insert(device->id).second) continue;
-    if (const int error = rapl->add_zone(*device, path); error != 0) {
+    if (const int error = add_zone(*device, path, *rapl); error != 0) {
       unread.push_back(device->id);
       failure = error;
     }
   }
-  if (!rapl->devices.empty()) discovery.sources.push_back(rapl);
-  if (!unread.empty()) {
-    discovery.absences.push_back(
-        {kRaplKind, fmt::format("cannot read energy_uj of {}: {}", join(unread, ", "), std::strerror(failure)),
-         fmt::format("run as root, or have root run: chmod a+r {}/intel-rapl:*/energy_uj", folder.string()), true});
-  } else if (rapl->devices.empty()) {
-    discovery.absences.push_back(
-        {kRaplKind, fmt::format("there is no intel-rapl zone in {}", folder.string()),
-         "on an Intel or AMD host, run modprobe intel_rapl_msr; virtual machines seldom have it"});
+  const int perf_failure = rapl->devices.empty() ? add_perf_counters(*rapl) : ENOENT;
+  if (!rapl->devices.empty()) {
+    discovery.sources.push_back(rapl);
+    warn_of_filtering(discovery);
+    if (unread.empty() || perf_failure == 0) return;
   }
+  if (unread.empty() && perf_failure == ENOENT) {
+    return discovery.absences.push_back(
+        {kRaplKind, "there is no intel-rapl zone in " + folder.string(),
+         "on an Intel or AMD host, run modprobe intel_rapl_msr; in a container, add -v /sys:/host/sys:ro and set "
+         "TRUEWATT_SYSROOT=/host; virtual machines seldom have it"});
+  }
+  std::vector<std::string> causes;
+  if (!unread.empty())
+    causes.push_back(fmt::format("cannot read energy_uj of {}: {}", join(unread, ", "), std::strerror(failure)));
+  if (perf_failure != ENOENT)
+    causes.push_back(fmt::format("cannot open its perf events: {}", std::strerror(perf_failure)));
+  discovery.absences.push_back(
+      {kRaplKind, join(causes, "; "),
+       fmt::format("have root do one of: start truewatt serve; install share/truewatt/60-truewatt-rapl.rules for udev; "
+                   "setcap cap_perfmon+ep on truewatt (in a container, --cap-add PERFMON); or, until the next boot, "
+                   "chmod a+r {}/intel-rapl:*/energy_uj",
+                   folder.string()),
+       true});
 }
 
 }  // namespace truewatt

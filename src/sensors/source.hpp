@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/channel.hpp"
+#include "core/live_state.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
 #include "sensors/visible_gpus.hpp"
@@ -22,13 +24,21 @@ enum class Pace : std::size_t {
 };
 constexpr std::size_t kPaces = 3;
 
+/// A process that holds a device.
+struct ProcessUse {
+  pid_t process = 0;
+  std::optional<double> busy_percent;  ///< since the last call, where the driver tells
+  double memory_mib = 0;
+  int instance = -1;  ///< of MIG
+};
+
 /// One live sensor: usually one device. Only one thread at a time calls `read`.
 class Source {
  public:
   virtual ~Source() = default;
 
-  /// Appends a sample, good or failed, for each channel of this pace, numbered as in `channels`. The caller stamps
-  /// them.
+  /// Appends what is new, good or failed, for the channels of this pace, numbered as in `channels`. The caller stamps
+  /// the samples.
   virtual void read(Pace pace, std::vector<RawSample>& samples) = 0;
 
   // Called from another thread than `read`. The process still exists when its end is told.
@@ -36,12 +46,21 @@ class Source {
   /// Returns facts about the first device that are known only now.
   virtual Facts command_ended() { return {}; }
   /// The processes that hold the first device, where its driver tells.
-  [[nodiscard]] virtual std::vector<pid_t> processes() const { return {}; }
+  [[nodiscard]] virtual std::vector<ProcessUse> processes() { return {}; }
+
+  /// Whether it has nothing to show for now. Any thread may ask.
+  [[nodiscard]] virtual bool is_dormant() const { return false; }
+  [[nodiscard]] bool is_waited_for() const { return is_awaited && !is_dormant(); }
 
   std::vector<Device> devices;
   std::vector<Channel> channels;
   std::vector<Pace> paces;       ///< per channel
   double longest_wait_s = 3600;  ///< between fast reads, so that no counter wraps unseen
+  double shortest_wait_s = 0;    ///< whatever rate is asked for
+  bool is_slow = false;          ///< a read can take long, so it gets a thread of its own
+  /// If set, the edges of a measurement wait up to this long for a new sample of each fast channel.
+  double patience_s = 0;
+  bool is_awaited = true;  ///< false if a measurement's edges need not wait for it at all
 
  protected:
   int add_channel(Channel channel, Pace pace) {
@@ -53,16 +72,16 @@ class Source {
 
 /// The sensors that can be read, and an account of those that cannot.
 struct Discovery {
-  struct Absence {
-    std::string kind;  ///< such as "NVIDIA GPUs"
-    std::string why;
-    std::string remedy;
-    bool hardware_present = false;
-  };
   std::vector<std::shared_ptr<Source>> sources;
   std::vector<Absence> absences;
   std::vector<Warning> warnings;
   GpuLists gpus;
+  int gpu_numbers = 0;  ///< given out so far, so that GPUs of several makers get different ids
+
+  [[nodiscard]] std::vector<Device*> devices() const;
+  /// Null if there is none.
+  [[nodiscard]] Device* find(const std::string& id) const;
+  [[nodiscard]] bool has(DeviceKind kind) const;
 };
 
 /// Nanoseconds on a clock that never steps, and that runs on through suspend so that suspend shows as a gap.

@@ -39,16 +39,28 @@ std::vector<std::pair<std::string, std::size_t>> usable_entries(const std::vecto
   return entries;
 }
 
-void warn_of_doubts(const std::vector<VisibleGpu>& gpus, const std::string& list, std::vector<Warning>& warnings) {
+void warn_of_doubts(const std::string& variable, const std::vector<VisibleGpu>& gpus, const std::string& list,
+                    std::vector<Warning>& warnings) {
   const auto entries = usable_entries(gpus, list);
   if (std::ranges::any_of(entries, [](auto& entry) { return entry.first.starts_with("MIG-"); })) {
     warnings.push_back({WarningCode::kAmbiguousDevices, "",
                         "the command sees a MIG instance, but power is measured for the whole card",
                         "keep the card's other instances idle"});
   }
+  for (const auto& entry : entries) {
+    const std::string& device = gpus[entry.second].device;
+    const auto seen = std::ranges::count(entries, device, [&](auto& other) { return gpus[other.second].device; });
+    if (device.empty() || seen >= std::ranges::count(gpus, device, &VisibleGpu::device)) continue;
+    warnings.push_back(
+        {WarningCode::kAmbiguousDevices, device,
+         "the command sees only some of its dies or partitions, but power is measured for the whole card",
+         "keep the others idle"});
+    break;
+  }
   const bool by_index = std::ranges::any_of(entries, [](auto& entry) { return parse_number(entry.first).has_value(); });
   const bool mixed = std::ranges::any_of(gpus, [&](const VisibleGpu& gpu) { return gpu.name != gpus.front().name; });
-  if (by_index && mixed && environment("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" && entries.size() < gpus.size()) {
+  if (by_index && mixed && variable.starts_with("CUDA") && environment("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" &&
+      entries.size() < gpus.size()) {
     warnings.push_back(
         {WarningCode::kAmbiguousDevices, "",
          "CUDA numbers unlike GPUs by speed, so CUDA_VISIBLE_DEVICES may mean others than those in the total",
@@ -57,6 +69,15 @@ void warn_of_doubts(const std::vector<VisibleGpu>& gpus, const std::string& list
 }
 
 }  // namespace
+
+std::vector<VisibleGpu> GpuLists::left_by(const std::string& variable) const {
+  const std::vector<VisibleGpu>& gpus = lists_.at(variable);
+  const auto list = environment(variable.c_str());
+  if (!list) return gpus;
+  std::vector<VisibleGpu> left;
+  for (const auto& entry : usable_entries(gpus, *list)) left.push_back(gpus[entry.second]);
+  return left;
+}
 
 std::set<std::string> GpuLists::hidden_by(const std::string& variable, const std::string& list) const {
   std::set<std::string> hidden;
@@ -75,7 +96,7 @@ std::map<std::string, std::string> GpuLists::hidden_here(std::vector<Warning>& w
     if (!list) continue;
     for (const std::string& id : hidden_by(variable, *list))
       reasons[id] = "is hidden by " + variable + "=" + printable(*list);
-    warn_of_doubts(gpus, *list, warnings);
+    warn_of_doubts(variable, gpus, *list, warnings);
   }
   return reasons;
 }

@@ -25,6 +25,9 @@ class GpuLists {
  public:
   /// `gpus` are what `variable` chooses among, in PCI order.
   void add(const std::string& variable, std::vector<VisibleGpu> gpus) { lists_[variable] = std::move(gpus); }
+  /// Those that this process's setting of `variable` leaves, in its order.
+  [[nodiscard]] std::vector<VisibleGpu> left_by(const std::string& variable) const;
+  [[nodiscard]] bool knows(const std::string& variable) const { return lists_.contains(variable); }
   /// The ids of the devices that `variable=list` hides.
   [[nodiscard]] std::set<std::string> hidden_by(const std::string& variable, const std::string& list) const;
   /// Why this process's environment hides each device that it does, and what is unclear about that.

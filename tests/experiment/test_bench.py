@@ -25,15 +25,16 @@ def failed_checks(result):
 @plain_build
 def test_a_rhythm_near_the_period_of_a_part_time_sensor(standin):
     standin.set("card=a100,counter=0")
-    result = bench("-o", "bench.twr", "--", WORK, 0, 350, 0.05, IDLE_W, 0.049)
-    assert failed_checks(result) == set()
+    # Seven cycles to a run, so that the rhythm does not depend on how promptly a busy test machine starts a process.
+    result = bench("-o", "bench.twr", "--iterations", 8, "--", WORK, 0, *[350, 0.05, IDLE_W, 0.05] * 7)
+    assert failed_checks(result) == {"length"}
     assert {trial["phase_shifts"] for trial in result["trials"]} == {8}
 
     zero = int(query("bench.twr", "SELECT value FROM facts WHERE key = 'start_ns'")[0][0]) * 1e-9
     work = query("bench.twr", "SELECT start_s, end_s FROM events WHERE kind = 'work'")
     iterations = sum(trial["iterations"] for trial in result["trials"])
     gross = sum(standin.energy_between(zero + start, zero + end) for start, end in work) / iterations
-    for kind, truth in (("gross", gross), ("marginal", 0.05 * (350 - IDLE_W))):
+    for kind, truth in (("gross", gross), ("marginal", 7 * 0.05 * (350 - IDLE_W))):
         figure = result["per_iteration"][kind]
         print(kind, figure["energy_j"] / truth - 1, figure["high_j"] / figure["energy_j"] - 1)
         assert figure["energy_j"] == pytest.approx(truth, rel=0.02)

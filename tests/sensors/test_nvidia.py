@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evidence.program import ROOT, holds
-from harness import WORK, assert_refused, by_id, codes, truewatt
+from harness import WORK, assert_refused, by_id, codes, plain_build, truewatt
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,8 @@ def test_state_is_recorded_and_throttling_is_told(standin):
         "performance_state": 0,
         "enforced_limit_w": 650,
         "processes": 1,
+        "other_processes": 0,
+        "memory_temperature_c": 55,
     }
     assert {"power_bound", "thermal_throttle"} <= codes(result)
     assert gpu["peak_w"] == pytest.approx(500, rel=0.02)
@@ -74,7 +76,7 @@ def test_state_is_recorded_and_throttling_is_told(standin):
 def test_faults_are_survived_and_told(standin, settings, code):
     standin.set("card=rtx3090," + settings)
     result = standin.run(WORK, 0, 400, 2.5)
-    assert result["total"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.025)
+    assert result["total"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.02)
     assert code in codes(result)
 
 
@@ -84,6 +86,7 @@ def test_one_failing_gpu_does_not_spoil_the_other(standin, fault):
     result = standin.run(WORK, 0, 400, 2)
     assert by_id(result["devices"])["gpu0"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.02)
     assert not result["complete"] and "incomplete" in codes(result)
+    assert not [w for w in result["warnings"] if w["code"] == "gap" and w["message"].startswith("gpu0")]
 
 
 def test_a_busy_gpu_gives_no_idle_baseline(standin):
@@ -115,3 +118,35 @@ def test_our_declarations_match_nvidias_header():
     command = ["c++", "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}/src", f"-I{header.parent}", "-xc++", source]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_counter_that_loses_10_ms_a_read(standin):
+    standin.set("card=rtx3090,lose_ms=10")
+    result = standin.run(WORK, 0, 400, 3)
+    assert result["total"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.02)
+
+
+def test_mig_instances_count_their_card_once(standin, monkeypatch):
+    standin.set("gpus=2,mig=2")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-b4,MIG-b5")
+    result = standin.run("true")
+    assert [c["device"] for c in result["channels"] if c["in_total"]] == ["gpu1"]
+    assert "ambiguous_devices" in codes(result)
+
+
+def test_another_job_on_the_gpu_is_told(standin):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other_job:
+        standin.set(f"holder={other_job.pid}")
+        assert "shared_device" in codes(standin.run("true"))
+    standin.set("holder=4200001")  # as the host numbers it, seen from a container
+    assert "shared_device" in codes(standin.run("true"))
+    standin.set("")
+    assert "shared_device" not in codes(standin.run(WORK, 0, 300, 1.2))
+
+
+@plain_build
+def test_a_step_of_the_wall_clock_changes_nothing(standin):
+    standin.preload_kernel(clock_step=-3600)
+    result = standin.run(WORK, 0, 400, 1)
+    assert result["total"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.02)
+    assert result["duration_s"] < 10 and "gap" not in codes(result)

@@ -1,13 +1,15 @@
 // A stand-in for libnvidia-ml.so.1. STANDIN holds its settings, such as "card=h100,gpus=2,counter=0,fail=0.05":
 //
-//   card        h100, a100, rtx3090 or k40m      gpus          how many
+//   card        h100, gh200, a100, rtx3090, k40m gpus           how many
 //   counter     0: no energy counter             instant       0: no power fields, as on an old driver
 //   power       0: no power reading at all       smooth        1: the counter moves all the time, not in ticks
 //   latency_us  time that each call takes        fail          share of reads that fail
 //   lose_ms     energy lost per counter read     restart_at    seconds after init at which the counter restarts
 //   lost_at     when the last GPU is lost        hang_at       when calls about the last GPU stop returning
 //   init        the status that nvmlInit gives   events        the clock event bits
-//   holder      a process that holds the last GPU
+//   holder      a process that holds the last GPU; "second" is another, which does a quarter of the work
+//   mig         instances on each GPU            refuse        from this GPU on, settings are refused
+//   old         1: no clock locks, as before Volta
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -17,8 +19,11 @@
 #include <sstream>
 #include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "sensors/nvml_api.hpp"
+#include "settings.hpp"
 #include "true_power.hpp"
 
 using namespace truewatt::nvml;  // NOLINT(google-build-using-namespace)
@@ -62,11 +67,17 @@ struct Driver {
                               {"hang_at", &hang_at},
                               {"init", &init},
                               {"events", &events},
-                              {"holder", &holder}}) {
+                              {"holder", &holder},
+                              {"second", &second},
+                              {"mig", &mig},
+                              {"refuse", &refuse},
+                              {"old", &old}}) {
       set(key, *value);
     }
     if (settings["card"] == "a100") card = {"NVIDIA A100-SXM4-40GB", kAmpere, 0.1012, 0, 0.0126, 0};
     if (settings["card"] == "rtx3090") card = {"NVIDIA GeForce RTX 3090", kAmpere, 0.1, 0.1, 0, 1.1};
+    if (settings["card"] == "gh200") card = {"NVIDIA GH200 480GB", kHopper, 0.1, 0.02, 0, 1};
+    has_scopes = settings["card"] == "gh200";
     if (settings["card"] == "k40m") card = {"Tesla K40m", kKepler, 0.0154, 0, 0.0534, 0};
     for (std::size_t i = 0; i < devices.size(); ++i) devices[i] = {static_cast<int>(i), 0, std::mt19937(i)};
   }
@@ -74,9 +85,12 @@ struct Driver {
   Card card{"NVIDIA H100 80GB HBM3", kHopper, 0.1, 0.025, 0, 1};
   double gpus = 1, counter = 1, instant = 1, power = 1, smooth = 0, latency_us = 0, fail = 0, lose_ms = 0;
   double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, holder = 0;
+  double second = 0, mig = 0, refuse = 99, old = 0;
+  bool has_scopes = false;
+  standin::Settings settings_in_force;
   double started = standin::now();
   standin::TruePower truth;
-  std::array<DeviceTag, 16> devices;
+  std::array<DeviceTag, 32> devices;  // the second half are MIG instances
 };
 
 Driver& driver() {
@@ -131,7 +145,7 @@ Status begin_read(Handle gpu) {
 }
 
 template <typename Value, typename Given>
-Status give(Handle gpu, Value* out, Given value) {
+Status give(Handle gpu, Value* out, const Given& value) {
   *out = static_cast<Value>(value);
   return begin_read(gpu);
 }
@@ -139,6 +153,35 @@ Status give(Handle gpu, Value* out, Given value) {
 Status give_text(char* out, unsigned size, const std::string& text) {
   std::snprintf(out, size, "%s", text.c_str());
   return kSuccess;
+}
+
+standin::GpuSettings& of(Handle gpu) { return driver().settings_in_force.of(gpu->index); }
+
+Status change(Handle gpu, std::atomic<unsigned>& setting, unsigned value) {
+  if (gpu->index >= driver().refuse) return kNoPermission;
+  setting = value;
+  return kSuccess;
+}
+
+Status lock(Handle gpu, std::atomic<unsigned>& setting, unsigned mhz) {
+  return driver().old != 0 ? kNotSupported : change(gpu, setting, mhz);
+}
+
+Status give_list(std::initializer_list<unsigned> values, unsigned* count, unsigned* out) {
+  if (std::exchange(*count, values.size()) < values.size()) return kInsufficientSize;
+  std::ranges::copy(values, out);
+  return kSuccess;
+}
+
+std::vector<ProcessInfo> holders_of(Handle gpu) {
+  constexpr unsigned kOfAnotherNamespace = 4'200'000;
+  const Driver& d = driver();
+  if (d.holder == 0 || gpu->index + 1 != static_cast<int>(d.gpus))
+    return std::vector<ProcessInfo>(watts_now(gpu) > standin::kIdleWatts + 1 ? 1 : 0,
+                                    {kOfAnotherNamespace, 1U << 30U, ~0U});
+  std::vector<ProcessInfo> holders{{static_cast<unsigned>(d.holder), 3U << 30U, d.mig > 0 ? 1U : ~0U}};
+  if (d.second > 0) holders.push_back({static_cast<unsigned>(d.second), 1U << 30U, d.mig > 0 ? 2U : ~0U});
+  return holders;
 }
 
 bool is_busy(Handle gpu) { return watts_now(gpu) > standin::kIdleWatts + 1; }
@@ -161,7 +204,8 @@ Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) {
 }
 Status nvmlDeviceGetName(Handle, char* out, unsigned size) { return give_text(out, size, driver().card.name); }
 Status nvmlDeviceGetUUID(Handle gpu, char* out, unsigned size) {
-  std::snprintf(out, size, "GPU-%02x000000-0000-0000-0000-000000000000", 0xa0 + gpu->index);
+  std::snprintf(out, size, "%s-%02x000000-0000-0000-0000-000000000000", gpu->index < 16 ? "GPU" : "MIG",
+                0xa0 + gpu->index);
   return kSuccess;
 }
 Status nvmlDeviceGetPciInfo_v3(Handle gpu, PciInfo* pci) {
@@ -188,10 +232,14 @@ Status nvmlDeviceGetFieldValues(Handle gpu, int count, FieldValue* fields) {
     const bool is_instant = field.field == kFieldPowerInstant;
     const bool exists = driver().power != 0 && driver().instant != 0 &&
                         (is_instant || (field.field == kFieldPowerAverage && card.mean_window > 0));
-    field.status = exists ? status : kNotSupported;
+    field.status = exists && (field.scope == 0 || driver().has_scopes) ? status : kNotSupported;
     field.type = kUnsigned;
     field.value.u32 =
         field.status == kSuccess ? milliwatts(gpu, is_instant ? card.instant_window : card.mean_window) : 0;
+    if (field.scope == kScopeModule) field.value.u32 += 150'000;
+    if (field.scope == kScopeMemory) field.value.u32 /= 5;
+    if (field.field == kFieldMemoryTemperature)
+      field = {.field = field.field, .type = kUnsigned, .status = status, .value = {.u32 = 55}};
   }
   return kSuccess;
 }
@@ -214,7 +262,7 @@ Status nvmlDeviceGetTotalEnergyConsumption(Handle gpu, unsigned long long* out) 
 
 Status nvmlDeviceGetTemperature(Handle gpu, unsigned, unsigned* out) { return give(gpu, out, is_busy(gpu) ? 61 : 38); }
 Status nvmlDeviceGetClockInfo(Handle gpu, unsigned clock, unsigned* out) {
-  return give(gpu, out, clock == kClockSm ? 1980 : 2619);
+  return give(gpu, out, clock == kClockMemory ? 2619 : of(gpu).core_lock > 0 ? of(gpu).core_lock.load() : 1980);
 }
 Status nvmlDeviceGetUtilizationRates(Handle gpu, Utilization* out) {
   return give(gpu, &out->gpu, is_busy(gpu) ? 100 : 0);
@@ -227,19 +275,61 @@ Status nvmlDeviceGetPerformanceState(Handle gpu, unsigned* out) { return give(gp
 Status nvmlDeviceGetCurrentClocksThrottleReasons(Handle gpu, unsigned long long* out) {
   return give(gpu, out, driver().events);
 }
-Status nvmlDeviceGetEnforcedPowerLimit(Handle gpu, unsigned* out) { return give(gpu, out, 650000); }
+Status nvmlDeviceGetEnforcedPowerLimit(Handle gpu, unsigned* out) { return give(gpu, out, of(gpu).limit_mw); }
+Status nvmlDeviceGetPowerManagementLimit(Handle gpu, unsigned* out) { return give(gpu, out, of(gpu).limit_mw); }
 Status nvmlDeviceGetPowerManagementDefaultLimit(Handle gpu, unsigned* out) { return give(gpu, out, 700000); }
 Status nvmlDeviceGetPowerManagementLimitConstraints(Handle gpu, unsigned* least, unsigned* most) {
   *least = 200000;
   return give(gpu, most, 700000);
 }
 Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, ProcessInfo* out) {
-  const unsigned room = *count;
-  const bool is_held = driver().holder > 0 && gpu->index + 1 == static_cast<int>(driver().gpus);
-  *count = is_held || is_busy(gpu) ? 1 : 0;
-  if (*count > room) return kInsufficientSize;
-  if (*count > 0) *out = {is_held ? static_cast<unsigned>(driver().holder) : 1};
+  const std::vector<ProcessInfo> holders = holders_of(gpu);
+  if (std::exchange(*count, holders.size()) < holders.size()) return kInsufficientSize;
+  std::ranges::copy(holders, out);
   return kSuccess;
 }
+Status nvmlDeviceGetProcessUtilization(Handle gpu, ProcessSample* out, unsigned* count, unsigned long long) {
+  if (driver().mig > 0) return kNotSupported;
+  if (!is_busy(gpu)) return kNotFound;
+  *count = 0;
+  for (const ProcessInfo& holder : holders_of(gpu))
+    out[(*count)++] = {holder.process, 1, holder.process == driver().second ? 25U : 75U};
+  return kSuccess;
+}
+Status nvmlDeviceGetMaxMigDeviceCount(Handle gpu, unsigned* out) { return give(gpu, out, driver().mig); }
+Status nvmlDeviceGetMigDeviceHandleByIndex(Handle gpu, unsigned index, Handle* out) {
+  *out = &driver().devices.at(16 + 4 * gpu->index + index);
+  return kSuccess;
+}
+Status nvmlDeviceGetGpuInstanceId(Handle instance, unsigned* out) {
+  return give(instance, out, instance->index % 4 + 1);
+}
+
+Status nvmlDeviceSetPowerManagementLimit(Handle gpu, unsigned mw) {
+  return mw < 200000 || mw > 700000 ? 2 : change(gpu, of(gpu).limit_mw, mw);
+}
+Status nvmlDeviceSetGpuLockedClocks(Handle gpu, unsigned, unsigned most) { return lock(gpu, of(gpu).core_lock, most); }
+Status nvmlDeviceResetGpuLockedClocks(Handle gpu) { return lock(gpu, of(gpu).core_lock, 0); }
+Status nvmlDeviceSetMemoryLockedClocks(Handle gpu, unsigned, unsigned most) {
+  return lock(gpu, of(gpu).memory_lock, most);
+}
+Status nvmlDeviceResetMemoryLockedClocks(Handle gpu) { return lock(gpu, of(gpu).memory_lock, 0); }
+Status nvmlDeviceGetApplicationsClock(Handle gpu, unsigned clock, unsigned* out) {
+  return give(gpu, out, clock == kClockMemory ? of(gpu).application_memory : of(gpu).application_core);
+}
+Status nvmlDeviceSetApplicationsClocks(Handle gpu, unsigned memory, unsigned core) {
+  change(gpu, of(gpu).application_memory, memory);
+  return change(gpu, of(gpu).application_core, core);
+}
+Status nvmlDeviceGetSupportedMemoryClocks(Handle, unsigned* count, unsigned* out) {
+  return give_list({2619, 1593}, count, out);
+}
+Status nvmlDeviceGetSupportedGraphicsClocks(Handle, unsigned, unsigned* count, unsigned* out) {
+  return give_list({1980, 1800, 1605, 1410, 1200, 1005, 810, 600}, count, out);
+}
+Status nvmlDeviceGetPersistenceMode(Handle gpu, unsigned* out) { return give(gpu, out, of(gpu).persistence); }
+Status nvmlDeviceSetPersistenceMode(Handle gpu, unsigned mode) { return change(gpu, of(gpu).persistence, mode); }
+Status nvmlDeviceGetComputeMode(Handle gpu, unsigned* out) { return give(gpu, out, of(gpu).compute_mode); }
+Status nvmlDeviceSetComputeMode(Handle gpu, unsigned mode) { return change(gpu, of(gpu).compute_mode, mode); }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -80,6 +80,11 @@ class Standin:
     def set(self, settings):
         self.monkeypatch.setenv("STANDIN", settings)
 
+    def preload_kernel(self, **settings):
+        self.monkeypatch.setenv("LD_PRELOAD", str(BUILD / "lib/libstandin-kernel.so"))
+        for name, value in settings.items():
+            self.monkeypatch.setenv(f"STANDIN_{name.upper()}", str(value))
+
     def run(self, *command, options=()):
         done = truewatt("run", "-o", self.recording, "--force", "--json", "-", *options, "--", *command)
         assert done.returncode == 0, done.stderr

@@ -1,0 +1,138 @@
+#include "report/sensor_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "report/json_writer.hpp"
+#include "report/result_text.hpp"
+
+namespace truewatt {
+namespace {
+
+std::string describe_channel(const Channel& channel) {
+  const ModelPrior& prior = channel.model;
+  const bool is_counter = channel.quantity == Quantity::kEnergy;
+  std::string text = printable(channel.origin) + ": ";
+  if (prior.source == ModelSource::kGuess) {
+    text += is_counter ? "a counter" : "averaging unknown; truewatt characterize can find it";
+  } else {
+    text += fmt::format("{}{} ({} {})", is_counter ? "a counter, " : "", describe_model(prior.candidates.front()),
+                        name_of(prior.source), printable(prior.name));
+  }
+  return text + ", read every " + format_duration(channel.poll_s);
+}
+
+std::vector<std::string> describe_state(const LiveDevice& live) {
+  const Facts& facts = live.device.facts;
+  std::vector<std::string> lines;
+  std::vector<std::string> parts;
+  const auto state = [&](Quantity quantity, const char* pattern) {
+    if (const auto value = live.state(quantity)) parts.push_back(fmt::format(fmt::runtime(pattern), *value));
+  };
+  const auto known = [&](const std::string& key, const char* pattern) {
+    if (facts.contains(key)) parts.push_back(fmt::format(fmt::runtime(pattern), printable(facts.at(key))));
+  };
+  const auto line = [&](std::string_view label) {
+    if (!parts.empty()) lines.push_back(fmt::format("{:<14}{}", label, join(std::exchange(parts, {}), ", ")));
+  };
+  state(Quantity::kPowerLimit, "{:.0f} W");
+  known("default_limit_w", "default {} W");
+  known("min_limit_w", "least {} W");
+  known("max_limit_w", "most {} W");
+  line("limit");
+  state(Quantity::kTemperature, "{:.0f} C");
+  state(Quantity::kMemoryTemperature, "memory {:.0f} C");
+  state(Quantity::kCoreClock, "{:.0f} MHz");
+  state(Quantity::kMemoryClock, "memory {:.0f} MHz");
+  state(Quantity::kUtilization, "{:.0f}% busy");
+  line("state");
+  parts = clock_event_names(live.clock_events());
+  line("held down by");
+  known("persistence", "persistence {}");
+  known("compute_mode", "compute mode {}");
+  known("partitions", "partitions {}");
+  known("second_die", "with its second die at {}");
+  line("modes");
+  for (const auto& [key, uuid] : facts) {
+    if (key.starts_with("mig")) lines.push_back(fmt::format("{:<14}{}", "MIG " + key.substr(3), printable(uuid)));
+  }
+  return lines;
+}
+
+std::string render_branch(const SensorSurvey& survey, const LiveDevice& live, std::size_t depth, const Style& style) {
+  const Device& device = live.device;
+  const std::string indent(2 * depth, ' ');
+  const std::string reading = live.watts                           ? format_watts(*live.watts)
+                              : live.state(Quantity::kAsleep) == 1 ? "asleep"
+                                                                   : "no reading";
+  std::string out = fmt::format("{}{}  {}  {}{}\n", indent, style.bold(printable(device.id)), style.bold(reading),
+                                device.name.empty() ? "" : printable(device.name) + ", ",
+                                live.in_total ? "in the total" : "not in the total: it " + printable(device.left_out));
+  std::vector<std::string> lines;
+  for (const Channel& channel : survey.channels) {
+    if (channel.device == device.id && !is_status(channel.quantity) && live.state(Quantity::kAsleep) != 1)
+      lines.push_back(fmt::format("{:<14}{}", channel.id.substr(channel.id.rfind('/') + 1), describe_channel(channel)));
+  }
+  std::ranges::copy(describe_state(live), std::back_inserter(lines));
+  for (const std::string& line : lines) out += indent + style.dim("| " + line) + "\n";
+  for (const LiveDevice& part : survey.devices) {
+    if (part.device.parent == device.id && depth < survey.devices.size())
+      out += render_branch(survey, part, depth + 1, style);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string render_sensors(const SensorSurvey& survey, const Style& style) {
+  std::string out = survey.devices.empty() ? "No power sensor can be read here.\n" : "";
+  for (const LiveDevice& live : survey.devices) {
+    if (std::ranges::count(survey.devices, live.device.parent, [](auto& other) { return other.device.id; }) == 0)
+      out += render_branch(survey, live, 0, style);
+  }
+  if (!survey.absences.empty()) out += "\n" + style.bold("Not read") + "\n";
+  for (const Absence& absence : survey.absences) {
+    out += fmt::format("  {}: {}\n", absence.kind, printable(absence.why));
+    if (!absence.remedy.empty()) out += "    to fix: " + printable(absence.remedy) + "\n";
+  }
+  return out + render_warnings(survey.warnings, style);
+}
+
+void write_sensors_json(const SensorSurvey& survey, std::ostream& out) {
+  JsonWriter json(out);
+  json.object("", [&] {
+    json.text("schema", "truewatt.sensors/1");
+    json.flag("simulated", survey.simulated);
+    json.array("devices", survey.devices,
+               [&](const LiveDevice& live) { json.object("", [&] { json.live_device(live); }); });
+    std::vector<Channel> channels = survey.channels;
+    std::erase_if(channels, [](const Channel& channel) { return is_status(channel.quantity); });
+    json.array("channels", channels, [&](const Channel& channel) {
+      json.object("", [&] {
+        json.text("id", channel.id);
+        json.text("device", channel.device);
+        json.text("kind", is_power(channel.quantity) ? "power" : "counter");
+        json.text("column", channel.origin);
+        json.number("poll_s", channel.poll_s);
+        json.object("sensor_model", [&] {
+          json.model_terms(channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front());
+          json.text("source", name_of(channel.model.source));
+          json.text("name", channel.model.name);
+        });
+      });
+    });
+    json.array("unavailable", survey.absences, [&](const Absence& absence) {
+      json.object("", [&] {
+        json.text("kind", absence.kind);
+        json.text("why", absence.why);
+        json.text("remedy", absence.remedy);
+      });
+    });
+    json.warnings(survey.warnings);
+  });
+}
+
+}  // namespace truewatt

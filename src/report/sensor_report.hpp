@@ -1,0 +1,25 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "core/live_state.hpp"
+#include "core/warning.hpp"
+#include "report/terminal.hpp"
+
+namespace truewatt {
+
+/// What can be measured on a machine.
+struct SensorSurvey {
+  std::vector<LiveDevice> devices;
+  std::vector<Channel> channels;
+  std::vector<Absence> absences;
+  std::vector<Warning> warnings;
+  bool simulated = false;
+};
+
+std::string render_sensors(const SensorSurvey& survey, const Style& style);
+void write_sensors_json(const SensorSurvey& survey, std::ostream& out);
+
+}  // namespace truewatt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/option.hpp"
+
+namespace truewatt {
+
+struct RedfishOptions {
+  std::string url;
+  std::string credentials_file;
+  std::string authority_file;
+  bool insecure = false;
+
+  bool operator==(const RedfishOptions&) const = default;
+};
+
+/// Which sensors to use, and where those are that cannot be found by looking.
+struct SensorOptions {
+  std::string simulate;
+  std::vector<std::string> kinds;  ///< each of these is empty for all
+  std::vector<std::string> devices;
+  std::vector<std::string> channels;
+  RedfishOptions redfish;
+  std::string dcgm_exporter;
+  std::vector<std::string> meters;
+  bool may_sleep = true;  ///< false to wake a sleeping GPU
+
+  bool operator==(const SensorOptions&) const = default;
+};
+
+void bind_sensors(Options& options, SensorOptions& sensors);
+
+}  // namespace truewatt
