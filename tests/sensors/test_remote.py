@@ -21,7 +21,7 @@ class Pages(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def do_GET(self):  # noqa: N802
+    def do_GET(self):
         page = self.server.pages.get(self.path)
         allowed = self.headers["Authorization"] == self.server.secret
         content = page() if callable(page) else json.dumps(page)

@@ -20,7 +20,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(text[:9])  # an event need not come in one piece
         self.wfile.write(text[9:])
 
-    def do_POST(self):  # noqa: N802
+    def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
