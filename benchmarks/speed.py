@@ -79,7 +79,7 @@ def sampler(_: Path) -> bool:
 
 
 def node(folder: Path) -> bool:
-    """The zones' files stand still, which costs the same to read; outside sysfs each read has to open its file."""
+    """The zones' files stand still, which costs the same to read."""
     for socket in (0, 1):
         for zone, name in ((f"intel-rapl:{socket}", f"package-{socket}"), (f"intel-rapl:{socket}:0", "dram")):
             (path := folder / "sys/class/powercap" / zone).mkdir(parents=True)

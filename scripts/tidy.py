@@ -7,6 +7,7 @@ Usage: tidy.py BUILD_FOLDER
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -33,7 +34,11 @@ def jobs_of(build: Path) -> dict[Path, list[str]]:
         target = next(part for part in Path(words[output + 1]).parts if part.endswith(".dir"))
         # The static analyser looks into included sources only under this name.
         unit = build / "tidy" / f"UnifiedSource-{target}{suffix}"
-        sources.setdefault(unit, []).append(f'#include "{entry["file"]}"  // NOLINT(bugprone-suspicious-include)\n')
+        file = Path(entry["file"])
+        own = re.findall(r'#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [file]
+        sources.setdefault(unit, []).extend(
+            f'#include "{one}"  // NOLINT(bugprone-suspicious-include)\n' for one in own
+        )
         flags[unit] = words[:output]
     (build / "tidy").mkdir(exist_ok=True)
     for unit, lines in sources.items():

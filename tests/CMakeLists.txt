@@ -36,6 +36,7 @@ target_link_libraries(marker PRIVATE truewatt Threads::Threads)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(unit-tests ${unit_sources})
+target_compile_options(unit-tests PRIVATE -O0)
 target_link_libraries(unit-tests PRIVATE truewatt_cli GTest::gtest_main rapidcheck)
 add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)

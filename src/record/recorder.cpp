@@ -20,13 +20,17 @@ constexpr auto kCommitEvery = 700ms;
 
 double seconds_since(std::int64_t ns) { return static_cast<double>(now_ns() - ns) * 1e-9; }
 
-RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const Facts& choices) {
+RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const Facts& choices,
+                      bool unhurried) {
   RecordingHead head{
       .host = host_facts(), .arguments = std::move(arguments), .warnings = discovery.warnings, .choices = choices};
   head.simulated = std::ranges::count(head.warnings, WarningCode::kSimulated, &Warning::code) > 0;
   for (const auto& source : discovery.sources) {
     std::ranges::copy(source->devices, std::back_inserter(head.devices));
-    std::ranges::copy(source->channels, std::back_inserter(head.channels));
+    for (Channel channel : source->channels) {
+      if (unhurried) channel.poll_s = std::max(channel.poll_s, unhurried_poll_s(*source, discovery.sources));
+      head.channels.push_back(std::move(channel));
+    }
   }
   return head;
 }
@@ -94,10 +98,12 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
 Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                    marks::Memory* marks)
     : sources_(discovery.sources),
-      writer_(options.output, options.force, head_of(discovery, std::move(arguments), options.choices)),
+      writer_(options.output, options.force,
+              head_of(discovery, std::move(arguments), options.choices, marks != nullptr && !options.rate_hz)),
       marks_(marks, discovery.gpus, writer_),
       has_marks_(marks != nullptr) {
   sampler_.emplace(sources_, !options.rate_hz, options.core);
+  sampler_->set_unhurried(has_marks_ && !options.rate_hz);
 }
 
 Recorder::~Recorder() { stop_committing(); }
@@ -180,6 +186,7 @@ void Recorder::collect_regularly() {
   for (bool in_use = false; !stop_asked_.wait_for(lock, in_use ? 25ms : 100ms, [&] { return stopping_; });) {
     lock.unlock();
     in_use = collect();
+    if (in_use) sampler_->set_unhurried(false);
     lock.lock();
   }
 }

@@ -53,6 +53,7 @@ struct Task {
   std::int64_t reading_since_ns = 0;  // 0 while it is not being read
   int slow_reads = 0;
   std::int64_t shortest_ns = 0;
+  std::int64_t unhurried_ns = 0;      // between fast reads, while nothing needs their detail
   std::vector<std::int64_t> news_ns;  // per channel, for a source with patience: when its last sample was measured
 
   // Of the sparse counter, within the present edge.
@@ -71,10 +72,12 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   std::int64_t lock_on_until_ns = 0;
   int edges = 1;
   bool in_edge = true;
+  bool unhurried = false;
   bool stopping = false;
   int threads_started = 0;
   int threads_running = 0;
-  std::int64_t edge_ns = now_ns();
+  std::int64_t first_ns = now_ns();
+  std::int64_t edge_ns = first_ns;
   std::optional<int> core;
 
   int start_thread() {
@@ -142,7 +145,8 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     const std::int64_t planned = task.interval_ns[pace];
     if (static_cast<Pace>(pace) == Pace::kFast) {
       if (now < lock_on_until_ns) return std::min(planned, std::max(kLockOnPollNs, task.shortest_ns));
-      return in_edge ? std::min(planned, std::max({task.period_ns / 2, 20 * kMillisecond, task.shortest_ns})) : planned;
+      return in_edge ? std::min(planned, std::max({task.period_ns / 2, 20 * kMillisecond, task.shortest_ns}))
+                     : std::max(planned, unhurried ? task.unhurried_ns : 0);
     }
     if (static_cast<Pace>(pace) == Pace::kStatus || !in_edge || task.settled) return planned;
     // Some counters lose energy with each read. Before the work that is harmless; after it, reads are rationed.
@@ -170,7 +174,8 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
 
     const std::int64_t interval = interval_of(task, pace, after);
     std::int64_t& due = task.due_ns[pace];
-    if (edge == edges) due += after - due < interval ? interval : interval * ((after - due) / interval + 1);
+    // Sources of one pace stay on one beat, and so share their wake-ups.
+    if (edge == edges) due = first_ns + interval * ((std::max(after, due) - first_ns) / interval + 1);
     task.slow_reads = after - before > kSlowReadNs             ? task.slow_reads + 1
                       : static_cast<Pace>(pace) == Pace::kFast ? 0
                                                                : task.slow_reads;
@@ -218,6 +223,21 @@ void plan_polls(Source& source, std::optional<double> rate_hz) {
     source.channels[i].poll_s = source.paces[i] == Pace::kFast ? fast_s : 1;
 }
 
+double unhurried_poll_s(const Source& source, const std::vector<std::shared_ptr<Source>>& all) {
+  const auto fast_s = [](const Source& one, bool counter) {
+    for (std::size_t i = 0; i < one.channels.size(); ++i) {
+      if (one.paces[i] == Pace::kFast && (!counter || one.channels[i].quantity == Quantity::kEnergy))
+        return one.channels[i].poll_s;
+    }
+    return 0.0;
+  };
+  double beat_s = 0.02;
+  for (const auto& other : all) {
+    if (const double its_s = fast_s(*other, false); its_s > 0.015 && its_s < 0.025) beat_s = its_s;
+  }
+  return fast_s(source, true) > 0 ? std::min(beat_s, source.longest_wait_s) : 0;
+}
+
 Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on, std::optional<int> core)
     : shared_(std::make_shared<Shared>()) {
   const std::int64_t now = now_ns();
@@ -225,6 +245,7 @@ Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_
   for (const auto& source : sources) {
     Task& task = shared_->tasks.emplace_back(Task{source, channels});
     task.shortest_ns = to_ns(source->shortest_wait_s);
+    task.unhurried_ns = to_ns(unhurried_poll_s(*source, sources));
     if (source->patience_s > 0) task.news_ns.resize(source->channels.size());
     for (std::size_t i = 0; i < source->channels.size(); ++i, ++channels) {
       const auto pace = static_cast<std::size_t>(source->paces[i]);
@@ -277,6 +298,11 @@ void Sampler::begin_edge() {
 void Sampler::end_edge() {
   const std::lock_guard lock(shared_->mutex);
   shared_->in_edge = false;
+}
+
+void Sampler::set_unhurried(bool unhurried) {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->unhurried = unhurried;
 }
 
 void Sampler::set_counter_interval(double seconds) {

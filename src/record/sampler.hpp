@@ -14,6 +14,10 @@ double expected_period_s(const Channel& channel);
 /// Sets how often each of the source's channels is to be polled. `rate_hz` overrides the pace of the fast ones.
 void plan_polls(Source& source, std::optional<double> rate_hz);
 
+/// A counter loses nothing between polls, so only regions need it read often. Until there are some, it can ride along
+/// with the GPUs' polls. 0 for a source that has no such counter.
+double unhurried_poll_s(const Source& source, const std::vector<std::shared_ptr<Source>>& all);
+
 /// Polls sources as their channels plan, numbering the channels on from one source to the next.
 ///
 /// Waking up costs more than reading does, so all sources share one thread. One that proves slow gets its own, and if
@@ -37,6 +41,8 @@ class Sampler {
   /// Whether any sampler has. The libraries that such a thread is in must not be shut down at exit.
   static bool has_left_threads_behind();
 
+  /// Whether counters are read as `unhurried_poll_s` allows.
+  void set_unhurried(bool unhurried);
   /// Changes the time between reads of sparse counters, from now on.
   void set_counter_interval(double seconds);
 

@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <sys/stat.h>
 #include "core/text.hpp"
 
 namespace truewatt {
@@ -62,19 +63,16 @@ Descriptor::~Descriptor() {
 
 std::optional<std::string_view> PolledFile::read(std::span<char> buffer) {
   // Outside sysfs, as in a tree that a daemon mirrors into a container, the file may be replaced at any time.
-  if (!in_sysfs_) {
-    const bool is_first = file_.get() < 0;
+  struct stat about {};
+  if (file_.get() < 0 || (!in_sysfs_ && (::fstat(file_.get(), &about) != 0 || about.st_nlink == 0))) {
     file_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     if (file_.get() < 0) return std::nullopt;
     struct statfs system {};
-    in_sysfs_ = is_first && ::fstatfs(file_.get(), &system) == 0 && system.f_type == SYSFS_MAGIC;
+    in_sysfs_ = ::fstatfs(file_.get(), &system) == 0 && system.f_type == SYSFS_MAGIC;
   }
   const ssize_t size = ::pread(file_.get(), buffer.data(), buffer.size(), 0);
   if (size >= 0) return std::string_view(buffer.data(), static_cast<std::size_t>(size));
-  if (errno == ENODEV) {  // its driver was reloaded, and the name now stands for a new file
-    in_sysfs_ = false;
-    file_ = Descriptor();
-  }
+  if (errno == ENODEV) file_ = Descriptor();  // its driver was reloaded, and the name now stands for a new file
   return std::nullopt;
 }
 
