@@ -13,6 +13,7 @@ dependencies:
   - eigen
   - fast_float
   - zstd
+  - zlib
   - libboost-headers
   - libcurl
   - python>=3.10

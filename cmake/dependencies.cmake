@@ -8,6 +8,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 # Only libcurl's header is needed here: the library is opened when a command first speaks HTTP.
 find_path(CURL_HEADER_DIR curl/curl.h)

@@ -82,7 +82,7 @@ nb::tuple analyze_files(const std::vector<nb::bytes>& raw_paths, const std::vect
   bind_analysis(options, input, analysis);
   for (const std::string& setting : strings_of(settings)) options.apply(setting);
   const std::vector<std::string> paths = strings_of(raw_paths);
-  return rendered([&] { return analyze(open_input(paths.at(0), input), analysis); });
+  return rendered([&] { return analyze(open_input(paths, input), analysis); });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {

@@ -18,7 +18,8 @@ target_include_directories(truewatt_core SYSTEM PUBLIC ${FAST_FLOAT_INCLUDE_DIR}
 target_compile_definitions(truewatt_core PUBLIC TRUEWATT_VERSION="${PROJECT_VERSION}")
 truewatt_layer(estimate HOT USES core NEEDS Eigen3::Eigen)
 target_include_directories(truewatt_estimate SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
-truewatt_layer(logs USES core)
+truewatt_layer(logs USES core NEEDS ZLIB::ZLIB truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_options(truewatt_logs PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 truewatt_layer(store USES core NEEDS SQLite::SQLite3 truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads
                ${CMAKE_DL_LIBS})
 truewatt_layer(sensors USES core NEEDS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

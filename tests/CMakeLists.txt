@@ -40,3 +40,7 @@ target_compile_options(unit-tests PRIVATE -O0)
 target_link_libraries(unit-tests PRIVATE truewatt_cli GTest::gtest_main rapidcheck)
 add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+
+# scripts/fuzz links this with libFuzzer. Here it is only kept compiling.
+add_library(log-fuzzer OBJECT logs/log_fuzzer.cpp)
+target_link_libraries(log-fuzzer PRIVATE truewatt_logs)

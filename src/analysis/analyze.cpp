@@ -9,6 +9,7 @@
 
 #include "analysis/attribution.hpp"
 #include "analysis/device_analysis.hpp"
+#include "analysis/process_shares.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/selection.hpp"
 #include "core/error.hpp"
@@ -19,7 +20,7 @@ namespace truewatt {
 namespace {
 
 Interval total_window(const Measurement& measurement, const AnalysisOptions& options) {
-  Interval window = measurement.command ? measurement.command->time : measurement.span();
+  Interval window = measurement.command ? measurement.command->time : measurement.window.value_or(measurement.span());
   const auto read = [&](const std::string& text, std::string_view flag, double& end) {
     if (text.empty()) return;
     const Interval span = measurement.span();
@@ -184,7 +185,8 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
                 .host = measurement.host,
                 .command = measurement.command,
                 .occurrences = list_occurrences(measurement.regions, options.each),
-                .warnings = measurement.warnings};
+                .warnings = measurement.warnings,
+                .inputs = measurement.inputs};
   if (measurement.command && !measurement.command->exit_status) {
     result.complete = false;
     result.warnings.push_back({WarningCode::kIncomplete, "",
@@ -203,7 +205,13 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
       if (measurement.regions.covers(occurrence.device, device, left_out[device].empty()))
         question.occurrences.push_back(occurrence.time);
     }
+    const std::size_t of_regions = question.occurrences.size();
+    std::ranges::copy(process_stretches(measurement, question.device.id, result.window),
+                      std::back_inserter(question.occurrences));
     answers[device] = analyze_device(question);
+    if (const std::span all(answers[device].of_occurrence); all.size() > of_regions)
+      answers[device].processes =
+          share_among_processes(measurement, question.device.id, result.window, all.subspan(of_regions));
     answers[device].device.device.left_out = left_out[device];
     answers[device].device.in_total = left_out[device].empty();
   });
@@ -218,6 +226,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
     }
     result.complete = result.complete && (answer.complete || !answer.device.in_total);
     std::ranges::move(answer.warnings, std::back_inserter(result.warnings));
+    std::ranges::move(answer.processes, std::back_inserter(result.processes));
     result.devices.push_back(std::move(answer.device));
   }
   result.boundary = boundary_of(result.devices);

@@ -142,7 +142,7 @@ class Warner {
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
       rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_w(device),
-            device.kind != DeviceKind::kOther},
+            device.kind != DeviceKind::kOther && !device.facts.contains(kMayBeOff)},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
       stuck(health.any_nonzero &&
             (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),

@@ -144,9 +144,9 @@ class DeviceAnalysis {
   }
 
   [[nodiscard]] ChannelEstimate estimate_one(const ChannelStudy& study) const {
-    ChannelRequest request{study.rules,     study.track->channel.model,       windows_,
-                           window_,         is_partial_ ? window_ : kAllTime, false,
-                           missed_by(study)};
+    ChannelRequest request{study.rules,      study.track->channel.model,       windows_,
+                           window_,          is_partial_ ? window_ : kAllTime, false,
+                           missed_by(study), study.track->as_written.get()};
     request.queued = q_.timeline.has(Timing::kHost) && !has_sure_marks() && is_real_gpu();
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
     if (!request.queued) return estimate;

@@ -24,6 +24,7 @@ struct DeviceAnswer {
   std::vector<Energy> of_query;  ///< for the timeline's queries
   std::vector<Energy> of_occurrence;
   std::vector<Warning> warnings;
+  std::vector<ProcessShare> processes;
   bool complete = true;
   bool edges_show = false;      ///< the readings were seen to follow the single regions
   double doubt_per_call_j = 0;  ///< what each occurrence of a region marked on the host may have missed

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analysis/alignment.hpp"
+#include "analysis/join_files.hpp"
 #include "core/error.hpp"
 #include "core/presets.hpp"
 #include "core/text.hpp"
-#include "logs/csv_log.hpp"
+#include "logs/formats.hpp"
 #include "logs/regions_file.hpp"
 #include "store/profile.hpp"
 #include "store/recording_reader.hpp"
@@ -98,6 +100,71 @@ void keep_only_channel(Measurement& recording, const std::string& wanted) {
   }
 }
 
+bool names_file(const std::string& name, const std::string& path) {
+  return name == path || name == std::filesystem::path(path).filename();
+}
+
+template <typename Value>
+std::optional<Value> setting_for(const PerFile<Value>& settings, const std::string& path, bool takes_default) {
+  for (const auto& [name, value] : settings) {
+    if (!name.empty() && names_file(name, path)) return value;
+  }
+  return takes_default && settings.contains("") ? std::optional(settings.at("")) : std::nullopt;
+}
+
+void require_files_named(const auto& settings, const std::string& flag, std::vector<std::string> paths,
+                         const std::string& regions_file) {
+  paths.push_back(regions_file);
+  for (const auto& entry : settings) {
+    if (!entry.first.empty() && std::ranges::none_of(paths, [&](auto& path) { return names_file(entry.first, path); }))
+      throw UsageError(flag + " names " + quote(entry.first) + ", which is not among the files",
+                       "spell it as it is given");
+  }
+}
+
+/// Among several files, --interval and --columns are meant for those that need them, and --column for those that have
+/// it.
+LogOptions options_for(const LineReader& lines, LogOptions options) {
+  const auto reads = [&](const LogOptions& tried) {
+    LineReader opening(lines.name(), memory_bytes(std::string(lines.opening())));
+    try {
+      read_log(opening, tried);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  for (int kept = 0; kept < 8; ++kept) {
+    LogOptions tried = options;
+    if ((kept & 1) == 0) tried.interval_s.reset();
+    if ((kept & 2) == 0) tried.columns.clear();
+    if ((kept & 4) != 0) tried.column.clear();
+    if (reads(tried)) return tried;
+  }
+  return options;
+}
+
+Measurement open_one(const std::string& path, const InputOptions& options, bool is_one_of_several) {
+  if (looks_like_recording(path)) {
+    if (!is_one_of_several && (!options.log.columns.empty() || options.log.interval_s))
+      throw UsageError(printable(path) + " is a recording, which has its own columns and times",
+                       "leave out --columns and --interval");
+    Measurement recording = open_recording(path);
+    if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
+    return recording;
+  }
+  LineReader lines(path);
+  LogOptions log_options = options.log;
+  log_options.zone = setting_for(options.zones, path, true);
+  Measurement log = read_log(lines, is_one_of_several ? options_for(lines, log_options) : log_options);
+  Channels channels;
+  for (Track& track : log.tracks) {
+    if (!is_status(track.channel.quantity)) channels.push_back(&track.channel);
+  }
+  apply_local_profiles(log.devices, channels);
+  return log;
+}
+
 }  // namespace
 
 void apply_sensor_model(const std::string& spec, std::vector<Device>& devices, const Channels& channels) {
@@ -114,27 +181,60 @@ void apply_sensor_model(const std::string& spec, std::vector<Device>& devices, c
   }
 }
 
-Measurement open_input(const std::string& path, const InputOptions& options) {
-  const bool is_recording = looks_like_recording(path);
-  if (is_recording && (!options.log.columns.empty() || options.log.interval_s)) {
-    throw UsageError(printable(path) + " is a recording, which has its own columns and times",
-                     "leave out --columns and --interval");
+Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options) {
+  require_files_named(options.shifts, "--shift", paths, options.regions_file);
+  require_files_named(options.zones, "--timezone", paths, options.regions_file);
+  if (std::ranges::count(paths, "-") + (options.regions_file == "-" ? 1 : 0) > 1)
+    throw UsageError("standard input is given twice", "name a file");
+  if (paths.size() == 1 && options.regions_file.empty() && (options.align || !options.shifts.empty()))
+    throw UsageError("--shift and --align move one file against another, and there is only one",
+                     "add the other, or leave them out");
+  std::vector<Measurement> files;
+  files.reserve(paths.size());
+  for (const std::string& path : paths) files.push_back(open_one(path, options, paths.size() > 1));
+  // A recording's command is what the total covers, so its clock is the one to keep.
+  const std::size_t lead =
+      std::ranges::max_element(files, {}, [](auto& file) { return file.command           ? 2
+                                                                  : file.devices.empty() ? 0
+                                                                                         : 1; }) -
+      files.begin();
+  const auto shift_of = [&](const std::string& path) {
+    return setting_for(options.shifts, path, path != paths.front()).value_or(0);
+  };
+  Measurement whole = std::move(files[lead]);
+  if (whole.devices.empty())
+    throw Error(whole.file + " tells of processes, but not of power", "give the output of nvidia-smi dmon beside it");
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (i == lead) continue;
+    const double shift_s = shift_of(paths[i]) - shift_of(paths[lead]);
+    const auto offset_s = offset_between(whole, files[i], setting_for(options.zones, paths[i], true));
+    if (!offset_s && !options.align && options.shifts.empty()) {
+      throw Error(fmt::format("the times of {} and of {} count from different starts", files[i].file, whole.file),
+                  "let --align match them, or give how much later the one starts, such as --shift 0s");
+    }
+    double known_s = offset_s.value_or(0) + shift_s;
+    if (options.align && !files[i].devices.empty()) known_s += align(whole, files[i], known_s);
+    for (LogAccount& account : files[i].inputs) account.shift_s = known_s - offset_s.value_or(0);
+    join_file(whole, std::move(files[i]), known_s);
   }
-  Measurement measurement = is_recording ? open_recording(path) : read_csv_log(path, options.log);
-  if (is_recording && !options.log.column.empty()) keep_only_channel(measurement, options.log.column);
 
   Channels channels;
-  for (Track& track : measurement.tracks) {
+  for (Track& track : whole.tracks) {
     if (!is_status(track.channel.quantity)) channels.push_back(&track.channel);
   }
-  if (channels.empty()) throw Error(measurement.file + " has no power or energy channel", "copy the file again");
-  if (!options.sensor_model.empty()) {
-    apply_sensor_model(options.sensor_model, measurement.devices, channels);
-  } else if (!is_recording) {
-    apply_local_profiles(measurement.devices, channels);
-  }
-  if (!options.regions_file.empty()) add_regions_from_file(options.regions_file, measurement);
-  return measurement;
+  if (channels.empty()) throw Error(whole.file + " has no power or energy channel", "copy the file again");
+  if (!options.sensor_model.empty()) apply_sensor_model(options.sensor_model, whole.devices, channels);
+  if (options.regions_file.empty()) return whole;
+  RegionClock clock{
+      setting_for(options.zones, options.regions_file, true),
+      setting_for(options.shifts, options.regions_file, paths.size() == 1).value_or(0) - shift_of(paths[lead])};
+  if (options.align && paths.size() == 1)
+    clock.find_shift = [&](std::span<const Region> regions) {
+      return align(whole, regions, printable(options.regions_file));
+    };
+  LineReader lines(options.regions_file);
+  add_regions(lines, whole, clock);
+  return whole;
 }
 
 }  // namespace truewatt

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/units.hpp"
 
 namespace truewatt {
 
@@ -67,6 +68,40 @@ void bind_log(Options& options, InputOptions& input) {
   options.list("--columns", "A,B,...", "Column names for a file that has no header", input.log.columns);
   options.duration("--interval", "Time between rows for a file that has no times, such as 1s",
                    [&](double seconds) { input.log.interval_s = seconds; });
+  options.parsed("--unit", "U", "The unit of readings that state none, such as W, mW or kWh",
+                 [&](const std::string& unit) {
+                   if (!watts_per(unit) && !joules_per(unit))
+                     throw UsageError("--unit " + quote(unit) + " is no unit of power or energy",
+                                      "use one such as W, mW, J, uJ or kWh");
+                   input.log.unit = unit;
+                 });
+  options.parsed("--time-unit", "U", "The unit of times that are bare numbers, such as ms",
+                 [&](const std::string& unit) { input.log.time_unit_s = parse_duration("1" + unit, "--time-unit"); });
+  options.choice("--date-order", "ORDER", "Whether day or month comes first", {"dmy", "mdy"},
+                 [&](std::size_t i) { input.log.date_order = i == 0 ? DateOrder::kDayFirst : DateOrder::kMonthFirst; });
+  options.count("--gpu-count", "GPUs whose rows come in turn, with no column to tell them apart", 1, 4096,
+                input.log.gpu_count);
+  options.flag("--per-interval", "Each value of a plain CSV covers the time since the row before",
+               input.log.per_interval);
+  const auto file_in = [](const std::string& text) {
+    return text.substr(0, contains(text, "=") ? text.rfind('=') : 0);
+  };
+  options
+      .parsed("--timezone", "[FILE=]ZONE", "The zone of times that name none, such as Europe/Berlin or +02:00",
+              [&, file_in](const std::string& text) {
+                input.zones.insert_or_assign(file_in(text), TimeZone::named(text.substr(text.rfind('=') + 1)));
+              })
+      .repeats = true;
+  options
+      .parsed("--shift", "[FILE=]T", "Add this to a file's times; by default to those of all but the first",
+              [&, file_in](const std::string& text) {
+                const double seconds = input.shifts[file_in(text)] =
+                    parse_duration(text.substr(text.rfind('=') + 1), "--shift");
+                if (std::abs(seconds) > 1e10)
+                  throw UsageError("--shift " + quote(text) + " is centuries long", "give one such as +2h or -1.5s");
+              })
+      .repeats = true;
+  options.flag("--align", "Find the other files' shifts, and the regions', by correlating power", input.align);
 }
 
 void bind_analysis(Options& options, InputOptions& input, AnalysisOptions& analysis) {

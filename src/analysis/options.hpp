@@ -4,16 +4,24 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "core/option.hpp"
 #include "core/result.hpp"
-#include "logs/csv_layout.hpp"
+#include "logs/log_options.hpp"
 
 namespace truewatt {
+
+/// A setting for the file of this name, or without one, for a default choice of files.
+template <typename Value>
+using PerFile = std::map<std::string, Value>;
 
 struct InputOptions {
   LogOptions log;
   std::string regions_file;
   std::string sensor_model;  ///< a preset, a profile file or terms; empty for none
+  PerFile<double> shifts;
+  PerFile<TimeZone> zones;
+  bool align = false;
 };
 
 struct AnalysisOptions {

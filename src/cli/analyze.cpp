@@ -14,14 +14,15 @@ namespace {
 class Analyze final : public Command {
  public:
   Analyze() : Command("analyze", "The same result from a recording or another tool's log") {
-    options.text("FILE", "", "A recording or a log; - is standard input", file_).required = true;
+    options.texts("FILE", "", "Recordings or logs of one measurement; - is standard input", files_).required = true;
     bind_analysis(options, input_, analysis_);
     bind_json(json_);
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, {file_, input_.regions_file, input_.sensor_model});
-    const Measurement measurement = open_input(file_, input_);
+    check_output(json_, files_);
+    check_output(json_, {input_.regions_file, input_.sensor_model});
+    const Measurement measurement = open_input(files_, input_);
     if (wants_bench_result(measurement, analysis_)) {
       const BenchResult result = analyze_bench(measurement, analysis_);
       if (json_ != "-") print(stdout, render_bench(result, style_for(stdout)));
@@ -35,7 +36,7 @@ class Analyze final : public Command {
   }
 
  private:
-  std::string file_;
+  Words files_;
   InputOptions input_;
   AnalysisOptions analysis_;
   std::string json_;

@@ -34,9 +34,9 @@ Characterization from_log(const CharacterizeArguments& arguments) {
   if (!arguments.load.command.empty()) throw UsageError("a log and a command were both given", "give one of them");
   InputOptions input = arguments.input;
   input.log.every_column = true;
-  const Measurement log = open_input(arguments.log, input);
+  const Measurement log = open_input({arguments.log}, input);
   if (arguments.reference.empty()) return characterize(log, nullptr, arguments.trust);
-  const Measurement meter = open_input(arguments.reference, {});
+  const Measurement meter = open_input({arguments.reference}, {});
   return characterize(log, &meter, arguments.trust);
 }
 

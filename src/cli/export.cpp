@@ -27,7 +27,7 @@ class Export final : public Command {
     check_output(output_, {file_, input_.regions_file, input_.sensor_model, json_});
     check_output(json_, {file_, input_.regions_file, input_.sensor_model});
     analysis_.curve = true;
-    const Result result = analyze(open_input(file_, input_), analysis_);
+    const Result result = analyze(open_input({file_}, input_), analysis_);
     if (!result.total.energy) throw Error(result.file + " is a single snapshot, which has no curve", "log over time");
     write_output(output_, [&](std::ostream& out) { write_curve_csv(result, median_, out); });
     write_output(json_, [&](std::ostream& out) { write_result_json(result, out); });

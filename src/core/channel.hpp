@@ -40,6 +40,8 @@ double ceiling_w(const Device& device);
 constexpr const char* kApart = "apart";
 /// A GPU's fact that its readings include CPU cores.
 constexpr const char* kIncludesCpu = "includes_cpu";
+/// A rail's fact that 0 W is a true reading of it.
+constexpr const char* kMayBeOff = "may_be_off";
 
 /// What a channel reads. The first five carry energy; the others describe the device's state.
 enum class Quantity {

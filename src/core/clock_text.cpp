@@ -1,103 +1,10 @@
 #include "core/clock_text.hpp"
-
 #include <fmt/format.h>
-
 #include <chrono>
 #include <cmath>
 
-#include "core/text.hpp"
-#include "core/units.hpp"
-
 namespace truewatt {
 namespace {
-
-constexpr double kDay = 86400;
-
-struct Moment {
-  double whole_s = 0;
-  double fraction_s = 0;
-};
-
-class Cursor {
- public:
-  explicit Cursor(std::string_view text) : text_(trim(text)) {}
-  [[nodiscard]] bool done() const { return text_.empty(); }
-  [[nodiscard]] std::string_view rest() const { return text_; }
-
-  bool skip(std::string_view any_of) {
-    if (done() || any_of.find(text_.front()) == std::string_view::npos) return false;
-    text_.remove_prefix(1);
-    return true;
-  }
-
-  /// -1 unless there are between `fewest` and `most` digits.
-  int digits(std::size_t fewest, std::size_t most) {
-    int value = 0;
-    std::size_t count = 0;
-    for (; count < most && is_digit(count); ++count) value = value * 10 + (text_[count] - '0');
-    text_.remove_prefix(count);
-    return count >= fewest ? value : -1;
-  }
-
-  double fraction() {
-    double value = 0;
-    double scale = 1;
-    for (; is_digit(0); text_.remove_prefix(1)) {
-      if (scale > 1e12) continue;
-      value = value * 10 + (text_.front() - '0');
-      scale *= 10;
-    }
-    return value / scale;
-  }
-
- private:
-  [[nodiscard]] bool is_digit(std::size_t i) const { return i < text_.size() && text_[i] >= '0' && text_[i] <= '9'; }
-  std::string_view text_;
-};
-
-std::optional<Moment> read_time_of_day(Cursor& at) {
-  const int hour = at.digits(1, 2);
-  if (hour < 0 || hour > 23 || !at.skip(":")) return std::nullopt;
-  const int minute = at.digits(2, 2);
-  const int second = at.skip(":") ? at.digits(2, 2) : 0;
-  if (minute < 0 || minute > 59 || second < 0 || second > 60) return std::nullopt;
-  Moment moment{hour * 3600.0 + minute * 60.0 + second, at.skip(".,") ? at.fraction() : 0};
-  at.skip(" ");
-  if (at.done() || at.skip("Zz")) return at.done() ? std::optional(moment) : std::nullopt;
-  if (const std::string word = lower(at.rest()); word == "am" || word == "pm" || word == "utc") {
-    if (word != "utc") moment.whole_s += 3600.0 * (hour % 12 + (word == "pm" ? 12 : 0) - hour);
-    return moment;
-  }
-  const bool ahead = at.skip("+");
-  if (!ahead && !at.skip("-")) return std::nullopt;
-  const int zone_hours = at.digits(2, 2);
-  at.skip(":");
-  const int zone_minutes = at.done() ? 0 : at.digits(2, 2);
-  if (zone_hours < 0 || zone_minutes < 0 || !at.done()) return std::nullopt;
-  moment.whole_s += (ahead ? -1 : 1) * (zone_hours * 3600.0 + zone_minutes * 60.0);
-  return moment;
-}
-
-/// Year first only: with the year last, day and month cannot be told apart.
-std::optional<Moment> read_date_time(std::string_view text) {
-  Cursor at(text);
-  const int year = at.digits(4, 4);
-  if (year < 0 || !at.skip("/-.")) return std::nullopt;
-  const int month = at.digits(1, 2);
-  if (month < 0 || !at.skip("/-.")) return std::nullopt;
-  const int day = at.digits(1, 2);
-  if (day < 0 || !at.skip(" Tt_")) return std::nullopt;
-  const auto date = std::chrono::year(year) / month / day;
-  auto moment = read_time_of_day(at);
-  if (!moment || !date.ok()) return std::nullopt;
-  moment->whole_s += kDay * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count());
-  return moment;
-}
-
-std::optional<Moment> read_bare_time_of_day(std::string_view text) {
-  Cursor at(text);
-  return read_time_of_day(at);
-}
 
 /// A time since 1970 shows its unit by its size.
 double unit_by_size(double number) { return number > 1e17 ? 1e-9 : number > 1e14 ? 1e-6 : number > 1e11 ? 1e-3 : 1; }
@@ -108,50 +15,85 @@ std::string format_time_of_day(double seconds) {
                      millis % 1000);
 }
 
+std::optional<double> time_of_number(const TimeAxis& axis, const Stamp& stamp) {
+  const auto origin = axis.unix_origin_s();
+  if (origin && stamp.whole_s > kYear2001S && !stamp.unit_s)
+    return stamp.whole_s * unit_by_size(stamp.whole_s) - *origin;
+  if (axis.spelling != Stamp::Spelling::kNumber) return std::nullopt;
+  return stamp.whole_s * stamp.unit_s.value_or(axis.seconds_per_unit) - axis.origin_whole_s;
+}
+
 }  // namespace
 
-std::optional<TimeAxis> TimeAxis::starting_at(std::string_view first, std::optional<double> unit_s, char decimal_mark) {
-  if (const auto moment = read_date_time(first)) {
-    return TimeAxis{Spelling::kDateTime, 1, decimal_mark, moment->whole_s, moment->fraction_s};
+TimeAxis TimeAxis::starting_at(const Stamp& first, std::optional<double> unit_s, std::optional<TimeZone> zone,
+                               DateOrder order) {
+  TimeAxis axis{first.spelling};
+  if (first.spelling != Spelling::kTimeOfDay)
+    axis.zone = std::move(zone).value_or(TimeZone(first.offset_s.value_or(0)));
+  if (first.spelling == Spelling::kNumber) {
+    axis.seconds_per_unit = first.unit_s.value_or(unit_s.value_or(unit_by_size(first.whole_s)));
+    axis.origin_whole_s = first.whole_s * axis.seconds_per_unit;
+    return axis;
   }
-  if (const auto moment = read_bare_time_of_day(first)) {
-    return TimeAxis{Spelling::kTimeOfDay, 1, decimal_mark, moment->whole_s, moment->fraction_s};
+  const auto in_utc = [&](double local) {
+    return first.offset_s ? local - *first.offset_s : axis.zone.to_utc(local, 0);
+  };
+  axis.origin_whole_s = in_utc(first.whole_s);
+  axis.origin_fraction_s = first.fraction_s;
+  if (first.day_first_s) axis.day_first_origin_s = in_utc(*first.day_first_s);
+  axis.settle(first.shows != DateOrder::kUnknown ? first.shows : order);
+  return axis;
+}
+
+void TimeAxis::settle(DateOrder found) {
+  if (found == DateOrder::kUnknown) return;
+  order = found;
+  if (day_first_origin_s && found == DateOrder::kDayFirst) origin_whole_s = *day_first_origin_s;
+  day_first_origin_s.reset();
+}
+
+std::optional<double> TimeAxis::unix_origin_s() const {
+  if (wall_origin_s) return wall_origin_s;
+  const bool is_dated = spelling == Spelling::kDateTime || origin_whole_s > kYear2001S;
+  return is_dated ? std::optional(origin_whole_s + origin_fraction_s) : std::nullopt;
+}
+
+std::optional<double> TimeAxis::time_of(const Stamp& stamp, double near) const {
+  if (stamp.spelling == Spelling::kNumber) return time_of_number(*this, stamp);
+  if (spelling == Spelling::kNumber && !unix_origin_s()) return std::nullopt;
+  const bool by_day = stamp.spelling == Spelling::kTimeOfDay || spelling == Spelling::kTimeOfDay;
+  const auto since = [&](double local, double origin) {
+    const double near_utc = origin + near;
+    if (by_day) local += stamp.cycle_s * std::round((near_utc + zone.offset_at(near_utc) - local) / stamp.cycle_s);
+    const double utc = stamp.offset_s ? local - *stamp.offset_s : zone.to_utc(local, near_utc);
+    return (utc - origin) + (stamp.fraction_s - origin_fraction_s);
+  };
+  const double origin = wall_origin_s.value_or(origin_whole_s);
+  if (!stamp.day_first_s && !day_first_origin_s) return since(stamp.whole_s, origin);
+  const double day_first = stamp.day_first_s.value_or(stamp.whole_s);
+  double best = since(order == DateOrder::kDayFirst ? day_first : stamp.whole_s, origin);
+  for (const double local : {stamp.whole_s, day_first}) {
+    for (const double from : {origin, day_first_origin_s.value_or(origin)}) {
+      const double time = since(local, from);
+      if (order == DateOrder::kUnknown && std::abs(time - near) < std::abs(best - near)) best = time;
+    }
   }
-  const auto number = leading_number(first, decimal_mark);
-  if (!number) return std::nullopt;
-  TimeAxis axis{Spelling::kNumber, unit_s.value_or(unit_by_size(number->number)), decimal_mark};
-  const auto origin = axis.parse(first);
-  axis.origin_whole_s = origin.value_or(0);
-  return origin ? std::optional(axis) : std::nullopt;
+  return best;
 }
 
 std::optional<double> TimeAxis::parse(std::string_view text, double near) const {
-  const auto since_origin = [&](Moment m) { return (m.whole_s - origin_whole_s) + (m.fraction_s - origin_fraction_s); };
-  if (spelling == Spelling::kNumber) {
-    const auto number = leading_number(text, decimal_mark);
-    const auto unit = !number ? std::nullopt : number->rest.empty() ? seconds_per_unit : seconds_per(number->rest);
-    if (unit) {
-      const double seconds = number->number * *unit;
-      constexpr double kYear2001 = 1e9;
-      return seconds - (wall_origin_s && seconds > kYear2001 ? *wall_origin_s : origin_whole_s);
-    }
-    const auto moment = wall_origin_s ? read_date_time(text) : std::nullopt;
-    return moment ? std::optional(moment->whole_s - *wall_origin_s + moment->fraction_s) : std::nullopt;
-  }
-  if (const auto moment = spelling == Spelling::kDateTime ? read_date_time(text) : std::nullopt)
-    return since_origin(*moment);
-  const auto moment = read_bare_time_of_day(text);
-  if (!moment) return std::nullopt;
-  const double time = since_origin(*moment);
-  return time - kDay * std::round((time - near) / kDay);
+  auto stamp = read_stamp(text, decimal_mark);
+  if (!stamp && decimal_mark != '.') stamp = read_stamp(text);
+  return stamp ? time_of(*stamp, near) : std::nullopt;
 }
 
 std::string TimeAxis::format(double time) const {
-  const double seconds = origin_whole_s + origin_fraction_s + time;
-  if (spelling == Spelling::kNumber || std::abs(seconds) > 1e12)
+  double seconds = origin_whole_s + origin_fraction_s + time;
+  if (spelling == Spelling::kNumber || !(std::abs(seconds) < 1e12))
     return fmt::format("{:.3f}", seconds / seconds_per_unit);
-  const double days = std::floor(seconds / kDay);
-  std::string time_of_day = format_time_of_day(seconds - days * kDay);
+  seconds += zone.offset_at(seconds);
+  const double days = std::floor(seconds / kDayS);
+  std::string time_of_day = format_time_of_day(seconds - days * kDayS);
   if (spelling == Spelling::kTimeOfDay) return time_of_day;
   const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(static_cast<long>(days)))};
   return fmt::format("{:04}/{:02}/{:02} {}", static_cast<int>(date.year()), static_cast<unsigned>(date.month()),

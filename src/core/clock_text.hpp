@@ -1,15 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include "core/stamp.hpp"
+#include "core/time_zone.hpp"
 
 namespace truewatt {
 
 /// How a file spells its times, and which of them is time zero.
 struct TimeAxis {
-  enum class Spelling { kNumber, kDateTime, kTimeOfDay };
+  using Spelling = Stamp::Spelling;
   Spelling spelling = Spelling::kNumber;
   double seconds_per_unit = 1;  ///< of a bare number
   char decimal_mark = '.';
@@ -18,13 +19,22 @@ struct TimeAxis {
   double origin_fraction_s = 0;
   /// For a recording, whose bare numbers count from the command's start: the wall clock at time zero.
   std::optional<double> wall_origin_s;
+  /// What the origin would be with the day first, for as long as the file leaves that open.
+  std::optional<double> day_first_origin_s;
+  DateOrder order = DateOrder::kUnknown;
+  TimeZone zone;  ///< of times that name none
 
-  /// The axis that starts at `first`, or nothing if that is no time. `unit_s` is what the header states, if anything.
-  static std::optional<TimeAxis> starting_at(std::string_view first, std::optional<double> unit_s, char decimal_mark);
+  /// `unit_s` is what is stated for numbers, if anything.
+  static TimeAxis starting_at(const Stamp& first, std::optional<double> unit_s, std::optional<TimeZone> zone = {},
+                              DateOrder order = DateOrder::kUnknown);
 
-  /// Seconds from time zero. A time of day is put on the day that brings it nearest to `near`.
+  /// Seconds from time zero. Where a stamp has several meanings, such as a time of day, the one nearest to `near`.
+  [[nodiscard]] std::optional<double> time_of(const Stamp& stamp, double near = 0) const;
   [[nodiscard]] std::optional<double> parse(std::string_view text, double near = 0) const;
   [[nodiscard]] std::string format(double time) const;
+  /// Time zero in seconds since 1970, if the file tells.
+  [[nodiscard]] std::optional<double> unix_origin_s() const;
+  void settle(DateOrder found);
 };
 
 }  // namespace truewatt

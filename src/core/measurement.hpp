@@ -8,6 +8,7 @@
 #include "core/channel.hpp"
 #include "core/clock_text.hpp"
 #include "core/event.hpp"
+#include "core/log_account.hpp"
 #include "core/region.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
@@ -18,6 +19,8 @@ struct Track {
   Channel channel;
   std::shared_ptr<const Series> series;
   std::size_t failed_reads = 0;
+  std::shared_ptr<const Series>
+      as_written;  ///< the power that a plain tool would add up, where `series` is made from it
 };
 
 /// The command that a recording measured.
@@ -42,6 +45,9 @@ struct Measurement {
   std::vector<Event> events;
   Facts choices;  ///< the options of the analysis that were given when it was recorded
   std::vector<Warning> warnings;
+  std::vector<LogAccount> inputs;
+  std::vector<ProcessActivity> processes;
+  std::optional<Interval> window;  ///< what a total covers by default, if not the command or the whole span
 
   [[nodiscard]] std::optional<Interval> command_time() const {
     return command ? std::optional(command->time) : std::nullopt;

@@ -127,6 +127,14 @@ struct Occurrence {
   [[nodiscard]] bool measured() const { return energy.high_j() > 0 || time.length() == 0; }
 };
 
+/// An estimate: the device's energy is shared out by how busy each process kept it.
+struct ProcessShare {
+  std::string device;
+  int process = 0;
+  std::string name;
+  double energy_j = 0;
+};
+
 /// Everything that `run` and `analyze` report. Printers render it and add nothing.
 struct Result {
   std::string file;
@@ -146,6 +154,8 @@ struct Result {
   std::optional<Energy> outside_regions;
   std::vector<Occurrence> occurrences;
   std::vector<Warning> warnings;
+  std::vector<LogAccount> inputs;
+  std::vector<ProcessShare> processes;
   Scaling scaling;  ///< applied to the total and the regions; devices and channels stay as measured
   Boundary measured_boundary = Boundary::kGpu;
   std::optional<double> tdp_w;  ///< the default power limits of all devices in the total, if each has one

@@ -53,13 +53,29 @@ std::optional<double> seconds_per(std::string_view unit) {
                         {"us", 1e-6},
                         {"usec", 1e-6},
                         {"ns", 1e-9},
+                        {"second", 1},
+                        {"millis", 1e-3},
+                        {"milliseconds", 1e-3},
+                        {"microseconds", 1e-6},
+                        {"nanoseconds", 1e-9},
                         {"min", 60},
-                        {"h", 3600}});
+                        {"minutes", 60},
+                        {"h", 3600},
+                        {"hours", 3600},
+                        {"days", 86400}});
 }
 
 std::optional<double> watts_per(std::string_view unit) {
   if (is_mega(unit, "W")) return 1e6;
-  return look_up(unit, {{"w", 1}, {"watt", 1}, {"watts", 1}, {"mw", 1e-3}, {"uw", 1e-6}, {"kw", 1e3}});
+  return look_up(unit, {{"w", 1},
+                        {"watt", 1},
+                        {"watts", 1},
+                        {"mw", 1e-3},
+                        {"uw", 1e-6},
+                        {"kw", 1e3},
+                        {"milliwatts", 1e-3},
+                        {"microwatts", 1e-6},
+                        {"kilowatts", 1e3}});
 }
 
 std::optional<double> joules_per(std::string_view unit) {
@@ -71,6 +87,8 @@ std::optional<double> joules_per(std::string_view unit) {
                         {"mj", 1e-3},
                         {"uj", 1e-6},
                         {"nj", 1e-9},
+                        {"millijoules", 1e-3},
+                        {"microjoules", 1e-6},
                         {"kj", 1e3},
                         {"wh", 3600},
                         {"mwh", 3.6},

@@ -50,6 +50,14 @@ enum class WarningCode {
   kAsleep,
   kSharedDevice,
   kFilteredRapl,
+  kClockChange,
+  kCoarseTimes,
+  kAssumed,
+  kAlignment,
+  kEdgeOfRange,
+  kMissingNodes,
+  kOutlierNode,
+  kClockError,
 };
 template <>
 struct Names<WarningCode> {
@@ -95,6 +103,14 @@ struct Names<WarningCode> {
       "asleep",
       "shared_device",
       "filtered_rapl",
+      "clock_change",
+      "coarse_times",
+      "assumed",
+      "alignment",
+      "edge_of_range",
+      "missing_nodes",
+      "outlier_node",
+      "clock_error",
   });
 };
 

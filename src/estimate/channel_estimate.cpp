@@ -149,7 +149,9 @@ class Pass {
       readings = recover_readings(polls, belief_.model.period_s, request_.rules.counter);
     }
     watch_peak(readings, questions.peak_range);
-    PlainSum raw(polls.samples, request_.rules.counter);
+    const Samples written = request_.as_written != nullptr ? request_.as_written->read(range) : Samples{};
+    PlainSum raw(written.empty() ? polls.samples : written, written.empty() && request_.rules.counter,
+                 written.empty() ? kAllTime : series_.span());
     const bool is_plain = !has_own_edges && std::ranges::none_of(questions.edges, &Edge::shared);
     if (is_plain && can_sum(readings, belief_.model, block)) {
       Answer answer = running_sum(readings, belief_, block);

@@ -17,9 +17,10 @@ struct ChannelRequest {
   ModelPrior prior;
   std::vector<Interval> windows;  ///< stretches whose energy is wanted besides the timeline's queries
   Interval peak_range;
-  Interval seen = kAllTime;  ///< nothing is counted outside it
-  bool queued = false;       ///< work may run some time after its marks
-  PowerCurve missed;         ///< power that the sensor may have failed to count
+  Interval seen = kAllTime;            ///< nothing is counted outside it
+  bool queued = false;                 ///< work may run some time after its marks
+  PowerCurve missed;                   ///< power that the sensor may have failed to count
+  const Series* as_written = nullptr;  ///< power for the plain sum, if that is not of the series itself
 };
 
 struct ChannelEstimate {

@@ -82,14 +82,17 @@ double resolution_of(std::span<const Sample> samples) {
   return 0;
 }
 
-PlainSum::PlainSum(std::span<const Sample> samples, bool counter) : samples_(samples), counter_(counter) {}
+PlainSum::PlainSum(std::span<const Sample> samples, bool counter, Interval whole)
+    : samples_(samples), counter_(counter), whole_(whole) {}
 
 double PlainSum::until(double time) {
   if (samples_.size() < 2) return 0;
+  if (time <= whole_.start) time = -kForever;
   time = std::clamp(time, samples_.front().time, samples_.back().time);
   const auto part_of_step = [&](std::size_t i, double until) {
     const Sample& a = samples_[i];
     const Sample& b = samples_[i + 1];
+    if (b.time == a.time) return 0.0;
     const double rise = (b.value - a.value) * (until - a.time) / (b.time - a.time);
     return counter_ ? rise : (a.value + rise / 2) * (until - a.time);
   };

@@ -33,13 +33,15 @@ double resolution_of(std::span<const Sample> samples);
 /// What adding up the polls gives: the trapezoid of power readings, or the sum of counter steps.
 class PlainSum {
  public:
-  PlainSum(std::span<const Sample> samples, bool counter);
+  /// The start of `whole` stands for the first sample, wherever that lies.
+  PlainSum(std::span<const Sample> samples, bool counter, Interval whole = kAllTime);
   /// Joules from the first poll to `time`. Nothing is added beyond the polls.
   [[nodiscard]] double until(double time);
 
  private:
   std::span<const Sample> samples_;
   bool counter_;
+  Interval whole_;
   std::size_t at_ = 0;
   double sum_ = 0;  // up to the poll at `at_`
 };

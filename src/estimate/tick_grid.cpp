@@ -24,18 +24,18 @@ struct Belief {
   double period_var = 0;
 };
 
-struct Track {
+struct FollowedTicks {
   std::vector<Belief> predicted;
   std::vector<Belief> updated;
   std::vector<double> steps;
   double surprise = 0;
 };
 
-Track follow(std::span<const Interval> brackets, double period, Unsteadiness unsteady) {
+FollowedTicks follow(std::span<const Interval> brackets, double period, Unsteadiness unsteady) {
   constexpr double kPeriodDoubt = 0.01;
   constexpr double kPeriodDrift = 1e-5;
   constexpr double kOutlier = 25;  // in squared standard deviations
-  Track track;
+  FollowedTicks track;
   Belief now{brackets.front().middle(), period, square(period), 0, square(kPeriodDoubt * period)};
   for (const Interval& bracket : brackets) {
     const double seen = bracket.middle();
@@ -63,7 +63,7 @@ Track follow(std::span<const Interval> brackets, double period, Unsteadiness uns
 }
 
 /// Lets later changes inform earlier ticks (Rauch-Tung-Striebel).
-void smooth(Track& track) {
+void smooth(FollowedTicks& track) {
   for (std::size_t i = track.updated.size() - 1; i-- > 0;) {
     Belief& own = track.updated[i];
     const Belief& ahead = track.predicted[i + 1];
@@ -109,7 +109,7 @@ TickGrid fit_tick_grid(std::span<const Interval> brackets, double period_s) {
   TickGrid grid;
   if (brackets.empty()) return grid;
   const Unsteadiness unsteady = likeliest_unsteadiness(brackets, period_s);
-  Track track = follow(brackets, period_s, unsteady);
+  FollowedTicks track = follow(brackets, period_s, unsteady);
   smooth(track);
 
   long number = 0;

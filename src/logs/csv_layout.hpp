@@ -3,30 +3,36 @@
 #include <optional>
 #include <string>
 #include <vector>
-
 #include "logs/columns.hpp"
 #include "logs/csv_reader.hpp"
+#include "logs/log_options.hpp"
 
 namespace truewatt {
 
-struct LogOptions {
-  std::string column;                ///< the power or energy column to use; empty for the best
-  std::vector<std::string> columns;  ///< names for a file that has no header
-  std::optional<double> interval_s;  ///< spacing for a file that has no times
-  bool every_column = false;         ///< keep all of a device's power columns, not only the best
-};
+using CsvRows = std::vector<std::vector<std::string>>;
 
-/// Which columns of a CSV log matter.
+/// Which columns of a CSV log matter, and what they hold.
 struct CsvLayout {
+  std::string format;
   std::vector<Column> columns;
+  std::size_t header_line = 0;  ///< the last line that is no data; 0 if there is none
   std::optional<std::size_t> time;
   std::optional<std::size_t> date;  ///< where the time column holds only the time of day
   std::vector<std::size_t> readings;
   std::vector<std::size_t> identities;
-  bool from_nvidia_smi = false;
+  char decimal_mark = '.';
+  bool newest_first = false;
+  std::size_t turns = 1;  ///< devices whose rows come in turn, with nothing to tell them apart
+  std::size_t first_turn = 0;
+  double poll_gap_s = 0;  ///< a longer wait between such rows starts a new round; 0 if none does
+  std::vector<std::string> assumptions;
+
+  [[nodiscard]] bool from_nvidia_smi() const { return format == "nvidia-smi-csv"; }
 };
 
-/// Reads up to and including the header. Throws an Error if there is no usable one.
-CsvLayout read_layout(CsvReader& reader, const LogOptions& options);
+/// From the file's opening, which it leaves unread. Throws an Error if there is no usable header.
+CsvLayout read_layout(const LineReader& lines, const LogOptions& options);
+/// Whether these cells are a header that names power or energy.
+bool is_header(const std::vector<std::string_view>& cells, char separator);
 
 }  // namespace truewatt

@@ -1,134 +1,157 @@
-#include "logs/csv_log.hpp"
-
 #include <fmt/format.h>
-
 #include <algorithm>
-#include <cctype>
-#include <charconv>
+#include <array>
 #include <cmath>
-
+#include <deque>
+#include <set>
 #include "core/error.hpp"
+#include "core/presets.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "logs/log_devices.hpp"
+#include "logs/csv_layout.hpp"
+#include "logs/formats.hpp"
+#include "logs/quick_rows.hpp"
 
 namespace truewatt {
 namespace {
 
-constexpr int kMostDevices = 4096;
-
 /// How loggers say that they got no reading: "[N/A]", "[Not Supported]", "-", "NaN" or nothing.
 bool says_absent(std::string_view cell) {
-  const std::string word = lower(cell);
-  return cell.empty() || cell.front() == '[' || word == "n/a" || word == "na" || word == "-" || word == "nan" ||
-         word == "null" || word == "none" || word == "err!";
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"n/a", "na", "-", "--", "nan", "null", "none", "err!", "#n/a", "unavailable", "unknown", "undefined"});
+  return cell.empty() || cell.front() == '[' || lower(cell).starts_with("n/a") ||
+         std::ranges::count(kWords, lower(cell)) > 0;
 }
 
-std::optional<double> read_status(std::string_view cell, Quantity quantity, char decimal_mark) {
-  if (quantity == Quantity::kClockEvents) {
-    std::uint64_t bits = 0;
-    const bool good = cell.starts_with("0x") &&
-                      std::from_chars(cell.data() + 2, cell.data() + cell.size(), bits, 16).ec == std::errc{};
-    return good ? std::optional(static_cast<double>(bits & 0xFFFFFFFFU)) : std::nullopt;
+std::string id_of_group(const Facts& facts, std::size_t position, bool is_gpu) {
+  const std::string host = facts.contains("host") ? facts.at("host") + ":" : "";
+  for (const char* key : {"index", "gpu", "device"}) {
+    const std::string value = fact(facts, key);
+    if (value.starts_with("card") && parse_number(value.substr(4))) return host + "gpu" + value.substr(4);
+    if (!value.empty())
+      return host + (parse_number(value) ? (key == std::string("device") && !is_gpu ? "device" : "gpu") : "") + value;
   }
-  if (quantity == Quantity::kPerformanceState && cell.starts_with('P')) cell.remove_prefix(1);
-  const auto number = leading_number(cell, decimal_mark);
-  return number ? std::optional(number->number) : std::nullopt;
+  return host + (is_gpu || facts.size() > facts.count("host") ? fmt::format("gpu{}", position) : "");
 }
 
 class RowReader {
  public:
-  RowReader(const std::string& path, const LogOptions& options)
-      : reader_(path), options_(options), layout_(read_layout(reader_, options)) {}
+  explicit RowReader(LogBuilder& builder)
+      : builder_(builder),
+        layout_(read_layout(builder.lines, builder.options)),
+        reader_(builder.lines),
+        turn_(layout_.first_turn) {}
 
-  Measurement read() && {
+  void read() && {
+    builder_.log.format = layout_.format;
+    if (layout_.format == "zeus-windows") return read_zeus_windows(builder_);
+    builder_.may_be_unsorted = layout_.newest_first;
+    if (layout_.time) builder_.clock.state_unit(seconds_per(layout_.columns[*layout_.time].unit));
+    for (const std::string& assumption : layout_.assumptions) builder_.warn(WarningCode::kAssumed, assumption, "");
+    const bool is_usual = layout_.time && !layout_.date && reader_.separator() == ',' && layout_.decimal_mark == '.' &&
+                          layout_.turns == 1 && !contains(builder_.lines.opening(), "\"");
+    while (builder_.lines.number() < layout_.header_line) {
+      const auto title = builder_.lines.next();
+      if (!title) return;
+      if (!layout_.time) builder_.take_stamp_line(*title);
+    }
+    if (is_usual)
+      read_quick_rows(builder_.lines, layout_,
+                      [&](const auto& rows, const auto& values) { take_quick_rows(rows, values); });
     while (reader_.next()) take_row();
-    const std::string& file = reader_.lines().name();
-    if (rows_ == 0 || skipped_ > rows_) {
-      throw Error(skipped_ > 0 ? first_skip_ : reader_.lines().place() + ": there is a header but no row of readings",
-                  skipped_ > 0 ? remedy_ : "check that the logger ran, and that the file was not cut off");
-    }
-    Measurement log{
-        .file = file, .format = layout_.from_nvidia_smi ? "nvidia-smi-csv" : "csv", .axis = axis_.value_or(TimeAxis{})};
-    if (skipped_ > 0) {
-      log.warnings.push_back({WarningCode::kSkippedRows, "",
-                              fmt::format("{} of {} rows {} left out, the first at {}", skipped_, skipped_ + rows_,
-                                          skipped_ == 1 ? "was" : "were", first_skip_),
-                              remedy_});
-    }
-    add_devices(layout_, std::move(groups_), options_, log);
-    return log;
   }
 
  private:
-  void skip(const std::string& why, std::string_view remedy) {
-    if (skipped_++ > 0) return;
-    first_skip_ = reader_.lines().place() + ": " + why;
-    remedy_ = remedy;
+  using Group = std::vector<LogColumn*>;  // per reading column
+
+  void take_quick_rows(const std::vector<QuickRow>& rows, const std::vector<double>& values) {
+    const std::size_t width = layout_.readings.size();
+    Stamp stamp;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const QuickRow& row = rows[i];
+      builder_.lines.count_lines(1);
+      Known& known = known_[(row.identity >> 20U) % known_.size()];
+      if (!row.is_plain || known.identity != row.identity || known.group == nullptr) {
+        const Group* group = reader_.take(row.line) ? take_row() : nullptr;
+        if (row.is_plain) known = {row.identity, group};
+        continue;
+      }
+      stamp.spelling = row.is_dated ? Stamp::Spelling::kDateTime : Stamp::Spelling::kNumber;
+      stamp.whole_s = row.whole_s;
+      stamp.fraction_s = row.fraction_s;
+      if (!builder_.take_stamp(stamp)) continue;
+      for (std::size_t k = 0; k < width; ++k) {
+        const double value = values[i * width + k];
+        builder_.put((*known.group)[k], std::isnan(value) ? std::nullopt : std::optional(value));
+      }
+      last_line_ = row.line;
+    }
+    if (!last_line_.empty() && reader_.take(std::exchange(last_line_, {}))) is_cut_off();
   }
 
-  [[nodiscard]] bool is_header_or_comment() const {
-    const std::string_view first = reader_.cell(0);
-    return first.starts_with('#') || (!first.empty() && std::isalpha(static_cast<unsigned char>(first.front())) != 0 &&
-                                      lower(first).starts_with(lower(layout_.columns.front().name)) &&
-                                      layout_.columns.front().role != Column::Role::kIdentity);
+  /// Comments, repeated headers, and the footers and marks of the tools that are known to write them.
+  bool is_no_data() {
+    const auto& cells = reader_.cells();
+    if (cells.front().starts_with('#') || (layout_.format == "pmt" && cells.front() == "M")) return true;
+    if (!layout_.time && cells.size() == 1 && builder_.take_stamp_line(cells.front())) return true;
+    if (layout_.format == "intel-power-gadget" && contains(cells.front(), "=")) return true;
+    if (layout_.format == "hwinfo" && cells.front().empty()) return true;
+    if (!is_header(cells, reader_.separator())) return false;
+    for (const std::size_t i : layout_.readings) {
+      if (!builder_.options.columns.empty() || cells.size() == 1 ||
+          lower(describe_column(reader_.cell(i)).header) == lower(layout_.columns[i].header))
+        continue;
+      throw Error(reader_.lines().place() + ": a header with other columns starts here",
+                  "split the file there, and give both parts");
+    }
+    return true;
   }
 
   /// A last line with no ending may have lost digits of its last cell, which then no longer looks like those above.
   bool is_cut_off() {
     const auto& cells = reader_.cells();
     const std::size_t last = layout_.columns.size() - 1;
-    if (cells.size() <= last) return cells.size() < widest_ || cells.size() <= layout_.readings.back();
+    if (cells.size() <= last)
+      return cells.size() < widest_ || cells.size() <= std::max(last_needed(), layout_.time.value_or(0));
     const std::size_t mark = cells[last].find_first_of(".,");
     const std::size_t tail = mark == std::string_view::npos ? cells[last].size() : 100 + cells[last].size() - mark;
     const bool matters = layout_.columns[last].role != Column::Role::kIgnored;
-    if (reader_.lines().unterminated()) return matters && rows_ > 0 && tail < shortest_tail_;
+    if (reader_.lines().unterminated()) return matters && !groups_.empty() && tail < shortest_tail_;
     if (!cells[last].starts_with('[')) shortest_tail_ = std::min(shortest_tail_, tail);
     return false;
   }
 
-  void take_row() {
-    if (is_header_or_comment()) return;
-    if (is_cut_off()) {
-      skip("the row is cut off", "stop the logger before copying its file, if the missing time matters");
-      return;
-    }
+  [[nodiscard]] std::size_t last_needed() const { return layout_.readings.empty() ? 0 : layout_.readings.back(); }
+
+  /// Null if the row gave nothing.
+  const Group* take_row() {
     const auto& cells = reader_.cells();
+    const auto starts_with_digit = [](std::string_view cell) {
+      return !cell.empty() && cell.front() >= '0' && cell.front() <= '9';
+    };
+    const bool may_be_no_data = cells.size() == 1 || !starts_with_digit(cells.front());
+    if (may_be_no_data && is_no_data()) return nullptr;
+    if (is_cut_off()) return builder_.skip_cut_row(), nullptr;
     if (!std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(std::min(cells.size(), layout_.columns.size())),
                      cells.end(), [](std::string_view cell) { return cell.empty(); })) {
-      skip(fmt::format("the row has {} cells for {} columns", cells.size(), layout_.columns.size()),
-           "check the header or --columns, and put numbers with decimal commas in quotes");
-      return;
+      builder_.skip(fmt::format("the row has {} cells for {} columns", cells.size(), layout_.columns.size()),
+                    "check the header or --columns, and put numbers with decimal commas in quotes");
+      return nullptr;
     }
-    const std::optional<double> stamp = layout_.time ? read_time() : 0;
-    if (!stamp || !read_values()) return;
-    RowGroup& group = group_of_row();
-    const double time = layout_.time ? *stamp : static_cast<double>(group.rows) * options_.interval_s.value_or(0);
-    if (group.rows > 0 && time < group.last_time - kSmallStepBack) {
-      throw Error(
-          fmt::format("{}: time goes back by {}", reader_.lines().place(), format_duration(group.last_time - time)),
-          "sort the rows by time, or split the file where the clock changed or the logger restarted");
-    }
-    ++rows_;
-    ++group.rows;
+    const double before = builder_.now().value_or(0);
+    if (!read_values() || (layout_.time && !read_time())) return nullptr;
     widest_ = std::max(widest_, std::min(cells.size(), layout_.columns.size()));
-    latest_ = time;
-    group.last_time = std::max(time, group.last_time);
-    for (std::size_t i = 0; i < values_.size(); ++i)
-      group.add(i, layout_.columns[layout_.readings[i]], group.last_time, values_[i]);
+    if (layout_.poll_gap_s > 0 && builder_.now().value_or(0) - before > layout_.poll_gap_s) turn_ = 0;
+    const Group& group = group_of_row(turn_++ % layout_.turns);
+    for (std::size_t i = 0; i < values_.size(); ++i) builder_.put(group[i], values_[i]);
+    return &group;
   }
 
-  std::optional<double> read_time() {
-    std::string_view text = reader_.cell(*layout_.time);
-    if (layout_.date && text.find(':') < 3) text = joined_ = fmt::format("{} {}", reader_.cell(*layout_.date), text);
-    // A first line that lost its start can still look like a number; the rows after it then do not fit the axis.
-    if (rows_ == 0) axis_ = TimeAxis::starting_at(text, layout_.columns[*layout_.time].unit, reader_.decimal_mark());
-    const auto time = axis_ ? axis_->parse(text, latest_) : std::nullopt;
-    constexpr double kCentury = 3e9;
-    if (time && std::abs(*time) < kCentury) return time;
-    skip(quote(text) + " is not a time",
-         "write times as seconds, or with the year first, like 2024-03-15 13:57:59.791");
-    return std::nullopt;
+  bool read_time() {
+    const std::string_view text = reader_.cell(layout_.time.value_or(0));
+    const bool needs_date = layout_.date && text.find(':') < 3;
+    return builder_.take_stamp(needs_date ? fmt::format("{} {}", reader_.cell(*layout_.date), text) : text,
+                               layout_.decimal_mark);
   }
 
   bool read_values() {
@@ -137,67 +160,90 @@ class RowReader {
       const Column& column = layout_.columns[index];
       const std::string_view cell = reader_.cell(index);
       if (is_status(column.quantity)) {
-        values_.push_back(read_status(cell, column.quantity, reader_.decimal_mark()));
+        values_.push_back(read_status(cell, column.quantity, layout_.decimal_mark));
         continue;
       }
-      auto number = leading_number(cell, reader_.decimal_mark());
-      if (number && number->rest.starts_with('.')) number = leading_number(cell);
-      const auto size_of = is_power(column.quantity) ? watts_per : joules_per;
-      const auto unit = !number ? std::nullopt : number->rest.empty() ? column.unit : size_of(number->rest);
-      if (number && number->rest.empty() && !unit) {
-        throw Error(fmt::format("{}: column {} has no unit", reader_.lines().place(), quote(column.header)),
-                    "add it to the header, such as 'power [W]' or 'energy [uJ]', or rename the columns with --columns");
-      }
-      if (!unit && !says_absent(cell)) {
-        skip(fmt::format("{} in column {} is not a reading", quote(cell), quote(column.name)),
-             "write plain numbers, with no separators between thousands");
+      auto number = leading_number(cell, layout_.decimal_mark);
+      if (number && number->rest.starts_with('.') && !contains(cell, ",")) number = leading_number(cell);
+      const auto size = number ? column.size_of(number->rest.empty() ? column.unit : number->rest) : std::nullopt;
+      if (!size && !says_absent(cell) && !column.only_if_named) {
+        builder_.skip(fmt::format("{} in column {} is not a reading", quote(cell), quote(column.name)),
+                      "write plain numbers, with no separators between thousands");
         return false;
       }
-      values_.push_back(unit ? std::optional(number->number * *unit) : std::nullopt);
+      values_.push_back(size ? std::optional(number->number * *size) : std::nullopt);
     }
     return true;
   }
 
-  RowGroup& group_of_row() {
-    key_.clear();
-    for (const std::size_t index : layout_.identities) (key_ += reader_.cell(index)) += '\n';
-    const int number = keys_.intern(key_);
-    if (number < static_cast<int>(groups_.size())) return groups_[number];
-    if (number >= kMostDevices) {
+  const Group& group_of_row(std::size_t turn) {
+    key_ = std::to_string(turn);
+    for (const std::size_t index : layout_.identities) (key_ += '\n') += reader_.cell(index);
+    const auto number = static_cast<std::size_t>(keys_.intern(key_));
+    if (number < groups_.size()) return groups_[number];
+    if (number == LogBuilder::kMostDevices)
       throw Error(reader_.lines().place() + ": more than the limit of 4,096 devices",
                   "check that the index, uuid or device column names devices");
-    }
-    RowGroup& group = groups_.emplace_back(layout_.readings.size());
+    Facts facts;
     for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
       const bool tells =
           layout_.columns[i].role == Column::Role::kFact || std::ranges::count(layout_.identities, i) > 0;
-      if (tells && !says_absent(reader_.cell(i))) group.facts[layout_.columns[i].fact] = reader_.cell(i);
+      if (tells && !says_absent(reader_.cell(i))) facts[layout_.columns[i].fact] = reader_.cell(i);
     }
+    if (layout_.turns > 1) facts[layout_.from_nvidia_smi() ? "index" : "device"] = std::to_string(turn);
+    std::string group_id = id_of_group(facts, number, layout_.from_nvidia_smi());
+    // Two hosts' logs put together have the same indices, and other UUIDs.
+    if (group_ids_.find(group_id) >= 0) group_id += fmt::format("#{}", number);
+    group_ids_.intern(group_id);
+    Group& group = groups_.emplace_back();
+    for (const std::size_t index : layout_.readings)
+      group.push_back(open_column(layout_.columns[index], group_id, facts));
     return group;
   }
 
-  static constexpr double kSmallStepBack = 0.05;  // as when the clock is being corrected
+  LogColumn* open_column(const Column& column, const std::string& group_id, Facts facts) {
+    const bool names_device = !group_id.empty() && !group_id.ends_with(':');
+    const bool own_name = !column.device.empty() && !(column.device == "gpu" && names_device);
+    const std::string id =
+        group_id + (!own_name ? (names_device ? "" : "device0") : (names_device ? "-" : "") + column.device);
+    const DeviceKind kind = column.from_nvidia_smi || column.device == "gpu"
+                                ? DeviceKind::kGpu
+                                : column.kind.value_or(kind_of_device(id.substr(id.rfind(':') + 1)));
+    Device device{id, kind, fact(facts, "name")};
+    facts.erase("name");
+    if (!column.apart.empty() && builder_.options.column.empty()) facts[kApart] = column.apart;
+    device.facts = std::move(facts);
+    ColumnSpec spec{column.name, column.quantity, column.unit, column.per_interval, column.only_if_named,
+                    {},          column.header};
+    if (layout_.format == "intel-power-gadget") spec.model = exact_counter();
+    if (const LogColumn* same = builder_.column(device, spec); same != nullptr && opened_.contains(same))
+      spec.name += fmt::format(" #{}", opened_.size());
+    return *opened_.insert(builder_.column(device, spec)).first;
+  }
 
-  CsvReader reader_;
-  const LogOptions& options_;
+  struct Known {
+    std::uint64_t identity = 0;
+    const Group* group = nullptr;
+  };
+
+  LogBuilder& builder_;
   CsvLayout layout_;
-  std::optional<TimeAxis> axis_;
+  CsvReader reader_;
+  std::size_t turn_;
   NameTable keys_;
-  std::vector<RowGroup> groups_;
+  NameTable group_ids_;
+  std::deque<Group> groups_;
+  std::set<LogColumn*, std::less<>> opened_;
+  std::vector<Known> known_ = std::vector<Known>(8191);
   std::vector<std::optional<double>> values_;
   std::string key_;
-  std::string joined_;
-  std::string first_skip_;
-  std::string remedy_;
-  std::size_t rows_ = 0;
-  std::size_t skipped_ = 0;
+  std::string_view last_line_;
   std::size_t widest_ = 0;
   std::size_t shortest_tail_ = std::string_view::npos;
-  double latest_ = 0;
 };
 
 }  // namespace
 
-Measurement read_csv_log(const std::string& path, const LogOptions& options) { return RowReader(path, options).read(); }
+void read_csv(LogBuilder& builder) { RowReader(builder).read(); }
 
 }  // namespace truewatt

@@ -1,57 +1,13 @@
 #include "logs/log_devices.hpp"
-
 #include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
-
-#include "core/error.hpp"
 #include "core/presets.hpp"
-#include "core/statistics.hpp"
 #include "core/text.hpp"
 
 namespace truewatt {
 namespace {
-
-std::string id_of_group(const RowGroup& group, std::size_t position, bool nvidia) {
-  for (const char* key : {"index", "gpu", "device"}) {
-    const std::string value = fact(group.facts, key);
-    if (!value.empty())
-      return parse_number(value) ? (key == std::string("device") && !nvidia ? "device" : "gpu") + value : value;
-  }
-  return nvidia || !group.facts.empty() ? fmt::format("gpu{}", position) : "";
-}
-
-/// Rows of several GPUs with nothing to tell them apart come in bursts, one per poll. Returns the rows per burst.
-std::size_t rows_per_poll(const Samples& samples) {
-  constexpr std::size_t kMostGpus = 16;
-  std::vector<double> steps = time_steps(std::span(samples).first(std::min<std::size_t>(samples.size(), 4000)));
-  for (std::size_t gpus = 2; gpus <= kMostGpus && 3 * gpus <= steps.size() + 1; ++gpus) {
-    const double long_step = quantile(steps, 1 - 0.5 / static_cast<double>(gpus));
-    std::vector<double> bursts;
-    std::size_t last = 0;
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (steps[i] > long_step / 2) bursts.push_back(static_cast<double>(i + 1 - std::exchange(last, i + 1)));
-    }
-    const auto regular = std::ranges::count(bursts, static_cast<double>(gpus));
-    if (regular >= 2 && 10 * static_cast<std::size_t>(regular + 1) >= 9 * bursts.size()) return gpus;
-  }
-  return 1;
-}
-
-/// Stamps in whole seconds repeat when rows come faster. Such rows are spread evenly over their second.
-void spread_equal_times(Samples& samples) {
-  for (std::size_t first = 0; first < samples.size();) {
-    std::size_t end = first + 1;
-    while (end < samples.size() && samples[end].time == samples[first].time) ++end;
-    const double room = end < samples.size() ? std::min(samples[end].time - samples[first].time, 1.0) : 0;
-    for (std::size_t i = first + 1; i < end; ++i) {
-      samples[i].time += room * static_cast<double>(i - first) / static_cast<double>(end - first);
-    }
-    first = end;
-  }
-}
 
 /// Lower is better: a quick field needs the least undoing.
 int rank_of(Quantity quantity) {
@@ -97,78 +53,107 @@ void name_channels(std::vector<Track>& tracks) {
   }
 }
 
-/// "gpu0-memory" lies within "gpu0", cores within their package, and everything within a node.
+/// A meter that counts in whole watt-hours says less than its own power column does.
+void drop_coarse_counters(Measurement& log) {
+  constexpr std::size_t kFewestSteps = 200;
+  std::set<std::string> with_power;
+  for (const Track& track : log.tracks) {
+    if (is_power(track.channel.quantity) && track.series->size() > 0) with_power.insert(track.channel.device);
+  }
+  std::erase_if(log.tracks, [&](const Track& track) {
+    if (track.channel.quantity != Quantity::kEnergy || !with_power.contains(track.channel.device)) return false;
+    std::size_t steps = 0;
+    double last = 0;
+    bool in_watt_hours = true;
+    track.series->scan(kAllTime, [&](const Sample& sample) {
+      steps += sample.value != std::exchange(last, sample.value) ? 1 : 0;
+      in_watt_hours = in_watt_hours && std::abs(std::remainder(sample.value / 360, 1)) < 1e-6;
+    });
+    return in_watt_hours && steps < std::min(kFewestSteps, track.series->size());
+  });
+}
+
+/// Hosts are named only where a log has several.
+void drop_lone_host(Measurement& log) {
+  const auto host_of = [](const Device& device) {
+    return device.facts.contains("host") ? device.facts.at("host") + ":" : "";
+  };
+  if (log.devices.empty()) return;
+  const std::string host = host_of(log.devices.front());
+  if (std::ranges::any_of(log.devices,
+                          [&](auto& device) { return host_of(device) != host || !device.id.starts_with(host); }))
+    return;
+  for (Device& device : log.devices) device.id.erase(0, host.size());
+  for (Track& track : log.tracks) track.channel.device.erase(0, host.size());
+}
+
+std::string stem_of(std::string id) {
+  std::erase_if(id, [](char c) { return c >= '0' && c <= '9'; });
+  return id;
+}
+
+/// "gpu0-memory" lies within "gpu0", cores within their package, and everything within a node. "node0" and "node1"
+/// are two nodes, while "wall" and "system" are two views of one.
 void link_parents(std::vector<Device>& devices) {
-  const auto node = std::ranges::find(devices, DeviceKind::kNode, &Device::kind);
-  const auto package =
-      std::ranges::find_if(devices, [](auto& d) { return d.kind == DeviceKind::kCpu && !contains(d.id, "core"); });
+  std::map<std::string, const Device*> by_id;
+  std::map<std::string, const Device*> nodes;
+  std::map<std::string, const Device*> packages;
+  for (const Device& device : devices) {
+    if (device.facts.contains(kApart)) continue;
+    by_id[device.id] = &device;
+    if (device.kind == DeviceKind::kNode) nodes.emplace(fact(device.facts, "host"), &device);
+    if (device.kind == DeviceKind::kCpu && !contains(device.id, "core"))
+      packages.emplace(fact(device.facts, "host"), &device);
+  }
   for (Device& device : devices) {
-    if (node != devices.end() && device.id != node->id) device.parent = node->id;
-    if (package != devices.end() && device.kind == DeviceKind::kCpu && contains(device.id, "core"))
-      device.parent = package->id;
-    for (const Device& other : devices) {
-      const bool is_dram_of_package = other.kind == DeviceKind::kCpu && device.kind == DeviceKind::kMemory;
-      if (device.id.starts_with(other.id + "-") && !is_dram_of_package) device.parent = other.id;
+    if (!device.parent.empty()) continue;
+    const std::string host = fact(device.facts, "host");
+    if (nodes.contains(host) && stem_of(nodes[host]->id) != stem_of(device.id)) device.parent = nodes[host]->id;
+    if (packages.contains(host) && device.kind == DeviceKind::kCpu && contains(device.id, "core"))
+      device.parent = packages[host]->id;
+    for (std::size_t dash = device.id.find('-'); dash != std::string::npos; dash = device.id.find('-', dash + 1)) {
+      const auto outer = by_id.find(device.id.substr(0, dash));
+      if (outer != by_id.end() && !(outer->second->kind == DeviceKind::kCpu && device.kind == DeviceKind::kMemory))
+        device.parent = outer->first;
     }
   }
 }
 
-ModelPrior prior_of(const Device& device, Quantity quantity) {
-  if (const Preset* preset = nvidia_preset(device.name, "", fact(device.facts, "driver")))
-    return preset->prior_for(quantity);
-  return {};
+void add_presets(Measurement& log) {
+  std::map<std::string, const Preset*> by_product;
+  std::map<std::string, const Preset*> by_device;
+  for (const Device& device : log.devices) {
+    const std::string driver = fact(device.facts, "driver");
+    const auto [entry, is_new] = by_product.try_emplace(device.name + "\n" + driver, nullptr);
+    if (is_new)
+      entry->second = amd_preset(device.name) != nullptr
+                          ? amd_preset(device.name)
+                          : nvidia_preset(device.name, fact(device.facts, "architecture"), driver);
+    by_device[device.id] = entry->second;
+  }
+  for (Track& track : log.tracks) {
+    Channel& channel = track.channel;
+    const Preset* preset = by_device[channel.device];
+    if (preset != nullptr && !is_status(channel.quantity) && channel.model.candidates.empty())
+      channel.model = preset->prior_for(channel.quantity);
+  }
 }
 
 }  // namespace
 
-void RowGroup::add(std::size_t reading, const Column& column, double time, std::optional<double> value) {
-  Samples& own = samples[reading];
-  if (!value) {
-    ++absent[reading];
-  } else if (is_status(column.quantity) && own.size() > 1 && own.back().value == *value &&
-             own[own.size() - 2].value == *value) {
-    own.back().time = time;  // a status holds until it changes, so only the ends of a run are kept
-  } else {
-    own.push_back({time, *value});
+void arrange_logged_devices(Measurement& log, bool keep_every_column) {
+  std::set<std::string> measured;
+  for (const Track& track : log.tracks) {
+    if (!is_status(track.channel.quantity)) measured.insert(track.channel.device);
   }
-}
-
-void add_devices(const CsvLayout& layout, std::vector<RowGroup> groups, const LogOptions& options, Measurement& log) {
-  for (std::size_t position = 0; position < groups.size(); ++position) {
-    RowGroup& group = groups[position];
-    const std::string group_id = id_of_group(group, position, layout.from_nvidia_smi);
-    for (std::size_t i = 0; i < layout.readings.size(); ++i) {
-      const Column& column = layout.columns[layout.readings[i]];
-      Samples& samples = group.samples[i];
-      if (samples.empty() && is_status(column.quantity)) continue;
-      const bool may_be_mixed = layout.from_nvidia_smi && layout.identities.empty() && is_power(column.quantity);
-      if (const std::size_t gpus = may_be_mixed ? rows_per_poll(samples) : 1; gpus > 1) {
-        throw Error(
-            fmt::format("{}, line 2: the rows come in bursts of {}, as from {} GPUs, and no column tells them apart",
-                        log.file, gpus, gpus),
-            "add index to nvidia-smi's --query-gpu list, or log one GPU with -i");
-      }
-      if (!is_status(column.quantity)) spread_equal_times(samples);
-
-      const bool own_name = !column.device.empty() && !(column.device == "gpu" && !group_id.empty());
-      const std::string id = !own_name          ? (group_id.empty() ? "device0" : group_id)
-                             : group_id.empty() ? column.device
-                                                : group_id + "-" + column.device;
-      if (std::ranges::count(log.devices, id, &Device::id) == 0) {
-        Device device{id, layout.from_nvidia_smi ? DeviceKind::kGpu : kind_of_device(id), fact(group.facts, "name")};
-        device.facts = group.facts;
-        device.facts.erase("name");
-        log.devices.push_back(std::move(device));
-      }
-      const Device& device = *std::ranges::find(log.devices, id, &Device::id);
-      Channel channel{.device = id, .quantity = column.quantity, .origin = column.name};
-      if (!is_status(column.quantity)) channel.model = prior_of(device, column.quantity);
-      log.tracks.push_back({std::move(channel), std::make_shared<MemorySeries>(std::move(samples)), group.absent[i]});
-    }
-  }
+  std::erase_if(log.devices, [&](const Device& device) { return !measured.contains(device.id); });
+  std::erase_if(log.tracks, [&](const Track& track) { return !measured.contains(track.channel.device); });
+  drop_lone_host(log);
+  drop_coarse_counters(log);
   warn_of_twins(log);
-  if (!options.every_column) keep_best_power_column(log.tracks);
+  if (!keep_every_column) keep_best_power_column(log.tracks);
   name_channels(log.tracks);
+  add_presets(log);
   link_parents(log.devices);
 }
 

@@ -31,6 +31,8 @@ class ResultWriter {
         json_.array("occurrences", result_.occurrences,
                     [&](auto& item) { json_.object("", [&] { occurrence(item); }); });
       }
+      json_.array("inputs", result_.inputs, [&](auto& item) { json_.object("", [&] { input(item); }); });
+      json_.array("processes", result_.processes, [&](auto& item) { json_.object("", [&] { process(item); }); });
       json_.warnings(result_.warnings);
     });
   }
@@ -41,6 +43,28 @@ class ResultWriter {
     json_.number("exit_status", run.exit_status);
     json_.number("started_unix_s", result_.axis.wall_origin_s);
     json_.facts("host", result_.host);
+  }
+
+  void input(const LogAccount& item) {
+    json_.text("file", item.file);
+    json_.text("format", item.format);
+    json_.text("times", item.times);
+    json_.number("shift_s", item.shift_s);
+    json_.number("skipped_rows", static_cast<double>(item.skipped_rows));
+    json_.array("columns", item.columns, [&](const LogAccount::UsedColumn& column) {
+      json_.object("", [&] {
+        json_.text("name", column.name);
+        json_.text("unit", column.unit);
+        json_.text("holds", name_of(column.kind));
+      });
+    });
+  }
+
+  void process(const ProcessShare& item) {
+    json_.text("device", item.device);
+    json_.number("pid", item.process);
+    json_.text("name", item.name);
+    json_.number("estimated_j", item.energy_j);
   }
 
   void usage(const Usage& used) {

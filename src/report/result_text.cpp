@@ -72,6 +72,33 @@ std::string headline(const Result& result, const Style& style) {
   return out;
 }
 
+std::string inputs(const Result& result) {
+  constexpr std::size_t kMostColumns = 3;
+  std::string out;
+  for (const LogAccount& input : result.inputs) {
+    std::vector<std::string> parts;
+    for (const LogAccount::UsedColumn& column :
+         std::span(input.columns).first(std::min(input.columns.size(), kMostColumns)))
+      parts.push_back(
+          fmt::format("{} ({}, {})", shortened(column.name, 40), printable(column.unit), name_of(column.kind)));
+    if (input.columns.size() > kMostColumns)
+      parts.push_back(fmt::format("{} more", input.columns.size() - kMostColumns));
+    out += fmt::format("  {:<11} {}{}{}; times: {}; {} rows skipped\n", out.empty() ? "Read as" : "", input.format,
+                       parts.empty() ? "" : ": ", join(parts, ", "), input.times, input.skipped_rows);
+  }
+  return out;
+}
+
+std::string processes(const Result& result, const Style& style) {
+  if (result.processes.empty()) return "";
+  const EnergyFormat format(std::ranges::max(result.processes, {}, &ProcessShare::energy_j).energy_j);
+  Table table({"process", "pid", "device", "estimated share"});
+  for (const ProcessShare& share : result.processes)
+    table.add({shortened(share.name, 40), std::to_string(share.process), printable(share.device),
+               format.plain(share.energy_j, {.noise_j = share.energy_j / 10})});
+  return "\n" + table.render(style);
+}
+
 std::string sensor_of(const Result& result, const DeviceResult& device) {
   const ChannelResult* channel = result.channel_of(device);
   if (channel == nullptr) return "";
@@ -246,8 +273,9 @@ std::string describe_model(const SensorModel& model) {
 }
 
 std::string render_result(const Result& result, const Style& style) {
-  return title(result, style) + headline(result, style) + activity(result) + devices(result, style) +
-         regions(result, style) + occurrences(result, style) + render_warnings(result.warnings, style);
+  return title(result, style) + headline(result, style) + inputs(result) + activity(result) + devices(result, style) +
+         regions(result, style) + occurrences(result, style) + processes(result, style) +
+         render_warnings(result.warnings, style);
 }
 
 }  // namespace truewatt

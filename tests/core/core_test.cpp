@@ -70,12 +70,12 @@ TEST(Presets, NeverHoldOneCardsCalibration) {
 }
 
 TEST(TimeAxis, KeepsMicrosecondsAcrossMidnightAndZones) {
-  const TimeAxis axis = TimeAxis::starting_at("2024/02/28 23:59:59.5", std::nullopt, '.').value();
+  const TimeAxis axis = TimeAxis::starting_at(read_stamp("2024/02/28 23:59:59.5").value(), std::nullopt);
   EXPECT_NEAR(axis.parse("2024-02-29T01:00:00.000001+01:00").value(), 0.500001, 1e-9);
   EXPECT_NEAR(axis.parse("00:00:01").value(), 1.5, 1e-9);
   EXPECT_FALSE(axis.parse("2023/02/29 00:00:00"));
   EXPECT_EQ(axis.format(1), "2024/02/29 00:00:00.500");
-  EXPECT_NEAR(TimeAxis::starting_at("1700000000000", std::nullopt, '.')->parse("1700000000250").value(), 0.25, 1e-6);
+  EXPECT_NEAR(TimeAxis::starting_at({.whole_s = 1.7e12}, std::nullopt).parse("1700000000250").value(), 0.25, 1e-6);
 }
 
 TEST(Text, PrintableKeepsLettersAndEscapesControls) {

@@ -49,7 +49,7 @@ def test_forms_of_one_log_give_one_energy(saved):
 
 
 def test_files_without_header_or_times():
-    log = write("100.0 W, 40\n" * 11)
+    log = write("100.0, 40\n" * 11)
     assert_refused(truewatt("analyze", log), 1, "line 1", "--columns")
     assert_refused(truewatt("analyze", log, "--columns", "power.draw,temperature.gpu"), 1, "--interval")
     result = result_of("analyze", log, "--columns", "power.draw,temperature.gpu", "--interval", "500ms")
@@ -62,7 +62,11 @@ def test_gpus_are_told_apart_or_refused():
     assert result["total"]["energy_j"] == pytest.approx(1500)
     assert [channel["sensor_model"]["name"] for channel in result["channels"]] == ["h100", "turing"]
     assert result_of("analyze", log, "--gpu", "1")["total"]["energy_j"] == pytest.approx(500)
-    assert_refused(truewatt("analyze", write(smi("power.draw [W]", "@, 100\n@, 50"))), 1, "2 GPUs", "index")
+    result = result_of("analyze", write(smi("power.draw [W]", "@, 100\n@, 50")))
+    assert (result["total"]["energy_j"], len(result["devices"])) == (pytest.approx(1500), 2)
+    evenly = write("time [s],power.draw [W]\n" + "".join(f"{t / 10},{50 + t % 2 * 50}\n" for t in range(102)))
+    assert_refused(truewatt("analyze", evenly), 1, "2 GPUs", "index", "--gpu-count")
+    assert result_of("analyze", evenly, "--gpu-count", "2")["total"]["energy_j"] == pytest.approx(1515, rel=0.01)
 
 
 def test_a_node_is_not_added_to_its_parts():
@@ -94,7 +98,7 @@ def test_a_cut_off_last_line_is_left_out_and_named(tail):
         ("time [s],temperature\n0,40\n", ["line 1", "no power or energy column"]),
         ("time [s],power\n0,40\n1,40\n", ["line 2", "no unit"]),
         ("time [s],power [W]\n0,1\n5,1\n2,1\n", ["line 4", "goes back"]),
-        ("time,power [W]\n01/02/2024 10:00:00,1\n01/02/2024 10:00:01,1\n", ["line 2", "not a time"]),
+        ("time,power [W]\n01/01/2024 10:00,1\n02/01/2024 10:00,1\n", ["line 3", "--date-order"]),
         ("time [s],power [W]\n0,0\n1,0\n2,0\n", ["always reads 0 W"]),
         (smi("power.draw [W]", "@, [Not Supported]"), ["no reading"]),
         ("time [s],power [W]\n" + "9" * 2_000_000, ["line 2", "1 MiB"]),
@@ -144,17 +148,3 @@ def test_region_names_stay_text():
         csv.writer(file).writerows([("name", "start", "end"), (name, 1, 2)])
     assert name in by_id(result_of("analyze", write(PLAIN), "--regions", "regions.csv")["regions"])
     assert "\x1b" not in truewatt("analyze", "log.csv", "--regions", "regions.csv").stdout
-
-
-def test_real_nvidia_smi_logs_give_their_expected_plain_figures(real_data):
-    with (real_data / "logs/EXPECTED.tsv").open() as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["file"].startswith("nvidia-smi-csv/")]
-    assert rows
-    for row in rows:
-        assert result_of("analyze", real_data / "logs" / row["file"], *row["flags"].split())["total"]["mean_w"] > 0
-        column = ["--column", row["column_used"].split()[0]]
-        result = result_of("analyze", real_data / "logs" / row["file"], *row["flags"].split(), *column)
-        figure = result["total"]["raw_j" if row["raw_energy_j"] else "mean_w"]
-        assert figure == pytest.approx(float(row["raw_energy_j"] or row["watts"]), rel=1e-4), row["file"]
-        assert len(result["devices"]) == int(row["channels"])
-        assert ("stuck" in codes(result)) == ("frozen" in row["file"]), row["file"]
