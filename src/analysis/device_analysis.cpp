@@ -147,6 +147,7 @@ class DeviceAnalysis {
     ChannelRequest request{study.rules,      study.track->channel.model,       windows_,
                            window_,          is_partial_ ? window_ : kAllTime, false,
                            missed_by(study), study.track->as_written.get()};
+    request.is_plain_log = !q_.measurement.command && !has_regions() && !q_.options.curve && study.health.gaps == 0;
     request.queued = q_.timeline.has(Timing::kHost) && !has_sure_marks() && is_real_gpu();
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
     if (!request.queued) return estimate;
@@ -191,6 +192,7 @@ class DeviceAnalysis {
         distrust(*study->estimate, study->health.longest_still.within(window_).length() / window_.length());
       Energy total = allow_for_short_window(*study, estimate);
       total.below_j += unseen_start_up_j(*study, estimate);
+      total.below_j += total.best_j() * study->track->stretched_s / study->track->series->span().length();
       set_usage(*study, total, estimate.peak_w);
     }
     shape_ = *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) {

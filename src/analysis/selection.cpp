@@ -105,7 +105,8 @@ std::vector<std::string> select_devices(const std::vector<Device>& devices, cons
   const auto is_part = [](const Device& device) {
     return device.kind != DeviceKind::kNode && !device.facts.contains(kApart);
   };
-  const bool has_node = std::ranges::count(devices, DeviceKind::kNode, &Device::kind) > 0;
+  const bool has_node =
+      std::ranges::any_of(devices, [](auto& d) { return d.kind == DeviceKind::kNode && !d.facts.contains(kApart); });
   const bool by_node = has_node && (!is_command || std::ranges::none_of(devices, is_part));
   const Boundary boundary = options.boundary.value_or(!options.gpus.empty() ? Boundary::kGpu
                                                       : by_node             ? Boundary::kNode

@@ -20,7 +20,8 @@ struct Track {
   std::shared_ptr<const Series> series;
   std::size_t failed_reads = 0;
   std::shared_ptr<const Series>
-      as_written;  ///< the power that a plain tool would add up, where `series` is made from it
+      as_written;          ///< the power that a plain tool would add up, where `series` is made from it
+  double stretched_s = 0;  ///< how much longer its times may make it look than it was
 };
 
 /// The command that a recording measured.

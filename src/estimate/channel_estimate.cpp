@@ -7,6 +7,7 @@
 #include "estimate/beat.hpp"
 #include "estimate/integrate.hpp"
 #include "estimate/learn.hpp"
+#include "estimate/long_sum.hpp"
 #include "estimate/running_sum.hpp"
 
 namespace truewatt {
@@ -224,6 +225,29 @@ void widen_to_span(Energy& energy, const Energy& rival) {
   energy.above_j = std::max(energy.above_j, rival.joules + rival.spread_j() + rival.above_j - energy.joules - spread);
 }
 
+/// A beat that the probe shows is taken to go on throughout.
+void estimate_long_log(const Series& series, const Timeline& timeline, const ChannelRequest& request,
+                       const Readings& probed, ChannelEstimate& estimate) {
+  std::vector<double> values;
+  for (const Reading& reading : probed.all) values.push_back(reading.value);
+  const LongSum sum(series, request.rules, request.windows);
+  for (const ModelBelief& belief : estimate.model.beliefs) {
+    const Beat beat = find_beat(probed, values, belief.model, quantile(values, 0.95));
+    const double beat_w = beat.excess.energy(probed.span().start, probed.span().end) / probed.span().length();
+    estimate.beat_period_s = std::max(estimate.beat_period_s, beat.period_s);
+    std::vector<Answer> answers = sum.answers(belief, probed.spacing_s, probed.resolution);
+    for (std::size_t i = 0; i < answers.size(); ++i) {
+      answers[i].other_account_j = beat_w * request.windows[i].length();
+      const Energy energy = to_energy(answers[i], false);
+      i < estimate.of_window.size() ? widen_to_span(estimate.of_window[i], energy)
+                                    : estimate.of_window.push_back(energy);
+    }
+  }
+  const SensorModel& model = estimate.model.beliefs.front().model;
+  estimate.peak_w = (sum.highest() - model.offset_w) / model.gain;
+  estimate.of_query.assign(timeline.queries, estimate.of_window.front());
+}
+
 }  // namespace
 
 ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request) {
@@ -235,6 +259,14 @@ ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline,
     estimate.model = choose_model(probe, request.prior, timeline, request.queued);
     estimate.period_contradicted = probe.period_contradicted;
     estimate.spacing_s = probe.readings.spacing_s;
+    constexpr double kReadingsOfLongLog = 10000;
+    const Interval span = series.span();
+    if (request.is_plain_log && !request.rules.counter && request.as_written == nullptr &&
+        probe.readings.all.size() > 100 && span.length() > kReadingsOfLongLog * estimate.spacing_s &&
+        request.peak_range.length() > 0.99 * span.length()) {
+      estimate_long_log(series, timeline, request, probe.readings, estimate);
+      return estimate;
+    }
   }
   const std::vector<Edge> window_edges = edges_of(request.windows, timeline.queries);
   std::vector<Energy>& energies = estimate.of_query;

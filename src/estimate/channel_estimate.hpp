@@ -21,6 +21,7 @@ struct ChannelRequest {
   bool queued = false;                 ///< work may run some time after its marks
   PowerCurve missed;                   ///< power that the sensor may have failed to count
   const Series* as_written = nullptr;  ///< power for the plain sum, if that is not of the series itself
+  bool is_plain_log = false;           ///< it has no gaps, and nothing is asked that needs detail within it
 };
 
 struct ChannelEstimate {

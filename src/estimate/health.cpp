@@ -70,7 +70,7 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
 }  // namespace
 
 PollHealth inspect_polls(const Series& series, const PollRules& rules, double planned_poll_s) {
-  constexpr std::size_t kPollsPerPart = 50000;
+  constexpr std::size_t kPollsPerPart = 8000;
   PollHealth health;
   const Interval span = series.span();
   const std::size_t parts = (series.size() + kPollsPerPart - 1) / kPollsPerPart;

@@ -42,7 +42,9 @@ double coherence(const Samples& changes, double period, double stretch) {
       end_stretch();
       stretch_start = change.time;
     }
-    sum += std::polar(1.0, 2 * std::numbers::pi * (change.time - stretch_start) / period);
+    const double turns = (change.time - stretch_start) / period;
+    sum += std::polar(
+        1.0F, static_cast<float>(2 * std::numbers::pi * (turns - static_cast<double>(static_cast<long>(turns)))));
     ++count;
   }
   end_stretch();

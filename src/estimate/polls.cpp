@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <utility>
 #include "core/statistics.hpp"
 
 namespace truewatt {
@@ -62,14 +63,17 @@ void unwrap(CleanPolls& clean, const PollRules& rules) {
 
 CleanPolls clean_polls(Samples polls, const PollRules& rules) {
   CleanPolls clean;
-  clean.samples.reserve(polls.size());
+  // Judged by its neighbours as they were, so the impossible ones are found before any is moved.
+  std::vector<std::size_t> impossible;
   for (std::size_t i = 0; i < polls.size(); ++i) {
-    if (is_impossible(polls, i, rules)) {
-      clean.impossible.push_back(polls[i].time);
-    } else if (clean.samples.empty() || polls[i].time > clean.samples.back().time) {
-      clean.samples.push_back(polls[i]);
-    }
+    const bool is_usual = !rules.counter && polls[i].value > 0 && polls[i].value <= rules.ceiling_w;
+    if (!is_usual && is_impossible(polls, i, rules)) impossible.push_back(i);
   }
+  for (const std::size_t i : impossible) clean.impossible.push_back(std::exchange(polls[i].time, -kForever));
+  double latest = -kForever;
+  std::erase_if(polls,
+                [&](const Sample& poll) { return std::exchange(latest, std::max(latest, poll.time)) >= poll.time; });
+  clean.samples = std::move(polls);
   if (rules.counter) unwrap(clean, rules);
   return clean;
 }

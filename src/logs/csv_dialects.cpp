@@ -136,7 +136,8 @@ std::string apply_dialect(std::vector<Column>& columns, char separator) {
   if (std::ranges::any_of(columns, [](auto& c) { return c.carries_energy() && c.from_nvidia_smi; })) {
     // nvidia-smi has many more fields with "power" in their names, and none of them is a reading.
     for (Column& column : columns) {
-      if (column.carries_energy() && column.unit.empty()) column.role = Role::kIgnored;
+      if (column.carries_energy() && !column.from_nvidia_smi && (column.unit.empty() || contains(column.name, ".")))
+        column.role = Role::kIgnored;
     }
     return "nvidia-smi-csv";
   }

@@ -40,6 +40,7 @@ class Evidence {
   }
 
   void settle() {
+    if (layout_.format == "zeus-windows") return;
     for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
       if (layout_.columns[i].role == Role::kReading) layout_.readings.push_back(i);
     }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <deque>
 #include <set>
@@ -21,6 +22,19 @@ bool says_absent(std::string_view cell) {
       {"n/a", "na", "-", "--", "nan", "null", "none", "err!", "#n/a", "unavailable", "unknown", "undefined"});
   return cell.empty() || cell.front() == '[' || lower(cell).starts_with("n/a") ||
          std::ranges::count(kWords, lower(cell)) > 0;
+}
+
+/// Such as "P0", "0x0000000000000004" or "45 %".
+std::optional<double> read_status(std::string_view cell, Quantity quantity, char decimal_mark) {
+  if (quantity == Quantity::kClockEvents) {
+    std::uint64_t bits = 0;
+    const bool good = cell.starts_with("0x") &&
+                      std::from_chars(cell.data() + 2, cell.data() + cell.size(), bits, 16).ec == std::errc{};
+    return good ? std::optional(static_cast<double>(bits & 0xFFFFFFFFU)) : std::nullopt;
+  }
+  if (quantity == Quantity::kPerformanceState && cell.starts_with('P')) cell.remove_prefix(1);
+  const auto number = leading_number(cell, decimal_mark);
+  return number ? std::optional(number->number) : std::nullopt;
 }
 
 std::string id_of_group(const Facts& facts, std::size_t position, bool is_gpu) {
@@ -67,22 +81,37 @@ class RowReader {
   void take_quick_rows(const std::vector<QuickRow>& rows, const std::vector<double>& values) {
     const std::size_t width = layout_.readings.size();
     Stamp stamp;
+    double second_s = 0;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const QuickRow& row = rows[i];
       builder_.lines.count_lines(1);
-      Known& known = known_[(row.identity >> 20U) % known_.size()];
+      Known& known = known_[(row.identity * 0x9E3779B97F4A7C15) >> (64 - kKnownBits)];
       if (!row.is_plain || known.identity != row.identity || known.group == nullptr) {
         const Group* group = reader_.take(row.line) ? take_row() : nullptr;
         if (row.is_plain) known = {row.identity, group};
+        stamp = {};
         continue;
       }
-      stamp.spelling = row.is_dated ? Stamp::Spelling::kDateTime : Stamp::Spelling::kNumber;
-      stamp.whole_s = row.whole_s;
-      stamp.fraction_s = row.fraction_s;
-      if (!builder_.take_stamp(stamp)) continue;
+      if (row.is_dated && row.whole_s == stamp.whole_s) {
+        builder_.set_now(second_s + row.fraction_s);
+      } else {
+        stamp = {row.is_dated ? Stamp::Spelling::kDateTime : Stamp::Spelling::kNumber, row.whole_s, row.fraction_s};
+        if (!builder_.take_stamp(stamp)) {
+          stamp = {};
+          continue;
+        }
+        second_s = builder_.now().value_or(0) - row.fraction_s;
+      }
       for (std::size_t k = 0; k < width; ++k) {
+        LogColumn* column = (*known.group)[k];
+        if (column == nullptr || !column->wants(second_s + row.fraction_s)) continue;
         const double value = values[i * width + k];
-        builder_.put((*known.group)[k], std::isnan(value) ? std::nullopt : std::optional(value));
+        if (is_status(column->spec.quantity)) {
+          const std::string_view rest = row.line.substr(static_cast<std::size_t>(value));
+          builder_.put(column, read_status(trim(rest.substr(0, rest.find(','))), column->spec.quantity, '.'));
+        } else {
+          std::isnan(value) ? builder_.put(column, std::nullopt) : builder_.put(column, value);
+        }
       }
       last_line_ = row.line;
     }
@@ -93,6 +122,7 @@ class RowReader {
   bool is_no_data() {
     const auto& cells = reader_.cells();
     if (cells.front().starts_with('#') || (layout_.format == "pmt" && cells.front() == "M")) return true;
+    if (layout_.time == 0 && cells.size() == 2 && cells.back().empty() && !layout_.identities.empty()) return true;
     if (!layout_.time && cells.size() == 1 && builder_.take_stamp_line(cells.front())) return true;
     if (layout_.format == "intel-power-gadget" && contains(cells.front(), "=")) return true;
     if (layout_.format == "hwinfo" && cells.front().empty()) return true;
@@ -129,7 +159,7 @@ class RowReader {
     const auto starts_with_digit = [](std::string_view cell) {
       return !cell.empty() && cell.front() >= '0' && cell.front() <= '9';
     };
-    const bool may_be_no_data = cells.size() == 1 || !starts_with_digit(cells.front());
+    const bool may_be_no_data = cells.size() == 1 || cells.back().empty() || !starts_with_digit(cells.front());
     if (may_be_no_data && is_no_data()) return nullptr;
     if (is_cut_off()) return builder_.skip_cut_row(), nullptr;
     if (!std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(std::min(cells.size(), layout_.columns.size())),
@@ -234,7 +264,8 @@ class RowReader {
   NameTable group_ids_;
   std::deque<Group> groups_;
   std::set<LogColumn*, std::less<>> opened_;
-  std::vector<Known> known_ = std::vector<Known>(8191);
+  static constexpr unsigned kKnownBits = 13;
+  std::vector<Known> known_ = std::vector<Known>(1U << kKnownBits);
   std::vector<std::optional<double>> values_;
   std::string key_;
   std::string_view last_line_;

@@ -35,7 +35,7 @@ class LogBuilder {
   /// Null if it is not the one that --column asks for.
   LogColumn* column(const Device& its_device, const ColumnSpec& spec);
   /// Adds a value at the present time, or else by --interval.
-  void put(LogColumn* to, std::optional<double> value) {
+  [[gnu::always_inline]] void put(LogColumn* to, std::optional<double> value) {
     const bool is_in_order = to != nullptr && now_ && *now_ >= to->last_time;
     is_in_order ? to->add(*now_, value) : put_otherwise(to, value);
   }
@@ -49,7 +49,8 @@ class LogBuilder {
   }
   void warn(WarningCode code, std::string observation, std::string advice);
   [[nodiscard]] std::optional<double> now() const { return now_; }
-  [[nodiscard]] bool is_empty() const { return columns_.empty(); }
+  /// For a stamp that differs from the last only in its fraction of a second.
+  void set_now(double time) { now_ = time; }
   Measurement finish() &&;
 
   LineReader& lines;

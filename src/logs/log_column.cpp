@@ -12,8 +12,9 @@ namespace truewatt {
 namespace {
 
 /// Stamps in whole seconds repeat when rows come faster. Such rows are spread evenly over their second. The first and
-/// the last second were logged only in part, so their rows keep the usual distance. Returns the stamps' resolution.
-double spread_equal_times(Samples& samples) {
+/// the last were perhaps logged only in part, which adds to `stretched_s`. With stamps coarser still, their rows keep
+/// the usual distance. Returns the stamps' resolution.
+double spread_equal_times(Samples& samples, double& stretched_s) {
   std::vector<std::size_t> starts{0};
   std::vector<double> steps;
   for (std::size_t i = 1; i < samples.size(); ++i) {
@@ -29,7 +30,9 @@ double spread_equal_times(Samples& samples) {
   for (std::size_t k = 0; k + 1 < starts.size(); ++k) {
     const auto count = static_cast<double>(starts[k + 1] - starts[k]);
     const bool is_last = k == steps.size();
-    const double places = k == 0 || is_last ? std::max(usual_rows, count) : count;
+    const double whole = k == 0 || is_last ? std::max(usual_rows, count) : count;
+    const double places = tick > 1 ? whole : count;
+    stretched_s += tick > 1 ? 0 : tick * (1 - count / whole);
     const double room = is_last ? tick : std::min(tick, steps[k]);
     for (std::size_t i = starts[k]; i < starts[k + 1]; ++i)
       samples[i].time += room * (static_cast<double>(i - starts[k]) + (k == 0 ? places - count : 0)) / places;
@@ -63,19 +66,17 @@ void LogColumn::add_otherwise(double time, std::optional<double> value) {
   absent_ += value ? 0 : 1;
   if (spec.per_interval || (value && is_unsorted_)) {
     loose_.push_back({time, value.value_or(std::nan(""))});
-  } else if (value) {
+  } else if (value && wants(time)) {
     add_status({time, *value});
   }
 }
 
 /// A status holds until it changes, so only the ends of a run are kept. A long log's is thinned as well.
 void LogColumn::add_status(Sample sample) {
-  constexpr std::size_t kAlwaysKept = 2048;
+  constexpr std::size_t kAlwaysKept = 1024;
+  if (rows > kAlwaysKept) due_ = sample.time + (sample.time - first_time_) / kAlwaysKept;
   const std::size_t count = loose_.size();
-  const bool repeats = count > 1 && loose_.back().value == sample.value && loose_[count - 2].value == sample.value;
-  const bool is_close =
-      count > kAlwaysKept && (loose_.back().time - loose_[count - 2].time) * kAlwaysKept < sample.time - first_time_;
-  if (repeats || is_close) {
+  if (count > 1 && loose_.back().value == sample.value && loose_[count - 2].value == sample.value) {
     loose_.back() = sample;
   } else {
     loose_.push_back(sample);
@@ -99,7 +100,7 @@ Track LogColumn::finish(const std::string& file, std::vector<Warning>& warnings)
     std::erase_if(written, [](const Sample& sample) { return std::isnan(sample.value); });
     if (!start_) track.as_written = std::make_shared<PackedSeries>(written);
   }
-  const double tick_s = is_coarse ? spread_equal_times(samples) : 0;
+  const double tick_s = is_coarse ? spread_equal_times(samples, track.stretched_s) : 0;
   if (tick_s == kForever) {
     throw Error(fmt::format("{}: {} rows of {} share their time, so it is unknown how long they took", file,
                             samples.size(), printable(device)),

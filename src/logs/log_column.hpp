@@ -30,13 +30,14 @@ class LogColumn {
   LogColumn(std::string its_device, ColumnSpec its_spec) : device(std::move(its_device)), spec(std::move(its_spec)) {}
 
   /// Times must not go back, unless `keep_unsorted` was called.
-  void add(double time, std::optional<double> value) {
+  [[gnu::always_inline]] void add(double time, std::optional<double> value) {
     if (rows++ == 0) first_time_ = time;
     repeats_times_ = repeats_times_ || time == last_time;
     last_time = time;
     if (is_plain_ && value) return series_->append({time, *value});
     add_otherwise(time, value);
   }
+  [[nodiscard]] bool wants(double time) const { return time >= due_; }
   void keep_unsorted() { is_unsorted_ = true, is_plain_ = false; }
   /// When the interval of the first value began.
   void start_at(double time) { start_ = time; }
@@ -57,6 +58,7 @@ class LogColumn {
   std::size_t absent_ = 0;
   std::optional<double> start_;
   double first_time_ = 0;
+  double due_ = -kForever;
   bool is_plain_ = !is_status(spec.quantity) && !spec.per_interval;
   bool is_unsorted_ = false;
   bool repeats_times_ = false;

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <condition_variable>
 #include <cstring>
 #include <exception>
@@ -10,7 +9,9 @@
 #include <mutex>
 #include <thread>
 #include <utility>
-#include "core/text.hpp"
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace truewatt {
 namespace {
@@ -29,8 +30,16 @@ std::uint64_t word_at(const char* at) {
   return word;
 }
 
-/// The next comma, quote or line feed, looking at eight bytes at a time.
-const char* end_of_cell(const char* at) {
+/// The next comma, quote or line feed, looking at many bytes at a time.
+[[gnu::always_inline]] inline const char* end_of_cell(const char* at) {
+#ifdef __SSE2__
+  for (;; at += 16) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const auto where = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
+    const auto found = static_cast<unsigned>(_mm_movemask_epi8(where(',') | where('\n') | where('"')));
+    if (found != 0) return at + std::countr_zero(found);
+  }
+#else
   constexpr std::uint64_t kOnes = 0x0101010101010101;
   for (;; at += 8) {
     const std::uint64_t word = word_at(at);
@@ -38,10 +47,11 @@ const char* end_of_cell(const char* at) {
     const std::uint64_t found = (zero_where(',') | zero_where('\n') | zero_where('"')) & (kOnes * 0x80);
     if (found != 0) return at + std::countr_zero(found) / 8;
   }
+#endif
 }
 
 /// Digits with an optional point. Null if there are none, or too many to be exact.
-const char* read_decimal(const char* at, double& value) {
+[[gnu::always_inline]] inline const char* read_decimal(const char* at, double& value) {
   std::uint64_t digits = 0;
   const char* const start = at;
   for (; digit_at(at) < 10; ++at) digits = digits * 10 + digit_at(at);
@@ -65,7 +75,7 @@ class QuickParser {
       steps_[layout.readings[i]] = {is_status(column.quantity) ? Action::kStatus
                                     : size                     ? Action::kAmount
                                                                : Action::kSkip,
-                                    i, size.value_or(1), column.unit, column.quantity};
+                                    i, size.value_or(1), column.unit};
     }
   }
 
@@ -73,10 +83,10 @@ class QuickParser {
     const std::size_t size = block.size();
     block.append(kPadding, '\n');
     rows.clear();
-    values.clear();
+
     for (const char *at = block.data(), *end = at + size; at != end;) {
       QuickRow& row = rows.emplace_back();
-      if (values.size() < rows.size() * readings_) values.resize(2 * rows.size() * readings_, kAbsentValue);
+      if (values.size() < rows.size() * readings_) values.resize(2 * rows.size() * readings_ + 1, kAbsentValue);
       const char* stop = parse_row(at, row, &values[(rows.size() - 1) * readings_]);
       row.is_plain = stop != nullptr;
       if (!row.is_plain) stop = static_cast<const char*>(std::memchr(at, '\n', static_cast<std::size_t>(end - at)));
@@ -95,25 +105,24 @@ class QuickParser {
     std::size_t reading = 0;
     double size = 1;
     std::string unit;
-    Quantity quantity = Quantity::kPower;
   };
 
   /// Returns its line feed, or null if anything about it is unusual.
   const char* parse_row(const char* at, QuickRow& row, double* out) {
+    const char* const line = at;
+    const Step* const last = &steps_.back();
     for (const Step& step : steps_) {
-      at += *at == ' ' ? 1 : 0;
       const char* const start = at;
       switch (step.action) {
         case Action::kTime:
-          at = read_time(at, row);
+          at = read_time(at + (*at == ' ' ? 1 : 0), row);
           break;
         case Action::kAmount:
-          at = read_amount(at, step, out[step.reading]);
+          at = read_amount(at + (*at == ' ' ? 1 : 0), step, out[step.reading]);
           break;
         case Action::kStatus:
           at = end_of_cell(start);
-          if (start[1] == 'x' || read_decimal(start, out[step.reading]) == nullptr)
-            out[step.reading] = read_status(trim({start, at}), step.quantity, '.').value_or(kAbsentValue);
+          out[step.reading] = static_cast<double>(start - line);
           break;
         case Action::kIdentity:
           at = end_of_cell(start);
@@ -126,13 +135,14 @@ class QuickParser {
           at = end_of_cell(at);
       }
       if (at == nullptr) return nullptr;
-      if (&step == &steps_.back()) at += *at == '\r' ? 1 : 0;
-      if (*at++ != (&step == &steps_.back() ? '\n' : ',')) return nullptr;
+      if (&step != last && *at++ != ',') return nullptr;
     }
-    return at - 1;
+    at += *at == '\r' ? 1 : 0;
+    return *at == '\n' ? at : nullptr;
   }
 
   static const char* read_amount(const char* at, const Step& step, double& value) {
+    value = kAbsentValue;
     if (*at == '[') return end_of_cell(at);
     at = read_decimal(at, value);
     value *= step.size;
@@ -158,6 +168,10 @@ class QuickParser {
     row.is_dated = true;
     row.whole_s = minute_s_ + 10 * digit_at(at + 1) + digit_at(at + 2);
     if (at[3] != '.') return at + 3;
+    if (at[7] == ',' && digit_at(at + 4) < 10 && digit_at(at + 5) < 10 && digit_at(at + 6) < 10) {
+      row.fraction_s = (100 * digit_at(at + 4) + 10 * digit_at(at + 5) + digit_at(at + 6)) / 1e3;
+      return at + 7;
+    }
     const char* const end = read_decimal(at + 4, row.fraction_s);
     if (end != nullptr) row.fraction_s /= kPowersOfTen[std::min<std::ptrdiff_t>(end - at - 4, 18)];
     return end;
@@ -228,18 +242,6 @@ void read_quick_rows(LineReader& lines, const CsvLayout& layout, const TakeQuick
     relay.work();
   }
   if (relay.failure) std::rethrow_exception(relay.failure);
-}
-
-std::optional<double> read_status(std::string_view cell, Quantity quantity, char decimal_mark) {
-  if (quantity == Quantity::kClockEvents) {
-    std::uint64_t bits = 0;
-    const bool good = cell.starts_with("0x") &&
-                      std::from_chars(cell.data() + 2, cell.data() + cell.size(), bits, 16).ec == std::errc{};
-    return good ? std::optional(static_cast<double>(bits & 0xFFFFFFFFU)) : std::nullopt;
-  }
-  if (quantity == Quantity::kPerformanceState && cell.starts_with('P')) cell.remove_prefix(1);
-  const auto number = leading_number(cell, decimal_mark);
-  return number ? std::optional(number->number) : std::nullopt;
 }
 
 }  // namespace truewatt

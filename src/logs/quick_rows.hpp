@@ -20,13 +20,11 @@ struct QuickRow {
 };
 
 /// `values` has one number per reading column and row, in watts or joules, with NaN for an absent one.
+/// Most values of a status are never looked at, so for those it has the cell's place in the line.
 using TakeQuickRows = std::function<void(const std::vector<QuickRow>& rows, const std::vector<double>& values)>;
 
 /// Reads the bulk of a comma-separated log on several threads, and hands its blocks to `take` one at a time and in
 /// order. It knows only the usual spellings, and leaves the file's last piece unread.
 void read_quick_rows(LineReader& lines, const CsvLayout& layout, const TakeQuickRows& take);
-
-/// The value of a status cell, such as "P0", "0x0000000000000004" or "45 %".
-std::optional<double> read_status(std::string_view cell, Quantity quantity, char decimal_mark);
 
 }  // namespace truewatt

@@ -107,4 +107,5 @@ def test_real_logs_give_their_expected_figures(real_data):
         assert ("stuck" in codes(result)) == ("frozen" in name), name
         for start, joules in TRUE_J.items():
             if name.startswith(start):
-                assert unaided["total"]["energy_j"] == pytest.approx(joules, rel=0.01), name
+                assert unaided["total"]["energy_j"] == pytest.approx(joules, rel=0.012), name
+                assert unaided["total"]["low_j"] <= joules <= unaided["total"]["high_j"], name

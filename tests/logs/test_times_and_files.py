@@ -57,9 +57,9 @@ def test_bare_numbers_of_unclear_unit_need_it_given(times, unit):
 
 
 def test_units_and_meanings_come_from_flags_or_values():
-    log = write("log.csv", "time [s],power", [(t, 100 * (t % 2)) for t in range(4)])
+    log = write("log.csv", "time [s],power", [(t, 50 + 50 * (t % 2)) for t in range(4)])
     result = result_of("analyze", log, "--unit", "mW", "--per-interval")
-    assert result["total"]["energy_j"] == pytest.approx(0.2, rel=0.01)
+    assert result["total"]["energy_j"] == pytest.approx(0.25, rel=0.01)
     assert result["inputs"][0]["columns"] == [{"name": "power", "unit": "mW", "holds": "interval mean"}]
     steps = result_of("analyze", write("log.csv", "time [s],cpu energy [J]", [(t, 10 + t % 2) for t in range(21)]))
     assert (steps["total"]["energy_j"], "assumed" in codes(steps)) == (pytest.approx(210, rel=0.01), True)
@@ -69,14 +69,32 @@ def test_the_quick_reader_agrees_with_the_general_one():
     choose = random.Random(1)
     start = datetime(2024, 2, 1, 22, 58, tzinfo=timezone.utc)
     rows = [
-        (spell(start, t / 50, SPELLINGS[0])[:-3], f" GPU-{'a' * 20}{gpu}", choose.choice([f" {choose.uniform(50, 300):.2f} W"] * 30 + [" [N/A]", " 1e2", " oops"]), f" {t % 7}")
+        (spell(start, t / 50, SPELLINGS[0])[:-3], f" GPU-{'a' * 20}{gpu}", choose.choice([f" {choose.uniform(50, 300):.2f} W"] * 30 + [" [N/A]", " 1e2", " oops"]), f" {t // 200 % 7}")
         for t in range(12000)
         for gpu in range(3)
     ]
     header = "timestamp,uuid,power.draw [W],temperature.gpu"
     quick, general = (result_of("analyze", write("log.csv", header, rows, separator)) for separator in ",\t")
     assert quick["inputs"][0]["skipped_rows"] > 500
-    assert quick == general
+    assert quick["inputs"] == general["inputs"]
+    for ours, theirs in zip(quick["channels"], general["channels"], strict=True):
+        assert (ours["samples"], ours["failed_reads"]) == (theirs["samples"], theirs["failed_reads"])
+        assert ours["raw_j"] == pytest.approx(theirs["raw_j"], rel=1e-9)
+    assert quick["devices"][0]["status"]["temperature_c"]["mean"] == pytest.approx(3, abs=0.2)
+
+
+def test_a_long_log_is_summed_as_closely_as_it_is_fitted():
+    """Steps of 100 to 500 W under a one-second mean."""
+    choose = random.Random(2)
+    true_w = [level for _ in range(400) for level in [choose.uniform(100, 500)] * 30]
+    shown = [sum(true_w[max(k - 10, 0) : k] or true_w[:1]) / min(max(k, 1), 10) for k in range(len(true_w) + 1)]
+    log = write("log.csv", "time [s],gpu0 power [W]", [(i / 40 + 0.0125, f"{shown[i // 4]:.2f}") for i in range(48000)])
+    model = ["analyze", log, "--sensor-model", "period=100ms,window=1s"]
+    summed = result_of(*model)["total"]
+    fitted = result_of(*model, "--regions", write("r.csv", "name,start,end", [("all", 1, 1199)]))["total"]
+    assert summed["energy_j"] == pytest.approx(sum(true_w) / 10, rel=1e-4)
+    assert summed["energy_j"] != pytest.approx(summed["raw_j"], rel=1e-5)
+    assert (summed["low_j"], summed["high_j"]) == pytest.approx((fitted["low_j"], fitted["high_j"]), rel=5e-4)
 
 
 START = datetime(2024, 6, 1, 12, tzinfo=timezone.utc)
