@@ -17,9 +17,11 @@ MAY_USE = {
     "hooks": ["marks"],
     "record": ["sensors", "marks", "store"],
     "analysis": ["store", "logs", "estimate"],
-    "experiment": ["record", "analysis"],
+    "control": ["sensors"],
+    "experiment": ["record", "analysis", "control"],
+    "serve": ["experiment"],
     "measure": ["experiment", "report"],
-    "cli": ["experiment", "report"],
+    "cli": ["serve", "report"],
 }
 
 

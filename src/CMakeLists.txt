@@ -56,9 +56,11 @@ file(RELATIVE_PATH bin_to_hooks ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 target_compile_definitions(truewatt_record PRIVATE TRUEWATT_BIN_TO_HOOKS="${bin_to_hooks}")
 truewatt_layer(analysis USES store logs estimate NEEDS nlohmann_json::nlohmann_json Threads::Threads)
 truewatt_layer(report COLD USES core NEEDS nlohmann_json::nlohmann_json)
-truewatt_layer(experiment COLD USES record analysis NEEDS nlohmann_json::nlohmann_json Threads::Threads)
+truewatt_layer(control COLD USES sensors NEEDS nlohmann_json::nlohmann_json)
+truewatt_layer(experiment COLD USES record analysis control NEEDS nlohmann_json::nlohmann_json Threads::Threads)
 truewatt_layer(measure COLD USES experiment report NEEDS truewatt)
-truewatt_layer(cli COLD USES experiment report marks NEEDS CLI11::CLI11)
+truewatt_layer(serve COLD USES experiment NEEDS nlohmann_json::nlohmann_json Threads::Threads)
+truewatt_layer(cli COLD USES serve report marks NEEDS CLI11::CLI11)
 set_property(SOURCE cli/program.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(truewatt_program cli/main.cpp)

@@ -17,6 +17,8 @@ foreach(rocm IN ITEMS amdhip64 hiprtc)
   file(CREATE_LINK libcuda.so.1 ${PROJECT_BINARY_DIR}/standin/lib${rocm}.so SYMBOLIC)
 endforeach()
 add_executable(standin-work standin/work.cpp)
+add_executable(standin-job standin/job.cpp)
+target_link_libraries(standin-job PRIVATE truewatt)
 add_library(standin-kernel MODULE standin/kernel.cpp)
 target_link_libraries(standin-kernel PRIVATE ${CMAKE_DL_LIBS})
 

@@ -2,11 +2,13 @@
 
 #include "analysis/bench.hpp"
 #include "analysis/input.hpp"
+#include "analysis/sweep.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "report/bench_report.hpp"
 #include "report/result_json.hpp"
 #include "report/result_text.hpp"
+#include "report/sweep_report.hpp"
 
 namespace truewatt {
 namespace {
@@ -23,6 +25,12 @@ class Analyze final : public Command {
     check_output(json_, files_);
     check_output(json_, {input_.regions_file, input_.sensor_model});
     const Measurement measurement = open_input(files_, input_);
+    if (wants_bench_result(measurement, analysis_) && is_sweep(measurement)) {
+      const SweepResult result = analyze_sweep(measurement, analysis_);
+      if (json_ != "-") print(stdout, render_sweep(result, style_for(stdout)));
+      write_output(json_, [&](std::ostream& out) { write_sweep_json(result, out); });
+      return 0;
+    }
     if (wants_bench_result(measurement, analysis_)) {
       const BenchResult result = analyze_bench(measurement, analysis_);
       if (json_ != "-") print(stdout, render_bench(result, style_for(stdout)));

@@ -15,6 +15,7 @@ class BenchCommand final : public Command {
       : Command("bench", "Audited energy per iteration or token: truewatt bench [OPTIONS] -- CMD... [::: CMD...]",
                 Tail::kAnywhere) {
     bind_bench(options, bench_);
+    bind_wishes(options, bench_.live.wishes);
     bind_json(json_);
     options.text("--markdown", "FILE", "Write the figures and the audit as Markdown", markdown_);
   }

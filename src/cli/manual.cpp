@@ -39,14 +39,15 @@ std::string man_page(const Commands& commands) {
         {"TRUEWATT_STATE_DIR", "Where profiles are kept"},
         {"TRUEWATT_CUPTI", "The libcupti that --kernels is to use"},
         {"CUDA_VISIBLE_DEVICES", "GPUs that it hides are left out of the total"},
-{"ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES", "The same for AMD GPUs"},
-{"TRUEWATT_REDFISH_USER, TRUEWATT_REDFISH_PASSWORD", "The account for --redfish"},
-{"OPENAI_API_KEY", "The key for --openai"},
+        {"ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES", "The same for AMD GPUs"},
+        {"TRUEWATT_REDFISH_USER, TRUEWATT_REDFISH_PASSWORD", "The account for --redfish"},
+        {"OPENAI_API_KEY", "The key for --openai"},
         {"NO_COLOR", "No colour, even on a terminal"}}) {
     page += fmt::format(".TP\n.B {}\n{}\n", variable, roff(meaning));
   }
   return page +
-         ".SH EXIT STATUS\nrun returns its command's status (128+N after signal N), 125 for its own failure, and 126 "
+         ".SH EXIT STATUS\nrun and limit return their command's status (128+N after signal N), 125 for its own "
+         "failure, and 126 "
          "or 127\nif the command cannot be executed. The others return 0, 1 for a failure, or 2 for wrong usage.\n";
 }
 

@@ -71,7 +71,8 @@ int dispatch(Words words) {
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make : {run_command, analyze_command, bench_command, compare_command, sensors_command, export_command,
+  for (const auto make : {run_command, analyze_command, bench_command, compare_command, limit_command, restore_command,
+                          sweep_command, sensors_command, top_command, serve_command, export_command,
                           characterize_command, load_command, mark_command, manual_command}) {
     commands.push_back(make());
   }
@@ -79,7 +80,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
 }
 
 int run_program(int argc, char** argv) {
-  const bool is_run = argc > 1 && std::string_view(argv[1]) == "run";
+  const bool is_run = argc > 1 && (std::string_view(argv[1]) == "run" || std::string_view(argv[1]) == "limit");
   try {
     return dispatch({argv + std::min(argc, 1), argv + argc});
   } catch (const UsageError& error) {

@@ -1,6 +1,7 @@
 #include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "control/holder.hpp"
 #include "experiment/setup.hpp"
 #include "record/child.hpp"
 #include "record/hooks.hpp"
@@ -16,6 +17,7 @@ class Run final : public Command {
  public:
   Run() : Command("run", "Measure a command: truewatt run [OPTIONS] -- CMD...", Tail::kAnywhere) {
     bind_live(options, live_);
+    bind_wishes(options, live_.wishes);
     options.flag("--kernels", "Make each CUDA kernel a region, timed by its GPU", hooks_.kernels);
     options.flag("--no-hooks", "Do not pick up NVTX ranges and Kokkos regions", hooks_.annotations, false);
     bind_json(json_);
@@ -29,6 +31,8 @@ class Run final : public Command {
     marks.offer_to_children();
     const std::vector<Warning> hook_warnings = offer_hooks(hooks_);
     Child child(command);
+    Holder holder(live_.wishes.any(), print_progress);
+    live_.sensors.may_sleep = !live_.wishes.any();
     std::optional<Discovery> discovery = open_sensors(live_, [](double waited_s) {
       if (waited_s == 5) print(stderr, "truewatt: waiting for a driver to answer\n");
       return Child::pending_stop() == 0;
@@ -36,6 +40,7 @@ class Run final : public Command {
     if (!discovery) return 128 + Child::pending_stop();
     std::ranges::copy(hook_warnings, std::back_inserter(discovery->warnings));
 
+    if (live_.wishes.any()) holder.apply(holder.knobs.plan(live_.wishes, devices_to_set(*discovery, live_.analysis)));
     Recorder recorder(*discovery, command, live_.recording(), marks.get());
     if (hooks_.kernels) recorder.expect_kernels();
     if (std::ranges::any_of(discovery->sources, [](const auto& source) { return source->patience_s > 5; }))
@@ -55,6 +60,7 @@ class Run final : public Command {
     recorder.work_ended(status);
     try {
       recorder.finish();
+      holder.release();
       child.reap();
       const Result result = analyze(open_recording(recorder.file()), {});
       print(stderr, "\n" + render_result(result, style_for(stderr)));

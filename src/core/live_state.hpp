@@ -9,6 +9,17 @@
 
 namespace truewatt {
 
+/// A process's estimated part of a device's power above idle.
+struct LiveProcess {
+  int process = 0;
+  std::string name;
+  std::string group_kind;  ///< slurm_job, container or cgroup; unknown if the process cannot be seen from here
+  std::string group;
+  int instance = -1;  ///< of MIG
+  double memory_mib = 0;
+  double share = 0;
+};
+
 /// A device as it is now.
 struct LiveDevice {
   Device device;
@@ -20,6 +31,10 @@ struct LiveDevice {
   std::size_t reads = 0;
   std::size_t failed_reads = 0;
   std::size_t restarts = 0;
+  std::vector<LiveProcess> processes;
+  double idle_w = 0;    ///< the least that it was seen to draw at rest; 0 until it has been
+  double idle_j = 0;    ///< the part of `joules` that is nobody's
+  double wasted_j = 0;  ///< while a process held it and gave it nothing to do
 
   [[nodiscard]] std::optional<double> state(Quantity quantity) const {
     return status.contains(quantity) ? std::optional(status.at(quantity)) : std::nullopt;

@@ -32,10 +32,14 @@ std::vector<std::string> counted_devices(const Measurement& recording) {
 }  // namespace
 
 Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell)
-    : options_(std::move(options)), tell_(std::move(tell)) {
+    : options_(std::move(options)),
+      tell_(std::move(tell)),
+      holder_(options_.is_sweep || options_.live.wishes.any(), tell_) {
+  options_.live.sensors.may_sleep = !options_.is_sweep && !options_.live.wishes.any();
+  const bool has_marks = !options_.region.empty() || (options_.is_sweep && !options_.is_server());
   if (options_.is_server()) chat_.emplace(options_.server);
   std::vector<Warning> hook_warnings;
-  if (!options_.region.empty()) {
+  if (has_marks) {
     marks_.offer_to_children();
     hook_warnings = offer_hooks({});
   }
@@ -43,10 +47,12 @@ Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Te
       open_sensors(options_.live, [&](double /*waited_s*/) { return signals_.pending() == 0; });
   if (!found) throw Error("stopped before the first trial, so there is no figure", "let it run for longer");
   discovery_ = std::move(*found);
+  if (options_.live.wishes.any())
+    holder_.apply(holder_.knobs.plan(options_.live.wishes, devices_to_set(discovery_, options_.live.analysis)));
   std::ranges::copy(hook_warnings, std::back_inserter(discovery_.warnings));
   recorder_ =
       std::make_unique<Recorder>(discovery_, chat_ ? std::vector{chat_->url().text, options_.server.model} : arguments,
-                                 options_.live.recording(), options_.region.empty() ? nullptr : marks_.get());
+                                 options_.live.recording(), has_marks ? marks_.get() : nullptr);
 }
 
 BenchResult Bench::conduct(const std::function<void()>& body) {
@@ -77,6 +83,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
     tell_("--cleanup was stopped");
   }
   recorder_->finish();
+  holder_.release();
   if (failure) std::rethrow_exception(failure);
   return analyze_bench(open_recording(recorder_->file()), {});
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/bench.hpp"
+#include "control/holder.hpp"
 #include "experiment/bench_options.hpp"
 #include "experiment/workload.hpp"
 #include "record/mark_memory.hpp"
@@ -34,6 +35,10 @@ class Bench {
   /// Of the trials so far.
   BenchResult result();
   [[nodiscard]] const Discovery& discovery() const { return discovery_; }
+  [[nodiscard]] Holder& holder() { return holder_; }
+  [[nodiscard]] Measurement recording();
+  /// Valid while this object lives.
+  [[nodiscard]] const std::string& file() const { return recorder_->file(); }
 
  private:
   struct Subject {
@@ -48,13 +53,13 @@ class Bench {
   void trial(int subject);
   bool phases_need_more_trials();
   bool wants_more_trials(double started);
-  [[nodiscard]] Measurement recording();
   [[nodiscard]] Stage stage() { return {*recorder_, signals_}; }
   [[nodiscard]] Goal goal() const;
 
   BenchOptions options_;
   Tell tell_;
   StopSignals signals_;
+  Holder holder_;
   MarkMemory marks_;
   std::optional<Chat> chat_;
   Discovery discovery_;

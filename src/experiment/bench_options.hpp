@@ -27,6 +27,7 @@ struct BenchOptions {
   std::string region;
   std::string setup;
   std::string cleanup;
+  bool is_sweep = false;  ///< it changes settings, and keeps all regions
 
   [[nodiscard]] bool is_server() const { return !server.url.empty(); }
   /// Four trials of a server make 30 s of steady state.

@@ -98,4 +98,16 @@ std::optional<Discovery> open_sensors(const LiveOptions& options, const std::fun
   return discovery;
 }
 
+std::vector<Device> devices_to_set(const Discovery& discovery, const AnalysisOptions& options) {
+  std::vector<Device> all;
+  for (const Device* device : discovery.devices()) all.push_back(*device);
+  const std::vector<std::string> left_out = select_devices(all, {.gpus = options.gpus}, true);
+  std::vector<Device> chosen;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const bool is_in_module = left_out[i].starts_with("is part of") && all[i].kind == DeviceKind::kGpu;
+    if (left_out[i].empty() || is_in_module || all[i].kind == DeviceKind::kCpu) chosen.push_back(all[i]);
+  }
+  return chosen;
+}
+
 }  // namespace truewatt

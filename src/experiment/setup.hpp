@@ -5,6 +5,7 @@
 #include <string>
 
 #include "analysis/options.hpp"
+#include "control/setting.hpp"
 #include "record/recorder.hpp"
 #include "sensors/sensor_options.hpp"
 
@@ -16,6 +17,7 @@ struct LiveOptions {
   AnalysisOptions analysis;
   SensorOptions sensors;
   std::string sensor_model;
+  Wishes wishes;
 
   /// With the choices of the analysis, for the recording to keep.
   [[nodiscard]] RecordOptions recording() const;
@@ -29,5 +31,8 @@ void bind_live(Options& options, LiveOptions& live);
 /// Finds the sensors and applies the options to them. A driver can hang
 /// as it starts, so `keep_waiting` is asked often, with the seconds so far. Nothing if it says no. Throws an Error.
 std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting);
+
+/// The devices in the total, which are the ones that settings go to.
+std::vector<Device> devices_to_set(const Discovery& discovery, const AnalysisOptions& options);
 
 }  // namespace truewatt

@@ -37,6 +37,20 @@ std::optional<double> read_status(std::string_view cell, Quantity quantity, char
   return number ? std::optional(number->number) : std::nullopt;
 }
 
+/// "1,200.25", "1.200,25" or "1 200,25" without what stands between its thousands.
+std::string ungrouped(std::string_view cell, char decimal_mark) {
+  std::string plain;
+  const auto is_digit = [&](std::size_t at) { return at < cell.size() && cell[at] >= '0' && cell[at] <= '9'; };
+  for (std::size_t at = 0; at < cell.size(); ++at) {
+    const std::size_t next =
+        std::min(cell.find_first_not_of(decimal_mark == '.' ? ",' \u00a0\u202f" : ".' \u00a0\u202f", at), cell.size());
+    if (next > at && at > 0 && is_digit(next) && is_digit(next + 1) && is_digit(next + 2) && !is_digit(next + 3))
+      at = next;
+    plain += cell[at];
+  }
+  return plain;
+}
+
 std::string id_of_group(const Facts& facts, std::size_t position, bool is_gpu) {
   const std::string host = facts.contains("host") ? facts.at("host") + ":" : "";
   for (const char* key : {"index", "gpu", "device"}) {
@@ -194,11 +208,16 @@ class RowReader {
         continue;
       }
       auto number = leading_number(cell, layout_.decimal_mark);
-      if (number && number->rest.starts_with('.') && !contains(cell, ",")) number = leading_number(cell);
+      std::string plain;
+      if (number && number->rest.starts_with('.') && !contains(cell, ",")) {
+        number = leading_number(cell);
+      } else if (number && !number->rest.empty() && !column.size_of(number->rest)) {
+        number = leading_number(plain = ungrouped(cell, layout_.decimal_mark), layout_.decimal_mark);
+      }
       const auto size = number ? column.size_of(number->rest.empty() ? column.unit : number->rest) : std::nullopt;
       if (!size && !says_absent(cell) && !column.only_if_named) {
         builder_.skip(fmt::format("{} in column {} is not a reading", quote(cell), quote(column.name)),
-                      "write plain numbers, with no separators between thousands");
+                      "write plain numbers");
         return false;
       }
       values_.push_back(size ? std::optional(number->number * *size) : std::nullopt);

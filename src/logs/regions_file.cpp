@@ -136,11 +136,16 @@ void add_regions(LineReader& lines, Measurement& measurement, const RegionClock&
     return start + stamp->fraction_s + stamp->whole_s * stamp->unit_s.value_or(columns.duration_unit_s);
   };
 
+  NameTable names;
   std::vector<Region> found;
   std::vector<std::size_t> line_of;
   while (reader.next()) {
     const std::string_view name = reader.cell(columns.name);
-    const bool is_comment = reader.cell(0).starts_with('#') && !axis.parse(reader.cell(columns.start));
+    const std::string_view first = reader.cell(columns.start);
+    const bool has_no_digits =
+        std::ranges::all_of(reader.cells(), [](auto cell) { return cell.find_first_of("0123456789") == kAbsent; });
+    const bool is_comment =
+        (reader.cell(0).starts_with('#') || (has_no_digits && (found.empty() || first.empty()))) && !axis.parse(first);
     if (is_comment || lower(reader.cell(columns.start)) == header_start) continue;
     const double start = read_time(columns.start, "start");
     const Interval time{start + clock.shift_s, read_end(start) + clock.shift_s};
@@ -149,14 +154,17 @@ void add_regions(LineReader& lines, Measurement& measurement, const RegionClock&
       throw Error(fmt::format("{}: region {} ends before it starts", lines.place(), quote(name)),
                   "check the order of its times, and that the line is not cut off");
     }
-    found.push_back(
-        {time, measurement.regions.names.intern(name), find_device(measurement, reader.cell(columns.device), lines)});
+    found.push_back({time, names.intern(name), find_device(measurement, reader.cell(columns.device), lines)});
     line_of.push_back(lines.number());
   }
   if (found.empty()) throw Error(lines.place() + ": there is a header but no region", std::string(kForm));
+  // A spreadsheet's last row may add up the columns.
+  if (found.size() > 1 && lower(names[found.back().name]) == "total" && !reach.contains(found.back().time.end))
+    found.pop_back();
   const double further_s = clock.find_shift ? clock.find_shift(found) : 0;
   Interval all{kForever, -kForever};
   for (Region& region : found) {
+    region.name = measurement.regions.names.intern(names[region.name]);
     region.time = {region.time.start + further_s, region.time.end + further_s};
     all = {std::min(all.start, region.time.start), std::max(all.end, region.time.end)};
   }

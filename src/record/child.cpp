@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "core/text.hpp"
+#include "record/caller.hpp"
 
 namespace truewatt {
 namespace {
@@ -88,7 +89,11 @@ Child::Child(std::vector<std::string> arguments) : arguments_(std::move(argument
     argv.push_back(nullptr);
     std::signal(SIGCHLD, on_child);
     ::sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
-    ::execvp(argv.front(), argv.data());
+    if (const auto caller = Caller::behind_sudo()) {
+      caller->execute(argv.data());
+    } else {
+      ::execvp(argv.front(), argv.data());
+    }
     send(socket, errno);
   });
   // A full disk or a closed pipe is an error to report, and no reason to die beside a running command.

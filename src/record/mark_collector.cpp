@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 
+#include <map>
 #include "core/text.hpp"
 #include "sensors/source.hpp"
 
@@ -154,6 +155,16 @@ bool MarkCollector::collect() {
     if (separator < key.size()) writer_.note_work(key.substr(0, separator), key.substr(separator + 1), amount);
   }
   return rings > 0;
+}
+
+std::vector<std::string> MarkCollector::open_names() const {
+  std::map<std::int64_t, std::string, std::greater<>> by_start;
+  for (const auto& [name, open] : open_) {
+    if (!open.empty()) by_start[open.back().mark.value] = text_at(name);
+  }
+  std::vector<std::string> names;
+  for (auto& entry : by_start) names.push_back(std::move(entry.second));
+  return names;
 }
 
 void MarkCollector::finish(std::int64_t end_ns) {

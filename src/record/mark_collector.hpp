@@ -28,6 +28,8 @@ class MarkCollector {
   void finish(std::int64_t end_ns);
   /// Warn at the end if no kernel was timed by its GPU.
   void expect_kernels() { expects_kernels_ = true; }
+  /// The names of the regions that were open at the last `collect`, the latest to begin first.
+  [[nodiscard]] std::vector<std::string> open_names() const;
 
  private:
   struct Event {

@@ -21,7 +21,10 @@ class MarkMemory {
   void offer_to_children() const;
 
  private:
+  [[nodiscard]] pid_t keeper() const;
+
   Descriptor file_;
+  mutable Descriptor to_keeper_;
   marks::Memory* memory_ = nullptr;
 };
 

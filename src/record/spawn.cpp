@@ -12,6 +12,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "record/caller.hpp"
 #include "sensors/processes.hpp"
 
 namespace truewatt {
@@ -21,6 +22,17 @@ pid_t spawn(std::vector<std::string> command, int output, const StopSignals& sig
   std::vector<char*> argv;
   for (std::string& argument : command) argv.push_back(argument.data());
   argv.push_back(nullptr);
+  if (const auto caller = Caller::behind_sudo()) {
+    const pid_t forked = ::fork();
+    if (forked < 0)
+      throw Error(fmt::format("cannot start a process: {}", std::strerror(errno)), "check the limit on processes");
+    if (forked > 0) return forked;
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(output, stream);
+    ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    ::sigprocmask(SIG_SETMASK, &signals.original_mask(), nullptr);
+    caller->execute(argv.data());
+    ::_exit(errno == ENOENT ? 127 : 126);
+  }
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::posix_spawn_file_actions_adddup2(&files, output, stream);

@@ -32,6 +32,7 @@ constexpr auto kSensorKinds = std::to_array<SensorKind>({
     {"acpi", discover_acpi},
     {"cray", discover_cray},
     {"ipmi", discover_ipmi},
+    {"daemon", discover_daemon},
     {"redfish", discover_redfish},
     {"meter", discover_meter},
 });

@@ -18,6 +18,7 @@ void discover_hwmon(Discovery& discovery, const SensorOptions& options);
 void discover_battery(Discovery& discovery, const SensorOptions& options);
 void discover_cray(Discovery& discovery, const SensorOptions& options);
 void discover_ipmi(Discovery& discovery, const SensorOptions& options);
+void discover_daemon(Discovery& discovery, const SensorOptions& options);
 void discover_redfish(Discovery& discovery, const SensorOptions& options);
 void discover_meter(Discovery& discovery, const SensorOptions& options);
 

@@ -108,6 +108,18 @@ struct PciInfo {
   X(compute_mode, nvmlDeviceGetComputeMode, (Handle, unsigned*))                                               \
   X(mig_id, nvmlDeviceGetGpuInstanceId, (Handle, unsigned*))                                                   \
   X(mig_count, nvmlDeviceGetMaxMigDeviceCount, (Handle, unsigned*))                                            \
+  X(limit, nvmlDeviceGetPowerManagementLimit, (Handle, unsigned*))                                             \
+  X(set_limit, nvmlDeviceSetPowerManagementLimit, (Handle, unsigned))                                          \
+  X(lock_core, nvmlDeviceSetGpuLockedClocks, (Handle, unsigned, unsigned))                                     \
+  X(unlock_core, nvmlDeviceResetGpuLockedClocks, (Handle))                                                     \
+  X(lock_memory, nvmlDeviceSetMemoryLockedClocks, (Handle, unsigned, unsigned))                                \
+  X(unlock_memory, nvmlDeviceResetMemoryLockedClocks, (Handle))                                                \
+  X(application_clock, nvmlDeviceGetApplicationsClock, (Handle, unsigned, unsigned*))                          \
+  X(set_application_clocks, nvmlDeviceSetApplicationsClocks, (Handle, unsigned, unsigned))                     \
+  X(memory_clocks, nvmlDeviceGetSupportedMemoryClocks, (Handle, unsigned*, unsigned*))                         \
+  X(core_clocks, nvmlDeviceGetSupportedGraphicsClocks, (Handle, unsigned, unsigned*, unsigned*))               \
+  X(set_persistence, nvmlDeviceSetPersistenceMode, (Handle, unsigned))                                         \
+  X(set_compute_mode, nvmlDeviceSetComputeMode, (Handle, unsigned))                                            \
   X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))
 
 /// A function that the loaded library lacks is null.

@@ -26,6 +26,7 @@ struct SensorOptions {
   std::string dcgm_exporter;
   std::vector<std::string> meters;
   bool may_sleep = true;  ///< false to wake a sleeping GPU
+  bool may_ask_daemon = true;
 
   bool operator==(const SensorOptions&) const = default;
 };

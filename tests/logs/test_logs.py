@@ -34,12 +34,13 @@ def smi(header, row, count=51, step_ms=200):
         PLAIN.replace("5.0,", "time [s],gpu0 power [W]\n5.0,"),
         PLAIN.upper().replace("[S]", "[s]"),
         PLAIN.replace("[W]", "[mW]").replace("100.50", "100500"),
+        PLAIN.replace("[W]", "[mW]").replace("100.50", '"100,500.0"'),
         PLAIN.replace("100.50", '"100.50"').rstrip(),
         "time [ms],gpu0 energy [uJ]\n" + "".join(f"{t * 100},{t * 10_050_000 + 7}\n" for t in range(101)),
         smi("power.draw [W]", "@, 100.50 W"),
         smi("power.draw [W], power.draw.instant [W], power.limit [W]", "@, 100.50, [N/A], 300"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_forms_of_one_log_give_one_energy(saved):
     result = result_of("analyze", write(saved))

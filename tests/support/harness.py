@@ -14,6 +14,7 @@ import pytest
 from evidence.program import BUILD, PROGRAM
 
 WORK = str(BUILD / "bin" / "standin-work")
+JOB = str(BUILD / "bin" / "standin-job")
 IDLE_W = 72
 plain_build = pytest.mark.skipif(BUILD.name != "dev", reason="needs the product as users get it")
 
@@ -104,6 +105,11 @@ class Standin:
                 file.fileno(), struct.pack("ddd", time.clock_gettime(time.CLOCK_BOOTTIME), gpu, watts), 8 + 24 * count
             )
             os.pwrite(file.fileno(), struct.pack("Q", count + 1), 0)
+
+    def settings(self, gpu=0):
+        """The cap in watts, two clock locks, two application clocks, persistence and compute mode."""
+        limit, *others = struct.unpack_from("7I", Path(f"{self.power}.settings").read_bytes(), 32 * gpu)
+        return [limit / 1000, *others]
 
     def energy_between(self, start, end, gpu=0):
         data = self.power.read_bytes()

@@ -1,0 +1,35 @@
+#include "experiment/sweep.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "report/sweep_report.hpp"
+
+namespace truewatt {
+namespace {
+
+class Sweep final : public Command {
+ public:
+  Sweep()
+      : Command("sweep", "Find the best cap, clock or parameter: truewatt sweep --power 200W:700W:100W -- CMD...",
+                Tail::kAnywhere) {
+    bind_sweep(options, sweep_);
+    bind_json(json_);
+  }
+
+  int act(const Words& words) override {
+    check_output(json_, {sweep_.bench.live.record.output, sweep_.bench.server.prompts_file});
+    const SweepResult result = run_sweep(sweep_, words, print_progress);
+    if (json_ != "-") print(stdout, "\n" + render_sweep(result, style_for(stdout)));
+    write_output(json_, [&](std::ostream& out) { write_sweep_json(result, out); });
+    return result.whole.best && !result.bench.stopped ? 0 : kFailure;
+  }
+
+ private:
+  SweepOptions sweep_;
+  std::string json_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> sweep_command() { return std::make_unique<Sweep>(); }
+
+}  // namespace truewatt

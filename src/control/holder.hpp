@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include "control/guardian.hpp"
+#include "control/journal.hpp"
+#include "sensors/daemon_link.hpp"
+
+namespace truewatt {
+
+/// Changes settings, and puts back what was there when it is released or destroyed.
+class Holder {
+ public:
+  /// First undoes what dead processes have left. Without `guarded`, the caller must have a Guardian of its own, or
+  /// change nothing. With it, the same holds as for creating one.
+  Holder(bool guarded, Say say);
+  ~Holder();
+  Holder(const Holder&) = delete;
+  Holder& operator=(const Holder&) = delete;
+
+  /// If any is refused, everything is put back and the Error is thrown.
+  void apply(const std::vector<Setting>& settings);
+  /// Throws an Error if something could not be put back.
+  void release();
+  /// Lets the changes outlast this process.
+  void keep();
+
+  Knobs knobs;
+  bool may_ask_daemon = true;
+
+ private:
+  void change(const Setting& setting);
+  void change_directly(const Setting& setting);
+
+  std::optional<Guardian> guardian_;
+  Say say_;
+  std::map<std::string, DeviceJournal> journals_;
+  std::optional<DaemonLink> daemon_;  // it holds caps for as long as this is open
+};
+
+}  // namespace truewatt

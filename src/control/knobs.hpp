@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+#include "control/setting.hpp"
+#include "core/channel.hpp"
+#include "sensors/nvml_session.hpp"
+
+namespace truewatt {
+
+/// Reads and writes devices' settings. All of it throws Refusal.
+class Knobs {
+ public:
+  /// A lock cannot be read, and is taken to be off.
+  [[nodiscard]] double read(const Setting& setting);
+  /// Reads it back where that is possible.
+  void write(const Setting& setting);
+  /// In rising order; empty if the driver does not tell.
+  [[nodiscard]] std::vector<double> clocks(const std::string& uuid, bool of_memory);
+
+  /// What the wishes mean for these devices, each value checked against its range. Nothing is changed.
+  std::vector<Setting> plan(const Wishes& wishes, const std::vector<Device>& devices);
+
+ private:
+  nvml::Handle gpu(const std::string& uuid);
+  nvml::Status write_gpu(const Setting& setting);
+
+  std::unique_ptr<NvmlSession> nvml_;
+};
+
+Setting setting_for(const Device& device, Knob knob, double value);
+
+}  // namespace truewatt

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "core/option.hpp"
+
+namespace truewatt {
+
+enum class Knob {
+  kPowerLimit,
+  kCoreLock,
+  kMemoryLock,
+  kCoreApplication,
+  kMemoryApplication,
+  kPersistence,
+  kComputeMode
+};
+template <>
+struct Names<Knob> {
+  static constexpr auto kAll =
+      std::to_array<std::string_view>({"power limit", "clock lock", "memory clock lock", "application clock",
+                                       "application memory clock", "persistence", "compute mode"});
+};
+constexpr bool is_lock(Knob knob) { return knob == Knob::kCoreLock || knob == Knob::kMemoryLock; }
+
+struct Setting {
+  std::string device;
+  std::string uuid;
+  std::string file;  ///< that holds the power limit, for a device that is not NVIDIA's
+  Knob knob = Knob::kPowerLimit;
+  double value = 0;  ///< watts, MHz or a mode's number; for a lock, 0 is unlocked
+
+  /// Such as "250 W" or "unlocked".
+  [[nodiscard]] std::string value_text() const;
+};
+
+/// The device would not take a setting.
+class Refusal : public Error {
+ public:
+  enum class Why { kPermission, kUnsupported, kOther };
+  Refusal(const std::string& cause, std::string remedy, Why its_why) : Error(cause, std::move(remedy)), why(its_why) {}
+  Why why;
+};
+
+/// The settings that the user asks for, before it is known which devices they mean.
+struct Wishes {
+  std::optional<double> power_w;
+  std::optional<double> cpu_power_w;
+  std::optional<double> clock_mhz;
+  std::optional<double> memory_clock_mhz;
+  std::optional<double> persistence;
+  std::optional<double> compute_mode;
+
+  [[nodiscard]] bool any() const {
+    return power_w || cpu_power_w || clock_mhz || memory_clock_mhz || persistence || compute_mode;
+  }
+};
+
+/// The settings that a sweep does not vary, and --as-root.
+void bind_modes(Options& options, Wishes& wishes);
+void bind_wishes(Options& options, Wishes& wishes);
+/// "250W" or "250". Throws a UsageError.
+double parse_power(const std::string& text, const std::string& flag);
+double parse_megahertz(const std::string& text, const std::string& flag);
+
+}  // namespace truewatt

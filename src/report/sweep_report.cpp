@@ -1,0 +1,159 @@
+#include "report/sweep_report.hpp"
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "report/bench_report.hpp"
+#include "report/result_text.hpp"
+
+namespace truewatt {
+namespace {
+
+std::string plot_points(const SweepChoice& choice) {
+  constexpr int kWidth = 56;
+  constexpr int kHeight = 10;
+  const auto joules = [](const SweepPoint& point) { return point.energy.joules; };
+  const auto [quickest, slowest] = std::ranges::minmax(choice.points, {}, &SweepPoint::duration_s);
+  const auto [least, most] = std::ranges::minmax(choice.points, {}, joules);
+  if (slowest.duration_s == quickest.duration_s || joules(most) == joules(least)) return "";
+  std::vector<std::string> rows(kHeight, std::string(kWidth, ' '));
+  for (std::size_t i = 0; i < choice.points.size(); ++i) {
+    const SweepPoint& point = choice.points[i];
+    char& cell = rows.at(std::lround((kHeight - 1) * (joules(most) - joules(point)) / (joules(most) - joules(least))))
+                     .at(std::lround((kWidth - 1) * (point.duration_s - quickest.duration_s) /
+                                     (slowest.duration_s - quickest.duration_s)));
+    if (cell != 'B') cell = i == choice.best ? 'B' : i == choice.knee ? 'K' : point.on_front ? '*' : 'o';
+  }
+  const EnergyFormat format(joules(most));
+  std::string out = "\n";
+  for (int row = 0; row < kHeight; ++row) {
+    const Energy& label = (row == 0 ? most : least).energy;
+    out += fmt::format("  {:>10} |{}\n", row == 0 || row == kHeight - 1 ? format.plain(label.joules, label) : "",
+                       rows[row].substr(0, rows[row].find_last_not_of(' ') + 1));
+  }
+  return out +
+         fmt::format(
+             "{:13}+{:-<{}}\n{:14}{:<28}{:>28}\n{:14}B best, K knee, * on the Pareto front, o beaten on both counts\n",
+             "", "", kWidth, "", format_duration(quickest.duration_s), format_duration(slowest.duration_s), "");
+}
+
+std::string describe_choice(const SweepChoice& choice, std::optional<std::size_t> chosen) {
+  if (!chosen) return "none";
+  const SweepPoint& point = choice.points[*chosen];
+  const double fastest_j = std::ranges::min(choice.points, {}, &SweepPoint::slowdown).energy.joules;
+  return fmt::format("{}: {}, {:+.1f}% energy and {:+.1f}% time against the fastest", describe_point(point),
+                     EnergyFormat(point.energy.high_j()).with_interval(point.energy),
+                     100 * (point.energy.joules / fastest_j - 1), 100 * point.slowdown);
+}
+
+void write_choice(const SweepResult& sweep, const SweepChoice& choice, JsonWriter& json) {
+  const auto write_point = [&](std::string_view key, const SweepPoint& point) {
+    json.object(key, [&] {
+      if (!point.settings.contains("power_limit_w")) json.null("power_limit_w");
+      for (const auto& [name, value] : point.settings) json.number(name, value);
+      json.facts("parameters", point.parameters);
+      json.number("duration_s", point.duration_s);
+      json.number("duration_low_s", point.duration_s - point.duration_reach_s);
+      json.number("duration_high_s", point.duration_s + point.duration_reach_s);
+      json.energy(point.energy);
+      json.number("slowdown", point.slowdown);
+      json.flag("pareto", point.on_front);
+    });
+  };
+  json.array("points", choice.points, [&](const SweepPoint& point) { write_point("", point); });
+  for (const auto& [key, chosen] :
+       {std::pair{"best", choice.best}, {"best_within_5_percent", choice.best_within_5_percent}, {"knee", choice.knee}})
+    chosen ? write_point(key, choice.points[*chosen]) : json.null(key);
+  if (choice.phase.empty()) json.text("per", sweep.bench.is_server ? "output token" : "iteration");
+}
+
+}  // namespace
+
+std::string describe_point(const SweepPoint& point) {
+  static const Facts kPatterns{
+      {"power_limit_w", "{:g} W"}, {"sm_clock_mhz", "{:g} MHz"}, {"memory_clock_mhz", "memory {:g} MHz"}};
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : point.settings)
+    parts.push_back(kPatterns.contains(key) ? fmt::format(fmt::runtime(kPatterns.at(key)), value)
+                                            : fmt::format("{} {:g}", printable(key), value));
+  for (const auto& [key, value] : point.parameters) {
+    if (key != "command") parts.push_back(shortened(key + "=" + value, 40));
+  }
+  return join(parts, ", ");
+}
+
+std::string roles_of(const SweepChoice& choice, std::size_t point) {
+  std::vector<std::string> roles;
+  if (point == choice.best) roles.emplace_back("best");
+  if (point == choice.best_within_5_percent) roles.emplace_back("best within 5%");
+  if (point == choice.knee) roles.emplace_back("knee");
+  if (roles.empty() && choice.points[point].on_front) roles.emplace_back("front");
+  return join(roles, ", ");
+}
+
+Rows findings_of(const SweepResult& sweep) {
+  Rows rows{{"Best", describe_choice(sweep.whole, sweep.whole.best)},
+            {"Within 5%", describe_choice(sweep.whole, sweep.whole.best_within_5_percent)}};
+  for (const SweepChoice& phase : sweep.phases)
+    rows.emplace_back("Phase", quote(phase.phase) + " at " + describe_choice(phase, phase.best));
+  rows.emplace_back("Goal", sweep.goal);
+  rows.emplace_back("Covers", describe_coverage(sweep.bench.setting));
+  std::set<std::string> failed;
+  for (const Benchmark& one : sweep.bench.benchmarks) {
+    for (const AuditCheck& check : one.audit) {
+      if (!check.passed) failed.insert(check.check);
+    }
+  }
+  rows.emplace_back("Audit", failed.empty() ? "passed at every point"
+                                            : "FAILED at some points: " + join({failed.begin(), failed.end()}, ", "));
+  if (!sweep.apply.empty()) rows.emplace_back("To apply", printable(sweep.apply));
+  return rows;
+}
+
+std::string render_sweep(const SweepResult& sweep, const Style& style) {
+  const SweepChoice& whole = sweep.whole;
+  std::string out = style.bold(sweep.bench.is_server ? "Per output token" : "Per iteration") + ", with 95% intervals" +
+                    (sweep.bench.setting.simulated ? "  " + style.alert("[SIMULATED]") : "") + "\n\n";
+  if (whole.points.empty()) return out + "  No point gave a figure.\n" + render_warnings(sweep.bench.warnings, style);
+  const EnergyFormat format(whole.points.front().energy.high_j());
+  Table table({"point", "energy", "time", "slowdown", "first token", "per token", ""}, 1);
+  for (std::size_t i = 0; i < whole.points.size(); ++i) {
+    const SweepPoint& point = whole.points[i];
+    const ServerFigures server = sweep.bench.benchmarks[point.benchmark].server.value_or(ServerFigures{});
+    const auto median = [](const std::optional<Latency>& times) {
+      return times ? format_duration(times->median_s) : "";
+    };
+    table.add({describe_point(point), format.with_interval(point.energy),
+               fmt::format("{} \u00b1 {:.1f}%", format_duration(point.duration_s),
+                           100 * point.duration_reach_s / point.duration_s),
+               fmt::format("{:.1f}%", 100 * point.slowdown), median(server.first_token), median(server.per_token),
+               roles_of(whole, i)});
+  }
+  out += table.render(style) + plot_points(whole) + "\n";
+  for (const auto& [label, text] : findings_of(sweep)) out += fmt::format("  {:<11} {}\n", label, text);
+  return out + render_warnings(sweep.bench.warnings, style);
+}
+
+void write_sweep_json(const SweepResult& sweep, std::ostream& out) {
+  JsonWriter json(out);
+  json.object("", [&] {
+    json.text("schema", "truewatt.sweep/1");
+    write_bench_setting(sweep.bench, json);
+    json.text("goal", sweep.goal);
+    write_choice(sweep, sweep.whole, json);
+    json.text("apply", sweep.apply);
+    json.array("phases", sweep.phases, [&](const SweepChoice& phase) {
+      json.object("", [&] {
+        json.text("name", phase.phase);
+        write_choice(sweep, phase, json);
+      });
+    });
+    json.array("benchmarks", sweep.bench.benchmarks,
+               [&](auto& one) { json.object("", [&] { write_benchmark(sweep.bench, one, json); }); });
+    json.warnings(sweep.bench.warnings);
+  });
+}
+
+}  // namespace truewatt

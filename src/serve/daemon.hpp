@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include "control/journal.hpp"
+#include "experiment/setup.hpp"
+
+namespace truewatt {
+
+struct ServeOptions {
+  LiveOptions live;
+  std::string listen = "127.0.0.1:9743";
+  std::string socket;  ///< empty for the usual place, if that can be written
+  bool has_socket = true;
+  std::string cap_group;
+  bool dcgm_names = false;
+};
+
+/// Returns on SIGINT, SIGTERM or SIGHUP. Throws an Error.
+void serve(ServeOptions options, const Say& say);
+
+}  // namespace truewatt

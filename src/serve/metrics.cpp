@@ -1,0 +1,116 @@
+#include "serve/metrics.hpp"
+#include <fmt/format.h>
+#include <functional>
+#include "core/prometheus_text.hpp"
+#include "core/text.hpp"
+#include "sensors/host.hpp"
+
+namespace truewatt {
+namespace {
+
+using Labels = std::vector<std::pair<std::string_view, std::string>>;
+using Value = std::optional<double>;
+
+class Page {
+ public:
+  void family(std::string_view name, std::string_view help, bool is_counter = false) {
+    name_ = name;
+    heading_ = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                           is_counter || name.ends_with("_total") ? "counter" : "gauge");
+  }
+
+  void sample(const Labels& labels, Value value) {
+    if (!value) return;
+    std::vector<std::string> pairs;
+    for (const auto& [key, raw] : labels) {
+      std::string& pair = pairs.emplace_back(std::string(key) + "=\"");
+      for (const char c : printable(raw)) pair += c == '\\' || c == '"' ? std::string{'\\', c} : std::string(1, c);
+      pair += '"';
+    }
+    text += fmt::format("{}{}{{{}}} {}\n", std::exchange(heading_, {}), name_, join(pairs, ","), *value);
+  }
+
+  std::string text;
+
+ private:
+  std::string_view name_;
+  std::string heading_;
+};
+
+Value times(Value value, double factor) { return value ? Value(*value * factor) : value; }
+
+void add_dcgm_names(const std::vector<LiveDevice>& devices, Page& page) {
+  const std::string host = fact(host_facts(), "hostname");
+  for (const DcgmField& field : kDcgmFields) {
+    page.family(field.name, "As dcgm-exporter names it.", field.quantity == Quantity::kEnergy);
+    for (const LiveDevice& live : devices) {
+      const Device& gpu = live.device;
+      if (gpu.kind != DeviceKind::kGpu || !gpu.id.starts_with("gpu")) continue;
+      const Value value = field.quantity == Quantity::kEnergy ? live.joules
+                          : is_power(field.quantity)          ? live.watts
+                                                              : live.state(field.quantity);
+      page.sample({{"gpu", gpu.id.substr(3)},
+                   {"UUID", fact(gpu.facts, "uuid")},
+                   {"device", "nvidia" + gpu.id.substr(3)},
+                   {"modelName", gpu.name},
+                   {"Hostname", host}},
+                  times(value, 1 / field.scale));
+    }
+  }
+}
+
+}  // namespace
+
+std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTable& groups,
+                           const MetricsOptions& options) {
+  Page page;
+  const auto per_device = [&](std::string_view name, std::string_view help,
+                              const std::function<Value(const LiveDevice&)>& value) {
+    page.family(name, help);
+    for (const LiveDevice& live : devices) page.sample({{"device", live.device.id}}, value(live));
+  };
+  const auto status = [&](std::string_view name, std::string_view help, Quantity quantity, double factor = 1) {
+    per_device(name, help, [&](const LiveDevice& live) { return times(live.state(quantity), factor); });
+  };
+  const auto if_read = [](const LiveDevice& live, bool wanted, double joules) {
+    return live.has_energy && wanted ? Value(joules) : std::nullopt;
+  };
+  per_device("truewatt_energy_joules_total", "Energy of each device in the total. No two overlap.",
+             [&](auto& d) { return if_read(d, d.in_total, d.joules); });
+  per_device("truewatt_overlapping_energy_joules_total",
+             "Energy of meters and parts that must not be added to the total.",
+             [&](auto& d) { return if_read(d, !d.in_total, d.joules); });
+  per_device("truewatt_idle_energy_joules_total", "The part of a device's energy that is charged to no group.",
+             [&](auto& d) { return if_read(d, d.in_total, d.idle_j); });
+  page.family("truewatt_estimated_group_energy_joules_total",
+              "A group's estimated share of a device's energy above idle.");
+  for (const auto& [key, energy] : groups)
+    page.sample({{"device", std::get<0>(key)}, {"kind", std::get<1>(key)}, {"group", std::get<2>(key)}}, energy.joules);
+  per_device("truewatt_power_watts", "The latest reading.", [](auto& d) { return d.watts; });
+  status("truewatt_power_limit_watts", "The enforced cap.", Quantity::kPowerLimit);
+  status("truewatt_temperature_celsius", "Temperature.", Quantity::kTemperature);
+  status("truewatt_clock_hertz", "The cores' clock.", Quantity::kCoreClock, 1e6);
+  status("truewatt_utilization_ratio", "How busy the device is.", Quantity::kUtilization, 0.01);
+  per_device("truewatt_power_bound", "1 while the cap holds the clocks down.", [](auto& d) {
+    return d.state(Quantity::kClockEvents) ? Value((d.clock_events() & kPowerCapEvents) != 0) : std::nullopt;
+  });
+  per_device("truewatt_sensor_up", "1 if the device has a fresh reading.", [](auto& d) { return d.watts.has_value(); });
+  per_device("truewatt_reads_total", "Reads of the device's channels.", [](auto& d) { return d.reads; });
+  per_device("truewatt_failed_reads_total", "Reads that failed or gave impossible values.",
+             [](auto& d) { return d.failed_reads; });
+  per_device("truewatt_counter_restarts_total", "Restarts of the device's own counter, which were bridged.",
+             [](auto& d) { return d.restarts; });
+  page.family("truewatt_device_info", "What each device is.");
+  for (const LiveDevice& live : devices) {
+    page.sample({{"device", live.device.id},
+                 {"kind", std::string(name_of(live.device.kind))},
+                 {"name", live.device.name},
+                 {"uuid", fact(live.device.facts, "uuid")},
+                 {"simulated", options.simulated ? "true" : "false"}},
+                1);
+  }
+  if (options.dcgm_names) add_dcgm_names(devices, page);
+  return page.text;
+}
+
+}  // namespace truewatt
