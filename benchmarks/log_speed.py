@@ -70,7 +70,9 @@ def main() -> int:
         if "--quick" not in sys.argv:
             write_log(log, 20_000_000)
             os.sync()
-            met.append(verdict("Ten times the rows", median(cost_of(command).wall_s for _ in range(3)) / our_s, 12, "x"))
+            met.append(
+                verdict("Ten times the rows", median(cost_of(command).wall_s for _ in range(3)) / our_s, 12, "x")
+            )
     return 0 if all(met) else 1
 
 

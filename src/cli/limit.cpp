@@ -154,15 +154,28 @@ class Limit final : public Command {
 
 class Restore final : public Command {
  public:
-  Restore() : Command("restore", "Put back the settings that a killed truewatt has left") {}
+  Restore() : Command("restore", "Put back the settings that a killed truewatt has left") { bind_json(json_); }
 
   int act(const Words& /*tail_words*/) override {
-    const Restored restored = restore_abandoned([](const std::string& text) { print(stdout, text + "\n"); });
+    check_output(json_, {});
+    std::FILE* const text = json_ == "-" ? stderr : stdout;
+    const Restored restored = restore_abandoned([&](const std::string& line) { print(text, line + "\n"); });
     if (restored.in_use > 0)
-      print(stdout, fmt::format("{} device(s) are held by a running truewatt, and are left alone.\n", restored.in_use));
-    if (restored.devices + restored.in_use == 0) print(stdout, "There is nothing to restore.\n");
+      print(text, fmt::format("{} device(s) are held by a running truewatt, and are left alone.\n", restored.in_use));
+    if (restored.devices + restored.in_use == 0) print(text, "There is nothing to restore.\n");
+    write_output(json_, [&](std::ostream& out) {
+      JsonWriter json(out);
+      json.object("", [&] {
+        json.text("schema", "truewatt.restore/1");
+        json.number("restored", restored.devices);
+        json.number("in_use", restored.in_use);
+      });
+    });
     return 0;
   }
+
+ private:
+  std::string json_;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ double Budget::share(std::vector<BudgetGpu>& gpus, double used_j, double elapsed
   double left_w = watts_ - owed_j_ / kPayBackS;
   std::vector<BudgetGpu*> hungry;
   for (BudgetGpu& gpu : gpus) {
-    if (gpu.drawn_w >= kAtCap * gpu.cap_w) {
+    if (gpu.drawn_w >= kAtCap * gpu.shown_cap_w) {
       hungry.push_back(&gpu);
     } else {
       left_w -= gpu.drawn_w;

@@ -9,6 +9,7 @@ struct BudgetGpu {
   double most_w = 0;
   double cap_w = 0;
   double drawn_w = 0;
+  double shown_cap_w = 0;  ///< the lowest that its cap has been while the sensor may still show it
 };
 
 /// Shares one budget among GPUs by what they are measured to draw.

@@ -41,8 +41,8 @@ void bind_modes(Options& options, Wishes& wishes) {
                  [&](std::size_t i) { wishes.persistence = i; });
   options.choice("--compute-mode", "MODE", "Compute mode", {"default", "prohibited", "exclusive-process"},
                  [&](std::size_t i) { wishes.compute_mode = i == 0 ? 0 : i + 1; });
-  options.parsed("--as-root", "", "Under sudo, run the command as root and not as the calling user",
-                 [](const std::string&) { ::unsetenv("SUDO_UID"); });
+  options.all.push_back({"--as-root", "", "Under sudo, run the command as root and not as the calling user",
+                         [](const std::string&) { ::unsetenv("SUDO_UID"); }});
 }
 
 void bind_wishes(Options& options, Wishes& wishes) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include "control/budget.hpp"
 #include "core/json_text.hpp"
 #include "core/text.hpp"
@@ -36,15 +37,19 @@ class BudgetSteering final : public Steering {
   }
 
   double steer() override {
-    constexpr double kEveryS = 0.2;  // two updates of the sensor, so that each look shows the last change
+    constexpr double kEveryS = 0.05;
     view_.update();
     double drawn_w = 0;
     for (std::size_t i = 0; i < gpus_.size(); ++i) {
       const LiveDevice& live =
           *std::ranges::find(view_.devices(), devices_[i].id, [](auto& one) { return one.device.id; });
       gpus_[i].drawn_w = live.watts.value_or(gpus_[i].cap_w);
+      gpus_[i].shown_cap_w = gpus_[i].cap_w;
+      for (const auto& earlier : recent_) gpus_[i].shown_cap_w = std::min(gpus_[i].shown_cap_w, earlier[i].cap_w);
       drawn_w += gpus_[i].drawn_w;
     }
+    recent_.push_back(gpus_);
+    if (recent_.size() > kLooksToShow) recent_.pop_front();
     const std::int64_t now = now_ns();
     const double elapsed_s = static_cast<double>(now - std::exchange(last_ns_, now)) * 1e-9;
     const std::vector<BudgetGpu> before = gpus_;
@@ -57,11 +62,13 @@ class BudgetSteering final : public Steering {
           holder_.apply({setting_for(devices_[i], Knob::kPowerLimit, cap_w)});
       }
     }
-    steer_clocks(spare_w);
+    if (++looks_ % kLooksToShow == 0) steer_clocks(spare_w);
     return kEveryS;
   }
 
  private:
+  static constexpr std::size_t kLooksToShow = 4;  // two updates of the sensor
+
   void steer_clocks(double spare_w) {
     const bool at_lowest = std::ranges::all_of(gpus_, [](const BudgetGpu& gpu) { return gpu.cap_w <= gpu.least_w; });
     const bool is_over = spare_w < 0 && at_lowest;
@@ -80,6 +87,8 @@ class BudgetSteering final : public Steering {
   std::vector<Device> devices_;
   LiveView view_;
   std::vector<BudgetGpu> gpus_;
+  std::deque<std::vector<BudgetGpu>> recent_;
+  std::size_t looks_ = 0;
   std::vector<double> clocks_;
   std::size_t clock_ = 0;  // past the last: unlocked
   int looks_over_ = 0;

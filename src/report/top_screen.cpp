@@ -6,6 +6,7 @@
 #include "core/interval.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "report/json_writer.hpp"
 
 namespace truewatt {
 namespace {
@@ -132,6 +133,28 @@ std::string render_top_lines(const TopState& state) {
     out += fmt::format("{:.1f} s  {}{}  {}\n", state.elapsed_s, state.simulated ? "[SIMULATED] " : "", summary_of(live),
                        details_of(live));
   return out;
+}
+
+void write_top_json(const TopState& state, std::ostream& out) {
+  JsonWriter json(out);
+  json.object("", [&] {
+    json.text("schema", "truewatt.top/1");
+    json.flag("simulated", state.simulated);
+    json.number("duration_s", state.elapsed_s);
+    json.array("devices", state.devices, [&](const LiveDevice& device) {
+      json.object("", [&] {
+        json.live_device(device);
+        json.number("energy_j", device.has_energy ? std::optional(device.joules) : std::nullopt);
+        json.array("processes", device.processes, [&](const LiveProcess& process) {
+          json.object("", [&] {
+            json.number("pid", process.process);
+            json.text("name", process.name);
+            json.number("estimated_share", process.share);
+          });
+        });
+      });
+    });
+  });
 }
 
 }  // namespace truewatt

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <ostream>
 #include <string>
 #include <vector>
 #include "core/live_state.hpp"
@@ -19,5 +20,8 @@ struct TopState {
 std::vector<std::string> render_top(const TopState& state, std::size_t width, std::size_t height, const Style& style);
 /// A line per device, for a pipe.
 std::string render_top_lines(const TopState& state);
+
+/// The schema truewatt.top/1.
+void write_top_json(const TopState& state, std::ostream& out);
 
 }  // namespace truewatt

@@ -98,7 +98,7 @@ std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTa
   per_device("truewatt_reads_total", "Reads of the device's channels.", [](auto& d) { return d.reads; });
   per_device("truewatt_failed_reads_total", "Reads that failed or gave impossible values.",
              [](auto& d) { return d.failed_reads; });
-  per_device("truewatt_counter_restarts_total", "Restarts of the device's own counter, which were bridged.",
+  per_device("truewatt_sensor_restarts_total", "Restarts of the device's own counter, which were bridged.",
              [](auto& d) { return d.restarts; });
   page.family("truewatt_device_info", "What each device is.");
   for (const LiveDevice& live : devices) {

@@ -94,6 +94,7 @@ def test_a_second_user_is_turned_away(standin, monkeypatch):
     with start("--power", "250W", "--", "sleep", "20") as first:
         wait_until(lambda: standin.settings()[0] == 250)
         assert "left alone" in truewatt("restore").stdout
+        assert json.loads(truewatt("restore", "--json", "-").stdout)["in_use"] == 1
         monkeypatch.setenv("TRUEWATT_STATE_DIR", "another")
         assert_refused(truewatt("limit", "--power", "300W", "--", "true"), 125, "another truewatt")
         first.terminate()
@@ -163,8 +164,22 @@ def test_a_budget_holds_while_the_load_moves(standin):
     assert standin.settings(3) == AT_FIRST
 
 
+def test_below_the_lowest_caps_a_budget_lowers_the_clocks(standin):
+    standin.set("gpus=2")
+    truewatt("sensors")
+    for gpu in (0, 1):
+        standin.draw(200, gpu)
+    with start("--budget", "300W", "--", "sleep", "30") as limit:
+        wait_until(lambda: 0 < standin.settings(1)[1] < 1900)
+        assert standin.settings(1)[0] == 200
+        limit.terminate()
+    assert standin.settings(1) == AT_FIRST
+
+
 def test_a_plan_follows_the_phases(standin):
-    phases = [{"name": name, "best": {"power_limit_w": w, "duration_s": 1}} for name, w in (("compute", 300), ("memory", 400))]
+    phases = [
+        {"name": name, "best": {"power_limit_w": w, "duration_s": 1}} for name, w in (("compute", 300), ("memory", 400))
+    ]
     Path("plan.json").write_text(json.dumps({"best": {"power_limit_w": 500}, "phases": phases}))
     began = time.clock_gettime(time.CLOCK_BOOTTIME)
     assert truewatt("limit", "--plan", "plan.json", "--", JOB, "compute", "0.55", "memory", "1").returncode == 0

@@ -121,3 +121,16 @@ def test_bad_input_is_refused(server):
     assert_refused(done, 2, "credentials")
     assert "hunter2" not in done.stderr
     assert not server.bodies
+
+
+def test_a_sweep_of_a_server_keeps_to_its_latency_limits(server, standin):
+    def sweep(*limits):
+        target = ["--openai", server.url, "--model", "m", "--prompts", "prompts.txt"]
+        return truewatt("sweep", "--power", "400,700", *target, *SHORT, "--json", "-", *limits)
+
+    result = result_of(sweep("--max-ttft", "10s"))
+    assert (result["per"], len(result["points"])) == ("output token", 2)
+    assert result["best"] == min(result["points"], key=lambda point: point["energy_j"])
+    hopeless = sweep("--max-tpot", "1us")
+    assert (hopeless.returncode, json.loads(hopeless.stdout)["best"]) == (1, None)
+    assert standin.settings()[0] == 650

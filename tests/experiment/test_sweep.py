@@ -31,7 +31,9 @@ def test_a_whole_sweep_gives_the_best_of_each_phase(standin):
     result = result_of("sweep", "--power", "200W:700W:100W", *QUICK, "-o", "sweep.twr", "--", *work)
     for point in result["points"]:
         cap = point["power_limit_w"]
-        assert point["energy_j"] == pytest.approx(0.4 * (true_joules("compute", cap) + true_joules("memory", cap)), rel=0.05)
+        assert point["energy_j"] == pytest.approx(
+            0.4 * (true_joules("compute", cap) + true_joules("memory", cap)), rel=0.05
+        )
     assert (result["best"]["power_limit_w"], "edge_of_range" in codes(result)) == (400, False)
     assert result["best_within_5_percent"]["power_limit_w"] >= 600
     assert all(is_best(kind, phase["best"]) for kind, phase in by_id(result["phases"]).items())
@@ -51,7 +53,8 @@ def test_parameters_a_limit_on_slowdown_and_the_edge(standin):
 
 
 @pytest.mark.parametrize(
-    ("options", "word"), [("--power 100:300:100", "range of gpu0"), ("--power 3:2", "FROM:TO"), ("--param a=1", "{a}"), ("", "nothing")]
+    ("options", "word"),
+    [("--power 100:300:100", "range of gpu0"), ("--power 3:2", "FROM:TO"), ("--param a=1", "{a}"), ("", "nothing")],
 )
 def test_a_bad_sweep_is_refused(standin, options, word):
     assert_refused(truewatt("sweep", *options.split(), "--", "true"), 2, word)

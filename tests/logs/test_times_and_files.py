@@ -49,7 +49,9 @@ def test_an_hours_silence_on_an_ordinary_night_is_a_gap():
     assert (result["duration_s"], "gap" in codes(result)) == (3720, True)
 
 
-@pytest.mark.parametrize(("times", "unit"), [(range(0, 1001, 100), "ms"), ([45000 + t / 864000 for t in range(11)], "days")])
+@pytest.mark.parametrize(
+    ("times", "unit"), [(range(0, 1001, 100), "ms"), ([45000 + t / 864000 for t in range(11)], "days")]
+)
 def test_bare_numbers_of_unclear_unit_need_it_given(times, unit):
     log = write("log.csv", "time,gpu0 power [W]", [(t, 100) for t in times])
     assert_refused(truewatt("analyze", log), 1, f"--time-unit {unit}")
@@ -69,7 +71,12 @@ def test_the_quick_reader_agrees_with_the_general_one():
     choose = random.Random(1)
     start = datetime(2024, 2, 1, 22, 58, tzinfo=timezone.utc)
     rows = [
-        (spell(start, t / 50, SPELLINGS[0])[:-3], f" GPU-{'a' * 20}{gpu}", choose.choice([f" {choose.uniform(50, 300):.2f} W"] * 30 + [" [N/A]", " 1e2", " oops"]), f" {t // 200 % 7}")
+        (
+            spell(start, t / 50, SPELLINGS[0])[:-3],
+            f" GPU-{'a' * 20}{gpu}",
+            choose.choice([f" {choose.uniform(50, 300):.2f} W"] * 30 + [" [N/A]", " 1e2", " oops"]),
+            f" {t // 200 % 7}",
+        )
         for t in range(12000)
         for gpu in range(3)
     ]

@@ -36,7 +36,9 @@ def short_socket_path(monkeypatch):
 def serving(*options):
     with subprocess.Popen([PROGRAM, "serve", "--listen", ":0", *options], stderr=subprocess.PIPE, text=True) as daemon:
         try:
-            daemon.port = int(next(re.search(r"127.0.0.1:(\d+)", line)[1] for line in daemon.stderr if "http://" in line))
+            daemon.port = int(
+                next(re.search(r"127.0.0.1:(\d+)", line)[1] for line in daemon.stderr if "http://" in line)
+            )
             yield daemon
         finally:
             daemon.terminate()
@@ -48,7 +50,9 @@ def get(port, path="/metrics"):
 
 
 def metrics(daemon):
-    return {line.rpartition(" ")[0]: float(line.split()[-1]) for line in get(daemon.port).splitlines() if line[0] != "#"}
+    return {
+        line.rpartition(" ")[0]: float(line.split()[-1]) for line in get(daemon.port).splitlines() if line[0] != "#"
+    }
 
 
 @plain_build
@@ -57,9 +61,18 @@ def test_real_prometheus_sees_the_true_increase_through_a_driver_restart(standin
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     with serving() as daemon:
-        scrape = {"job_name": "t", "scrape_interval": "250ms", "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}]}
+        scrape = {
+            "job_name": "t",
+            "scrape_interval": "250ms",
+            "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}],
+        }
         Path("config.yml").write_text(json.dumps({"scrape_configs": [scrape]}))
-        command = ["prometheus", "--config.file=config.yml", "--storage.tsdb.path=db", f"--web.listen-address=127.0.0.1:{port}"]
+        command = [
+            "prometheus",
+            "--config.file=config.yml",
+            "--storage.tsdb.path=db",
+            f"--web.listen-address=127.0.0.1:{port}",
+        ]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as prometheus:
             try:
                 for step in range(60):
@@ -68,11 +81,15 @@ def test_real_prometheus_sees_the_true_increase_through_a_driver_restart(standin
                 end, wall = time.clock_gettime(time.CLOCK_BOOTTIME), time.time()
                 answer = get(port, f"/api/v1/query?time={wall}&query={quote(f'increase({ENERGY}[10s])')}")
                 panels = json.loads((PACKAGING / "grafana-dashboard.json").read_text())["panels"]
-                for query in (target["expr"].replace("$__rate_interval", "5s").replace("$__range", "5s") for panel in panels for target in panel["targets"]):
+                for query in (
+                    target["expr"].replace("$__rate_interval", "5s").replace("$__range", "5s")
+                    for panel in panels
+                    for target in panel["targets"]
+                ):
                     assert json.loads(get(port, f"/api/v1/query?query={quote(query)}"))["data"]["result"], query
             finally:
                 prometheus.terminate()
-        assert metrics(daemon)['truewatt_counter_restarts_total{device="gpu0"}'] == 1
+        assert metrics(daemon)['truewatt_sensor_restarts_total{device="gpu0"}'] == 1
     increase = float(json.loads(answer)["data"]["result"][0]["value"][1])
     print(increase / standin.energy_between(end - 10, end))
     assert increase == pytest.approx(standin.energy_between(end - 10, end), rel=0.02)
@@ -127,13 +144,25 @@ def ask(request, user=None, groups=()):
     script = "import socket,sys; s=socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); s.send(sys.argv[2].encode()); print(s.recv(9999).decode(), end='', flush=True); input()"
     command = ["/usr/bin/python3", "-c", script, os.environ["TRUEWATT_SOCKET"], request + "\n"]
     identity = {"user": user, "group": user, "extra_groups": groups} if user else {}
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, cwd="/", **identity)
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        cwd="/",
+        **identity,
+    )
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be other users")
 @pytest.mark.parametrize(
     ("options", "groups", "answer"),
-    [([], [4242], "turned off"), (["--cap-group", "4242"], [], "not in the group"), (["--cap-group", "4242"], [4242], "ok")],
+    [
+        ([], [4242], "turned off"),
+        (["--cap-group", "4242"], [], "not in the group"),
+        (["--cap-group", "4242"], [4242], "ok"),
+    ],
 )
 def test_only_the_named_group_can_set_a_cap(standin, options, groups, answer):
     with serving(*options):
@@ -167,6 +196,10 @@ def test_run_reads_rapl_through_the_daemon_unasked_and_coarsely(machine, monkeyp
 
 @plain_build
 def test_the_systemd_unit_is_valid():
-    Path("truewatt.service").write_text((PACKAGING / "truewatt.service").read_text().replace("/usr/bin/truewatt", str(PROGRAM)))
-    done = subprocess.run(["systemd-analyze", "verify", "./truewatt.service"], capture_output=True, text=True)
+    Path("truewatt.service").write_text(
+        (PACKAGING / "truewatt.service").read_text().replace("/usr/bin/truewatt", str(PROGRAM))
+    )
+    done = subprocess.run(
+        ["systemd-analyze", "verify", "--man=no", "./truewatt.service"], capture_output=True, text=True
+    )
     assert (done.returncode, "truewatt.service" in done.stderr) == (0, False), done.stderr

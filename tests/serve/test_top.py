@@ -3,7 +3,9 @@
 import subprocess
 import tempfile
 
-from evidence.program import PROGRAM
+import pytest
+
+from evidence.program import PROGRAM, result_of
 from harness import truewatt, wait_until
 
 
@@ -37,3 +39,8 @@ def test_top_prints_plain_lines_into_a_pipe(standin):
     lines = truewatt("top", "--interval", "0.3s", "--count", "2").stdout.splitlines()
     assert len(lines) == 2
     assert all("gpu0" in line and "of 650 W" in line and "\x1b" not in line for line in lines)
+
+
+def test_top_gives_its_last_update_as_json(standin):
+    result = result_of("top", "--interval", "1s", "--count", "1")
+    assert result["devices"][0]["energy_j"] == pytest.approx(72 * result["duration_s"], rel=0.15)

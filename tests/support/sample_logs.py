@@ -117,11 +117,17 @@ SAMPLES = {
     "row-of-units": ("csv", "csv", polls(lambda t: f"{t * 1000}\t0.15\n", "Bench 4\nTime\tWall\nms\tkW\n")),
 }  # fmt: skip
 PMON = "#Date   Time   gpu   pid  type  sm  mem  command\n#YYYYMMDD  HH:MM:SS  Idx  #  C/G  %  %  name\n" + polls(
-    lambda t: "".join(f" {at(t, '%Y%m%d  %H:%M:%S')}  0  {pid}  C  {sm}  0  job{pid}\n" for pid, sm in ((11, 60), (12, 20)))
+    lambda t: "".join(
+        f" {at(t, '%Y%m%d  %H:%M:%S')}  0  {pid}  C  {sm}  0  job{pid}\n" for pid, sm in ((11, 60), (12, 20))
+    )
 )
 
 if __name__ == "__main__":
     seeds = [(name, reader, text) for name, (reader, _, text, *_) in SAMPLES.items()]
-    for name, reader, text in [*seeds, ("pmon", "nvidia-smi-pmon", PMON), ("regions", "regions", "name,start,end,device\na,1,2.5,gpu0\n")]:
+    for name, reader, text in [
+        *seeds,
+        ("pmon", "nvidia-smi-pmon", PMON),
+        ("regions", "regions", "name,start,end,device\na,1,2.5,gpu0\n"),
+    ]:
         (folder := Path(sys.argv[1], reader)).mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
