@@ -1,3 +1,5 @@
 add_executable(bare-loop bare_loop.cpp)
 add_executable(mark-cost mark_cost.cpp)
 target_link_libraries(mark-cost PRIVATE truewatt)
+add_executable(simulate-cluster simulate_cluster.cpp)
+target_link_libraries(simulate-cluster PRIVATE truewatt_store)

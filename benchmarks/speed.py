@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Speed and memory, each against a baseline from the same run. Exits with 1 if a target is missed.
 
-Usage: speed.py [sampler] [node] [memory] [scale] [marks]
+Usage: speed.py [sampler] [node] [memory] [scale] [marks] [cluster]
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from statistics import median
 
 import numpy as np
 
-from evidence.program import BUILD, PROGRAM, verdict
+from evidence.program import BUILD, PROGRAM, error_of, half_width, holds, verdict
 
 
 @dataclass(frozen=True)
@@ -148,8 +149,29 @@ def marks(_: Path) -> bool:
     return verdict(f"A pair ({pair:.0f} ns) against two readings of the clock", pair / clocks, 2, "x") and idle
 
 
+def cluster(folder: Path) -> bool:
+    costs = {}
+    for nodes in (32, 256):
+        job = folder / f"job{nodes}"
+        truth = subprocess.check_output([BUILD / "bin" / "simulate-cluster", job, str(nodes), "600"]).split()
+        costs[nodes] = cost_of([PROGRAM, "analyze", job, "--json", folder / "job.json"])
+    result = json.loads((folder / "job.json").read_text())
+    met = [
+        verdict("256 nodes of 4 GPUs, ten minutes at 100 Hz", costs[256].wall_s, 60, " s"),
+        verdict("  its memory", costs[256].memory_mib, 1024, " MiB"),
+        verdict("  against an eighth of the nodes", costs[256].wall_s / costs[32].wall_s, 9.6, "x"),
+    ]
+    size_mib = sum(file.stat().st_size for file in job.iterdir()) / 2**20
+    print(f"  {costs[256].cpu_s:.0f} s of CPU, {size_mib:.0f} MiB on disk; {costs[32].memory_mib:.0f} MiB for 32 nodes")
+    for figure, joules in zip([result["total"], *result["regions"]], map(float, truth)):
+        met.append(holds(figure, joules))
+        error, reach = error_of(figure, joules), half_width(figure, joules)
+        print(f"  {figure.get('name', 'total')}: off by {error:+.3%}, within {reach:.3%}", "" if met[-1] else "MISSED")
+    return all(met)
+
+
 def main() -> int:
-    parts = {"sampler": sampler, "node": node, "memory": memory, "scale": scale, "marks": marks}
+    parts = {"sampler": sampler, "node": node, "memory": memory, "scale": scale, "marks": marks, "cluster": cluster}
     with tempfile.TemporaryDirectory() as folder:
         met = [parts[name](Path(folder)) for name in sys.argv[1:] or parts]
     return 0 if all(met) else 1

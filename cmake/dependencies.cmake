@@ -13,6 +13,20 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 # Only libcurl's header is needed here: the library is opened when a command first speaks HTTP.
 find_path(CURL_HEADER_DIR curl/curl.h)
 
+add_library(truewatt_otf2 INTERFACE)
+find_path(OTF2_INCLUDE_DIR otf2/OTF2_GeneralDefinitions.h)
+find_library(OTF2_LIBRARY NAMES otf2 open-trace-format2)
+if(OTF2_INCLUDE_DIR AND OTF2_LIBRARY AND NOT TRUEWATT_PORTABLE)
+  file(STRINGS ${OTF2_INCLUDE_DIR}/otf2/OTF2_GeneralDefinitions.h otf2_version_3 REGEX "define OTF2_VERSION_MAJOR +3")
+endif()
+if(otf2_version_3)
+  target_include_directories(truewatt_otf2 SYSTEM INTERFACE ${OTF2_INCLUDE_DIR})
+  target_link_libraries(truewatt_otf2 INTERFACE ${OTF2_LIBRARY})
+  target_compile_definitions(truewatt_otf2 INTERFACE TRUEWATT_WITH_OTF2)
+else()
+  message(STATUS "Building without OTF2 3, so traces in that format are neither read nor written")
+endif()
+
 # Not every distribution ships CMake packages for these.
 find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)

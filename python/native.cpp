@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "analysis/analyze.hpp"
+#include "analysis/cluster.hpp"
 #include "analysis/input.hpp"
 #include "core/error.hpp"
 #include "measure/window.hpp"
@@ -75,14 +76,14 @@ std::vector<std::string> strings_of(const std::vector<nb::bytes>& all) {
   return strings;
 }
 
-nb::tuple analyze_files(const std::vector<nb::bytes>& raw_paths, const std::vector<nb::bytes>& settings) {
+nb::tuple analyze_paths(const std::vector<nb::bytes>& raw_paths, const std::vector<nb::bytes>& settings) {
   InputOptions input;
   AnalysisOptions analysis;
   Options options;
   bind_analysis(options, input, analysis);
   for (const std::string& setting : strings_of(settings)) options.apply(setting);
   const std::vector<std::string> paths = strings_of(raw_paths);
-  return rendered([&] { return analyze(open_input(paths, input), analysis); });
+  return rendered([&] { return analyze_files(paths, input, analysis); });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {
@@ -142,7 +143,7 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param):
   module.attr("version") = TRUEWATT_VERSION;
   module.def(
       "active", [] { return truewatt_active() != 0; }, "Whether anything is measuring this process.");
-  module.def("analyze", truewatt::analyze_files);
+  module.def("analyze", truewatt::analyze_paths);
   truewatt::bind_region(module);
   truewatt::bind_window(module);
 }

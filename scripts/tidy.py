@@ -27,7 +27,7 @@ def jobs_of(build: Path) -> dict[Path, list[str]]:
     flags: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         suffix = Path(entry["file"]).suffix.replace(".cxx", ".cpp")
-        if suffix not in (".cpp", ".c") or "site-packages" in entry["file"]:
+        if suffix not in (".cpp", ".c")  or "nanobind-static" in entry["command"]:
             continue
         words = shlex.split(entry["command"])
         output = words.index("-o")
@@ -53,7 +53,7 @@ def check(unit: Path, compiler: list[str], settings: bytes) -> bool:
     passed = CACHE / hashlib.sha256(key).hexdigest()
     if passed.exists():
         return True
-    flags = [flag for flag in compiler[1:] if flag != "-Werror" and not flag.startswith("-fvect-cost-model")]
+    flags = [flag for flag in compiler[1:] if not flag.startswith(("-Werror", "-fvect-cost-model", "-mtls-dialect"))]
     command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(unit), "--", *flags]
     done = subprocess.run(command, capture_output=True, check=False)
     if done.returncode == 0:

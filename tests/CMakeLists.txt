@@ -21,6 +21,13 @@ add_executable(standin-job standin/job.cpp)
 target_link_libraries(standin-job PRIVATE truewatt)
 add_library(standin-kernel MODULE standin/kernel.cpp)
 target_link_libraries(standin-kernel PRIVATE ${CMAKE_DL_LIBS})
+add_library(standin-wall-clock MODULE standin/wall_clock.cpp)
+find_package(MPI COMPONENTS C)
+if(MPI_FOUND)
+  add_executable(standin-mpi-job standin/mpi_job.cpp)
+  target_compile_definitions(standin-mpi-job PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(standin-mpi-job PRIVATE truewatt MPI::MPI_C)
+endif()
 
 # NVIDIA's own headers come from the wheels in requirements-dev.txt.
 file(GLOB wheel_headers ${PROJECT_SOURCE_DIR}/build/venv/lib/*/site-packages/nvidia/*/include)

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <thread>
 
 #include "analysis/attribution.hpp"
 #include "analysis/device_analysis.hpp"
+#include "analysis/nesting.hpp"
+#include "analysis/parallel.hpp"
 #include "analysis/process_shares.hpp"
 #include "analysis/scaling.hpp"
 #include "analysis/selection.hpp"
@@ -41,21 +40,10 @@ Interval total_window(const Measurement& measurement, const AnalysisOptions& opt
 }
 
 /// Each thread holds a block's worth of memory, so a plain run keeps to one.
-template <typename Job>
-void for_each_device(const Measurement& measurement, Job job) {
+std::size_t threads_for(const Measurement& measurement, const AnalysisOptions& options) {
   constexpr std::size_t kMostThreads = 4;
-  const bool light = measurement.command && measurement.regions.all.empty();
-  const std::size_t count = measurement.devices.size();
-  const std::size_t threads =
-      light ? 1 : std::min({count, kMostThreads, std::size_t{std::thread::hardware_concurrency()}});
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t device = next++; device < count; device = next++) job(device);
-  };
-  std::vector<std::future<void>> helpers;
-  for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
-  work();
-  for (auto& helper : helpers) helper.get();
+  const bool light = measurement.command && measurement.regions.all.empty() && !options.curve;
+  return light || options.one_thread ? 1 : kMostThreads;
 }
 
 /// Devices that see the same regions share one timeline.
@@ -198,7 +186,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
   const Timelines timelines(measurement, left_out, result.window);
 
   std::vector<DeviceAnswer> answers(measurement.devices.size());
-  for_each_device(measurement, [&](std::size_t device) {
+  in_parallel(answers.size(), threads_for(measurement, options), [&](std::size_t device) {
     DeviceQuestion question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
                             options};
     for (const Occurrence& occurrence : result.occurrences) {
@@ -232,6 +220,8 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
   result.boundary = boundary_of(result.devices);
   add_up(result);
   apply_scaling(options.scaling, result);
+  if (options.nodes_with_tracks > 0) result.tracks = tracks_of(measurement, result);
+  if (options.stacks) result.stacks = stacks_of(measurement.regions, result);
   return result;
 }
 

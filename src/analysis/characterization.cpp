@@ -12,6 +12,7 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "estimate/characterize.hpp"
+#include "estimate/step_response.hpp"
 
 namespace truewatt {
 namespace {
@@ -193,6 +194,7 @@ Characterization characterize(const Measurement& measurement, const Measurement*
     if (!subjects.empty()) compare_channels(subjects, timeline, trust, out);
     for (Subject& subject : subjects) {
       warn_of_doubt(subject, timeline.changes_in(measurement.span()), out.warnings);
+      subject.character.step_response = fold_steps(subject.probe.readings, timeline, subject.character.model);
       out.channels.push_back(std::move(subject.character));
     }
   }

@@ -128,8 +128,12 @@ class DeviceAnalysis {
     const SensorModel& model = study.result.model;
     const double update_s =
         model.period_s > 0 ? model.period_s : std::min(study.health.change_s, 20 * study.health.poll_s);
-    const double step = q_.options.curve_step_s > 0 ? q_.options.curve_step_s
-                                                    : std::max({update_s, study.health.poll_s, model.lag_s / 20});
+    const double budget =
+        static_cast<double>(q_.options.curve_budget) / static_cast<double>(q_.measurement.devices.size());
+    const double affordable_s = budget > 0 ? window_.length() / budget : 0;
+    const double step = q_.options.curve_step_s > 0
+                            ? q_.options.curve_step_s
+                            : std::max({update_s, study.health.poll_s, model.lag_s / 20, affordable_s});
     if (window_.length() / step > kMostCurvePoints) {
       throw UsageError("the curve would have more than the limit of 5 million points",
                        "give a longer --step, or use --from and --to");
@@ -137,7 +141,9 @@ class DeviceAnalysis {
     std::vector<Interval> steps;
     while (steps.empty() || steps.back().end < window_.end) {
       const double start = steps.empty() ? window_.start : steps.back().end;
-      const double edge = std::min(q_.timeline.segment_end(q_.timeline.segment_at(start)), window_.end);
+      const double edge = q_.options.curve_cut_at_regions
+                              ? std::min(q_.timeline.segment_end(q_.timeline.segment_at(start)), window_.end)
+                              : window_.end;
       steps.push_back({start, start + 1.5 * step < edge ? start + step : edge});
     }
     return steps;

@@ -11,6 +11,7 @@
 #include "core/presets.hpp"
 #include "core/text.hpp"
 #include "logs/formats.hpp"
+#include "logs/otf2_trace.hpp"
 #include "logs/regions_file.hpp"
 #include "store/profile.hpp"
 #include "store/recording_reader.hpp"
@@ -24,6 +25,14 @@ Device& device_of(std::vector<Device>& devices, const Channel& channel) {
   const auto found = std::ranges::find(devices, channel.device, &Device::id);
   if (found == devices.end()) throw Error("channel " + quote(channel.id) + " has no device", "copy the file again");
   return *found;
+}
+
+Channels energy_channels(Measurement& measurement) {
+  Channels channels;
+  for (Track& track : measurement.tracks) {
+    if (!is_status(track.channel.quantity)) channels.push_back(&track.channel);
+  }
+  return channels;
 }
 
 /// Terms describe one filter. They go to each device's first power channel, or to counters if there is no power.
@@ -90,10 +99,17 @@ void keep_only_channel(Measurement& recording, const std::string& wanted) {
     if (is_other(track)) known.push_back(printable(track.channel.id));
   }
   std::erase_if(recording.tracks, is_other);
-  std::erase_if(recording.devices, [&](const Device& device) {
-    return std::ranges::none_of(
+  std::vector<int> position_of;
+  for (Device& device : std::exchange(recording.devices, {})) {
+    const bool is_read = std::ranges::any_of(
         recording.tracks, [&](auto& t) { return t.channel.device == device.id && !is_status(t.channel.quantity); });
-  });
+    position_of.push_back(is_read ? static_cast<int>(recording.devices.size()) : -1);
+    if (is_read) recording.devices.push_back(std::move(device));
+  }
+  const Regions before{.hidden = std::exchange(recording.regions.hidden, {})};
+  for (Region& region : recording.regions.all)
+    region.device =
+        recording.regions.carry_over(before, region.device, position_of, std::vector<bool>(recording.devices.size()));
   if (recording.devices.empty()) {
     throw Error(fmt::format("{} has no channel named {}", recording.file, quote(wanted)),
                 "give --column one of " + join(known, ", "));
@@ -150,18 +166,18 @@ Measurement open_one(const std::string& path, const InputOptions& options, bool 
       throw UsageError(printable(path) + " is a recording, which has its own columns and times",
                        "leave out --columns and --interval");
     Measurement recording = open_recording(path);
+    if (recording.tracks.empty())
+      throw Error(printable(path) + " is the recording of a rank that left the sampling to another",
+                  "give the job's whole folder");
     if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
     return recording;
   }
+  if (const std::string anchor = otf2_anchor_at(path); !anchor.empty()) return read_otf2(anchor, options.log);
   LineReader lines(path);
   LogOptions log_options = options.log;
   log_options.zone = setting_for(options.zones, path, true);
   Measurement log = read_log(lines, is_one_of_several ? options_for(lines, log_options) : log_options);
-  Channels channels;
-  for (Track& track : log.tracks) {
-    if (!is_status(track.channel.quantity)) channels.push_back(&track.channel);
-  }
-  apply_local_profiles(log.devices, channels);
+  apply_local_profiles(log.devices, energy_channels(log));
   return log;
 }
 
@@ -179,6 +195,13 @@ void apply_sensor_model(const std::string& spec, std::vector<Device>& devices, c
     throw UsageError("--sensor-model " + quote(spec) + " is an unknown preset, and there is no such profile file",
                      "use terms such as period=100ms,window=25ms, or one of " + preset_names());
   }
+}
+
+void choose_channels_and_models(Measurement& recording, const InputOptions& options) {
+  if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
+  const Channels channels = energy_channels(recording);
+  if (!options.sensor_model.empty() && !channels.empty())
+    apply_sensor_model(options.sensor_model, recording.devices, channels);
 }
 
 Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options) {
@@ -218,10 +241,7 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
     join_file(whole, std::move(files[i]), known_s);
   }
 
-  Channels channels;
-  for (Track& track : whole.tracks) {
-    if (!is_status(track.channel.quantity)) channels.push_back(&track.channel);
-  }
+  const Channels channels = energy_channels(whole);
   if (channels.empty()) throw Error(whole.file + " has no power or energy channel", "copy the file again");
   if (!options.sensor_model.empty()) apply_sensor_model(options.sensor_model, whole.devices, channels);
   if (options.regions_file.empty()) return whole;

@@ -12,8 +12,6 @@
 namespace truewatt {
 namespace {
 
-Interval moved(Interval time, double by_s) { return {time.start + by_s, time.end + by_s}; }
-
 void append_moved(PackedSeries& to, const Series& from, double offset_s) {
   from.scan(kAllTime, [&](const Sample& sample) { to.append({sample.time + offset_s, sample.value}); });
 }
@@ -102,7 +100,7 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
     track.series = moved(track.series, offset_s);
     track.as_written = moved(track.as_written, offset_s);
   }
-  for (ProcessActivity& activity : other.processes) activity.time = moved(activity.time, offset_s);
+  for (ProcessActivity& activity : other.processes) activity.time = activity.time.moved(offset_s);
   const Interval ours = whole.span();
   const Interval theirs = other.span();
   const bool overlap = theirs.start < ours.end && theirs.end > ours.start;
@@ -143,7 +141,7 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
     known == whole.tracks.end() ? whole.tracks.push_back(std::move(track)) : continue_track(*known, track);
   }
   for (const Region& region : other.regions.all) {
-    whole.regions.all.push_back({moved(region.time, offset_s),
+    whole.regions.all.push_back({region.time.moved(offset_s),
                                  whole.regions.names.intern(other.regions.names[region.name]),
                                  region.device >= 0 ? position_of.at(region.device) : kEveryDevice, region.timing});
   }

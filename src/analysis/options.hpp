@@ -31,7 +31,12 @@ struct AnalysisOptions {
   std::optional<Boundary> boundary;
   std::vector<std::string> each;  ///< region names that get a figure per occurrence
   bool curve = false;
-  double curve_step_s = 0;  ///< 0 for one that suits the sensor
+  double curve_step_s = 0;       ///< 0 for one that suits the sensor
+  std::size_t curve_budget = 0;  ///< if set, steps get longer until all devices have about this many together
+  bool curve_cut_at_regions = true;
+  std::size_t nodes_with_tracks = 0;  ///< the first so many
+  bool stacks = false;
+  bool one_thread = false;
   Scaling scaling;
 };
 

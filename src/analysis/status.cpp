@@ -29,12 +29,15 @@ void warn_of_throttling(const Track& events, Interval window, DeviceResult& devi
   constexpr double kWorthTelling = 0.05;
   double capped_s = 0;
   double hot_s = 0;
+  double held_s = 0;
   for_each_stretch(*events.series, window, [&](Interval stretch, double value) {
     const auto bits = static_cast<std::uint64_t>(std::clamp(value, 0.0, 1e18));
     device.clock_events |= bits;
     capped_s += (bits & kPowerCapEvents) != 0 ? stretch.length() : 0;
     hot_s += (bits & kThermalEvents) != 0 ? stretch.length() : 0;
+    held_s += (bits & (kPowerCapEvents | kThermalEvents)) != 0 ? stretch.length() : 0;
   });
+  if (window.length() > 0) device.throttled_share = held_s / window.length();
   if (capped_s > kWorthTelling * window.length()) {
     warnings.push_back(
         {WarningCode::kPowerBound, device.device.id,

@@ -2,6 +2,8 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "control/holder.hpp"
+#include "core/text.hpp"
+#include "experiment/job_rank.hpp"
 #include "experiment/setup.hpp"
 #include "record/child.hpp"
 #include "record/hooks.hpp"
@@ -17,36 +19,40 @@ class Run final : public Command {
  public:
   Run() : Command("run", "Measure a command: truewatt run [OPTIONS] -- CMD...", Tail::kAnywhere) {
     bind_live(options, live_);
+    std::ranges::find(options.all, "--output", &Option::name)->help +=
+        "; under mpirun, srun or torchrun, give a folder as DIR/";
     bind_wishes(options, live_.wishes);
     options.flag("--kernels", "Make each CUDA kernel a region, timed by its GPU", hooks_.kernels);
     options.flag("--no-hooks", "Do not pick up NVTX ranges and Kokkos regions", hooks_.annotations, false);
+    options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
+                 hooks_.mpi_clocks);
+    options.flag("--mpi-calls", "The same, and make the MPI calls that wait regions", hooks_.mpi_calls);
     bind_json(json_);
   }
 
   int act(const Words& command) override {
     if (command.empty())
       throw UsageError("there is no command to measure", "write it after --, as in: truewatt run -- python train.py");
+    const std::string folder = is_job_folder(live_.record.output) ? live_.record.output : "";
+    const bool is_part_of_job = !folder.empty() && launch_.has_fellows();
+    if (is_part_of_job && !json_.empty())
+      throw UsageError("one rank of a job has no result for --json",
+                       "afterwards, run: truewatt analyze " + printable(folder) + " --json FILE");
     check_output(json_, {live_.record.output});
     const MarkMemory marks;
     marks.offer_to_children();
     const std::vector<Warning> hook_warnings = offer_hooks(hooks_);
     Child child(command);
     Holder holder(live_.wishes.any(), print_progress);
-    live_.sensors.may_sleep = !live_.wishes.any();
-    std::optional<Discovery> discovery = open_sensors(live_, [](double waited_s) {
-      if (waited_s == 5) print(stderr, "truewatt: waiting for a driver to answer\n");
-      return Child::pending_stop() == 0;
-    });
+    if (!folder.empty()) rank_.emplace(live_, launch_);
+    std::optional<Discovery> discovery = prepare_sensors(holder);
     if (!discovery) return 128 + Child::pending_stop();
     std::ranges::copy(hook_warnings, std::back_inserter(discovery->warnings));
 
-    if (live_.wishes.any()) holder.apply(holder.knobs.plan(live_.wishes, devices_to_set(*discovery, live_.analysis)));
     Recorder recorder(*discovery, command, live_.recording(), marks.get());
     if (hooks_.kernels) recorder.expect_kernels();
-    if (std::ranges::any_of(discovery->sources, [](const auto& source) { return source->patience_s > 5; }))
-      print_progress(
-          "waiting for dcgm-exporter to refresh, now and after the command; by default it does so every 30 s");
     recorder.lead_in();
+    if (rank_) rank_->wait_for_start();
     if (const int signal = Child::pending_stop()) return 128 + signal;
     recorder.work_starts(child.process());
     try {
@@ -58,13 +64,16 @@ class Run final : public Command {
     recorder.keep();
     const int status = child.wait();
     recorder.work_ended(status);
+    if (rank_) rank_->wait_for_end(recorder, status);
     try {
       recorder.finish();
       holder.release();
       child.reap();
-      const Result result = analyze(open_recording(recorder.file()), {});
-      print(stderr, "\n" + render_result(result, style_for(stderr)));
-      write_output(json_, [&](std::ostream& out) { write_result_json(result, out); });
+      if (!is_part_of_job) {
+        show_result(recorder.file());
+      } else if (launch_.rank == 0) {
+        print_progress("once all ranks have ended, see their energy with: truewatt analyze " + printable(folder));
+      }
     } catch (const Error& error) {
       throw Error(std::string(error.what()) + " (the command itself ended with status " + std::to_string(status) + ")",
                   error.remedy());
@@ -73,9 +82,45 @@ class Run final : public Command {
   }
 
  private:
+  /// Nothing if a signal asks to stop first.
+  std::optional<Discovery> prepare_sensors(Holder& holder) {
+    live_.sensors.may_sleep = !live_.wishes.any();
+    if (hooks_.mpi_clocks || hooks_.mpi_calls) live_.record.launch["clock_by_mpi"] = "asked";
+    const auto keep_waiting = [](double waited_s) {
+      if (waited_s == 5) print(stderr, "truewatt: waiting for a driver to answer\n");
+      return Child::pending_stop() == 0;
+    };
+    std::optional<Discovery> discovery =
+        rank_ ? rank_->open_share_of_sensors(keep_waiting) : open_sensors(live_, keep_waiting);
+    if (!discovery) return discovery;
+    if (live_.wishes.any() && !discovery->sources.empty()) {
+      std::vector<Setting> settings =
+          holder.knobs.plan(live_.wishes, rank_ ? rank_->settable() : devices_to_set(*discovery, live_.analysis));
+      std::erase_if(settings, [&](const Setting& setting) { return discovery->find(setting.device) == nullptr; });
+      holder.apply(settings);
+    }
+    if (!rank_ && launch_.has_fellows()) {
+      discovery->warnings.push_back({WarningCode::kSharedDevice, "",
+                                     "this is one rank of several, and ranks that share a device each report all of it",
+                                     "give all ranks one folder with -o DIR/, to count each device once"});
+    }
+    if (std::ranges::any_of(discovery->sources, [](const auto& source) { return source->patience_s > 5; }))
+      print_progress(
+          "waiting for dcgm-exporter to refresh, now and after the command; by default it does so every 30 s");
+    return discovery;
+  }
+
+  void show_result(const std::string& recording) const {
+    const Result result = analyze(open_recording(recording), {});
+    print(stderr, "\n" + render_result(result, style_for(stderr)));
+    write_output(json_, [&](std::ostream& out) { write_result_json(result, out); });
+  }
+
   LiveOptions live_;
   HookChoice hooks_;
   std::string json_;
+  Launch launch_ = Launch::detect();
+  std::optional<JobRank> rank_;
 };
 
 }  // namespace

@@ -26,7 +26,8 @@ class FullScreen {
   FullScreen(const FullScreen&) = delete;
   FullScreen& operator=(const FullScreen&) = delete;
   ~FullScreen() {
-    print(stdout, "\x1b[?25h\x1b[?1049l");
+    std::fputs("\x1b[?25h\x1b[?1049l", stdout);
+    std::fflush(stdout);
     if (has_keys_) ::tcsetattr(STDIN_FILENO, TCSANOW, &before_);
   }
 

@@ -19,7 +19,7 @@ Holder::~Holder() {
   try {
     release();
     if (guardian_) guardian_->dismiss();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     say_(error.what());
   }
 }

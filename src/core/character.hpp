@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/channel.hpp"
+#include "core/series.hpp"
 #include "core/warning.hpp"
 
 namespace truewatt {
@@ -32,6 +33,9 @@ struct ChannelCharacter {
   std::optional<double> jitter_s;
   std::optional<double> read_cost_s;
   std::optional<double> meter_shift_s;  ///< to add to the reference meter's times
+
+  /// Readings after work that started from rest, by the time since, as shares of the step in power.
+  Samples step_response;
 
   /// How it differs from another channel of the same device: this = gain * other + offset, `shift_s` later.
   struct Layer {

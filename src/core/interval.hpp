@@ -15,6 +15,7 @@ struct Interval {
   [[nodiscard]] double length() const { return end - start; }
   [[nodiscard]] double middle() const { return (start + end) / 2; }
   [[nodiscard]] bool contains(double time) const { return time >= start && time <= end; }
+  [[nodiscard]] Interval moved(double by) const { return {start + by, end + by}; }
   [[nodiscard]] Interval widened(double margin) const { return {start - margin, end + margin}; }
   /// The part that lies within `bounds`; of no length if there is none.
   [[nodiscard]] Interval within(Interval bounds) const {

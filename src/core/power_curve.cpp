@@ -74,4 +74,14 @@ double SensorView::count(double tick) {
   return model_.gain * lagged_energy(window_end_, end) + model_.offset_w * (end - curve_.steps_.front().time);
 }
 
+double unit_step_response(SensorModel model, bool is_counter, double time) {
+  model.gain = 1;
+  model.offset_w = 0;
+  if (is_counter) model.window_s = model.period_s;
+  PowerCurve step;
+  step.step(-1, 0);
+  step.step(0, 1);
+  return SensorView(step, model).reading(time);
+}
+
 }  // namespace truewatt

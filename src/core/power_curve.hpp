@@ -59,4 +59,8 @@ class SensorView {
   Follower window_end_;
 };
 
+/// What a sensor shows `time` after power steps from 0 to 1, without its gain and offset. For a counter, it is the mean
+/// power since the update before.
+double unit_step_response(SensorModel model, bool is_counter, double time);
+
 }  // namespace truewatt

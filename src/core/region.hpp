@@ -60,6 +60,7 @@ struct Region {
   int name = 0;
   int device = kEveryDevice;  ///< an index into the measurement's devices, or from `Regions::all_but`
   Timing timing = Timing::kGiven;
+  int rank = -1;  ///< the process that ran it, where there are several
 };
 
 struct Regions {
@@ -74,6 +75,16 @@ struct Regions {
     auto found = std::ranges::find(hidden, devices);
     if (found == hidden.end()) found = hidden.insert(found, std::move(devices));
     return kEveryDevice - 1 - static_cast<int>(found - hidden.begin());
+  }
+
+  /// The `device` here of regions that have `place` in `other`. `position_of` tells where each of its devices is here,
+  /// or is negative. They do not cover the `unseen` ones.
+  int carry_over(const Regions& other, int place, const std::vector<int>& position_of, std::vector<bool> unseen) {
+    if (place >= 0) return position_of[place] >= 0 ? position_of[place] : all_but(std::vector(unseen.size(), true));
+    for (std::size_t i = 0; i < position_of.size(); ++i) {
+      if (position_of[i] >= 0 && !other.covers(place, i, true)) unseen[position_of[i]] = true;
+    }
+    return std::ranges::count(unseen, true) == 0 ? kEveryDevice : all_but(std::move(unseen));
   }
 
   /// Whether a region's energy includes this device: its own device if it has one, else those in the total that its

@@ -90,6 +90,7 @@ struct DeviceResult {
   std::optional<AboveIdle> above_idle;
   std::map<Quantity, StatusSummary> status;
   std::uint64_t clock_events = 0;
+  std::optional<double> throttled_share;  ///< of the time, by its power limit or by heat
   std::map<Activity, TimeAndEnergy> activity;
   std::vector<CurvePoint> curve;  ///< only if asked for
   bool from_counter = false;
@@ -108,6 +109,9 @@ struct RegionResult {
     Energy energy;
   };
   std::vector<OnDevice> by_device;
+  /// In a cluster: how far the node with the most lies above the mean of those that ran it, as a fraction.
+  std::optional<double> energy_imbalance;
+  std::optional<double> time_imbalance;
 
   [[nodiscard]] std::optional<double> gflops_per_w() const {
     const auto flop = work.find("flop");
@@ -135,6 +139,63 @@ struct ProcessShare {
   double energy_j = 0;
 };
 
+/// Occurrences that nest properly, as viewers of traces need them: in order of their starts, parents first.
+struct RegionTrack {
+  struct Span {
+    Interval time;
+    int region = 0;
+    int depth = 0;
+  };
+  std::string label;
+  std::size_t node = 0;
+  std::vector<Span> spans;
+};
+
+/// Joules of self energy, by the names of a region's ancestors and then its own. The empty path is outside all regions.
+using Stacks = std::map<std::vector<std::string>, double>;
+
+struct RankResult {
+  std::optional<int> rank;
+  double duration_s = 0;
+  std::optional<int> exit_status;
+  std::vector<std::string> gpus;
+};
+
+/// A node's wall clock, against that of rank 0 if MPI has compared them.
+struct NodeClock {
+  std::optional<double> offset_s;  ///< how far it is ahead as the node's work starts
+  std::optional<double> drift;     ///< seconds gained per second
+  std::optional<double> error_s;   ///< of the offset; without one, the kernel's bound, if it keeps its clock in step
+};
+
+struct NodeResult {
+  struct InRegion {
+    int region = 0;
+    double duration_s = 0;
+    Energy energy;
+  };
+  std::string name;
+  bool complete = true;
+  bool cut_off = false;  ///< a rank's recording stops before its command did
+  bool outlier = false;
+  double start_s = 0;  ///< after the job's first start
+  double duration_s = 0;
+  Usage usage;
+  NodeClock clock;
+  std::size_t first_device = 0;  ///< among the result's
+  std::size_t devices = 0;
+  std::vector<RankResult> ranks;
+  std::vector<InRegion> regions;
+};
+
+struct Cluster {
+  std::vector<NodeResult> nodes;
+  std::vector<std::string> missing_nodes;
+  std::vector<int> missing_ranks;
+  std::optional<double> energy_imbalance;  ///< as for a region
+  std::optional<double> time_imbalance;
+};
+
 /// Everything that `run` and `analyze` report. Printers render it and add nothing.
 struct Result {
   std::string file;
@@ -159,6 +220,9 @@ struct Result {
   Scaling scaling;  ///< applied to the total and the regions; devices and channels stay as measured
   Boundary measured_boundary = Boundary::kGpu;
   std::optional<double> tdp_w;  ///< the default power limits of all devices in the total, if each has one
+  std::optional<Cluster> cluster;
+  std::vector<RegionTrack> tracks;  ///< these two only if asked for
+  Stacks stacks;
 
   /// Null if the device has no figure.
   [[nodiscard]] const ChannelResult* channel_of(const DeviceResult& device) const {

@@ -89,6 +89,13 @@ std::optional<double> parse_number(std::string_view text) {
   return parsed && parsed->rest.empty() ? std::optional(parsed->number) : std::nullopt;
 }
 
+std::string as_utf8(std::string_view text) {
+  std::string without_controls(text);
+  std::ranges::replace_if(
+      without_controls, [](unsigned char c) { return c < ' '; }, ' ');
+  return printable(without_controls) == without_controls ? std::string(text) : printable(text);
+}
+
 std::string shortened(std::string_view text, std::size_t longest) {
   if (text.size() <= longest) return printable(text);
   while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80) --longest;

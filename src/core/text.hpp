@@ -18,6 +18,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 /// Replaces control characters and broken UTF-8 with escapes, so that users' text cannot steer a terminal.
 std::string printable(std::string_view text);
+/// As it is if it is UTF-8, and else printable.
+std::string as_utf8(std::string_view text);
 /// Printable, and cut after this many bytes.
 std::string shortened(std::string_view text, std::size_t longest);
 /// Users' text for a message: in quotes, printable and cut to a readable length.

@@ -50,7 +50,7 @@ class Bench {
   void baseline(const std::string& state);
   void find_server();
   void plan_phase_shifts(const Measurement& recording, Interval warm_up);
-  void trial(int subject);
+  void trial(int number);
   bool phases_need_more_trials();
   bool wants_more_trials(double started);
   [[nodiscard]] Stage stage() { return {*recorder_, signals_}; }

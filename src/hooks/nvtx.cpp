@@ -2,6 +2,7 @@
 #include <cstring>
 #include <initializer_list>
 
+#include <bit>
 #include "hooks/nvtx_api.hpp"
 #include "hooks/open_ranges.hpp"
 
@@ -30,7 +31,7 @@ class Name {
 
   Name& add(const wchar_t* text) {
     for (; text != nullptr && *text != 0 && length_ < marks::kLongestName; ++text) {
-      const auto point = static_cast<std::uint32_t>(*text);
+      const auto point = std::bit_cast<std::uint32_t>(*text);
       unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
       put(more == 0 ? point : (0xFF80U >> more) | (point >> (6 * more)));
       while (more-- > 0) put(0x80U | ((point >> (6 * more)) & 0x3FU));

@@ -15,7 +15,8 @@ void PackedSeries::seal() {
     fits = time < kMost && std::abs(value) < kMost;
     if (!fits) break;
     const Narrow narrow{
-        static_cast<std::int32_t>(time + 0.5),
+        static_cast<std::int32_t>(time +
+                                  0.5),  // NOLINT(bugprone-incorrect-roundings): never negative, and lround is slow
         static_cast<std::int32_t>(value + std::copysign(0.5, value))};  // NOLINT(bugprone-incorrect-roundings)
     // Times since 1970 are good to a quarter of a microsecond only.
     fits = std::abs(narrow.microseconds - time) < 0.3 && std::abs(narrow.thousandths - value) < 1e-6;

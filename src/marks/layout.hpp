@@ -22,12 +22,12 @@ constexpr char kUnitSeparator = '\x1f';  // between the name and the unit of a c
 
 constexpr const char* kOneGpu = "GPU";  // stands for a variable in the `gpus` of a kernel
 
-enum class Kind : std::uint8_t { kBegin, kEnd, kCount, kFailure };
+enum class Kind : std::uint8_t { kBegin, kEnd, kCount, kFailure, kClockFact };
 /// How the mark relates to GPU work. A begin that the device timed has its end right behind it.
 enum class Sync : std::uint8_t { kNone, kWaited, kDevice };
 
 struct Mark {
-  std::int64_t value;       ///< CLOCK_BOOTTIME in nanoseconds; for a count, the bits of its amount
+  std::int64_t value;       ///< CLOCK_BOOTTIME in nanoseconds; for a count or a fact, the bits of its number
   std::uint32_t name : 24;  ///< where its text starts
   Kind kind : 8;
   std::uint32_t gpus : 24;  ///< a text such as "CUDA_VISIBLE_DEVICES=1", or 0

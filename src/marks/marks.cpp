@@ -202,6 +202,12 @@ void mark_span(std::uint32_t name, std::uint32_t gpus, std::int64_t start_ns, st
 
 void report_failure(const char* text) { mark(Kind::kFailure, place_of(text, std::strlen(text)), Sync::kNone); }
 
+void report_clock_fact(const char* name, double value) {
+  if (outer != nullptr)
+    writers.to_outer.write(*outer,
+                           {{std::bit_cast<std::int64_t>(value), place_of(name, std::strlen(name)), Kind::kClockFact}});
+}
+
 void report_lost(std::uint64_t marks) {
   if (outer != nullptr) outer->lost.fetch_add(marks, std::memory_order_relaxed);
 }

@@ -31,6 +31,8 @@ void mark(Kind kind, std::uint32_t name, Sync sync);
 void mark_span(std::uint32_t name, std::uint32_t gpus, std::int64_t start_ns, std::int64_t end_ns);
 /// Tells the user why a hook cannot work.
 void report_failure(const char* text);
+/// Is kept with the facts of the host, as "clock_NAME".
+void report_clock_fact(const char* name, double value);
 void report_lost(std::uint64_t marks);
 std::int64_t clock_ns();
 

@@ -112,7 +112,7 @@ Window::Window(const std::vector<std::string>& settings, Edges edges) : owner_(:
 Window::~Window() {
   if (owner_ != ::getpid()) {
     // Its threads did not come along with the fork, and its file is the parent's.
-    static auto& inherited = *new std::vector<std::shared_ptr<Session>>;
+    static auto& inherited = *std::make_unique<std::vector<std::shared_ptr<Session>>>().release();
     inherited.push_back(std::move(session_));
     return;
   }

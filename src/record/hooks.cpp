@@ -45,6 +45,15 @@ void offer(const Hook& hook, bool wanted, std::vector<Warning>& warnings) {
   for (const char* variable : hook.variables) ::setenv(variable, path.c_str(), 1);
 }
 
+void preload_for_mpi(bool mark_calls) {
+  const std::string path = path_of({"libtruewatt-mpi.so"});
+  if (path.empty() || path.find_first_of(" :") != std::string::npos)
+    throw Error("--mpi needs libtruewatt-mpi.so, under a path without spaces or colons", "install truewatt again");
+  const std::string others = environment("LD_PRELOAD").value_or("");
+  ::setenv("LD_PRELOAD", (others.empty() ? path : others + ":" + path).c_str(), 1);
+  if (mark_calls) ::setenv("TRUEWATT_MPI_CALLS", "1", 1);
+}
+
 }  // namespace
 
 std::vector<Warning> offer_hooks(const HookChoice& choice) {
@@ -57,6 +66,7 @@ std::vector<Warning> offer_hooks(const HookChoice& choice) {
   offer({"libtruewatt-kokkos.so", "Kokkos regions", {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"}},
         choice.annotations, warnings);
   offer(kernels, choice.kernels, warnings);
+  if (choice.mpi_clocks || choice.mpi_calls) preload_for_mpi(choice.mpi_calls);
   return warnings;
 }
 

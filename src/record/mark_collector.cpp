@@ -1,6 +1,5 @@
 #include "record/mark_collector.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <cstring>
 
 #include <map>
+#include "core/kernel_name.hpp"
 #include "core/text.hpp"
 #include "sensors/source.hpp"
 
@@ -24,22 +24,6 @@ constexpr std::size_t kMostOpenRegions = 1'000'000;
 constexpr std::uint64_t kMostRegions = 20'000'000;
 constexpr std::uint64_t kMostOfOneName = 10'000;
 constexpr std::size_t kMostFailures = 5;
-
-/// "scale<float>" from the symbol of "void scale<float>(float*, int)".
-std::string kernel_name(const std::string& symbol) {
-  int status = 0;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, &status) : nullptr, std::free);
-  if (!plain) return symbol;
-  std::string_view name = plain.get();
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  for (int depth = 0; name.size() > 1 && (depth > 0 || name.ends_with(')'));) {
-    depth += name.back() == ')' ? 1 : name.back() == '(' ? -1 : 0;
-    name.remove_suffix(1);
-    if (depth == 0) break;
-  }
-  return std::string(name);
-}
 
 }  // namespace
 
@@ -71,6 +55,8 @@ void MarkCollector::drain(std::size_t ring) {
     const marks::Mark mark = memory_->marks[ring][at % marks::kRingSize];
     if (mark.kind == marks::Kind::kCount && std::isfinite(std::bit_cast<double>(mark.value))) {
       counts_[mark.name] += std::bit_cast<double>(mark.value);
+    } else if (mark.kind == marks::Kind::kClockFact) {
+      writer_.note_host_fact("clock_" + text_at(mark.name), fmt::format("{}", std::bit_cast<double>(mark.value)));
     } else if (mark.kind == marks::Kind::kFailure) {
       if (failures_.size() < kMostFailures) failures_.insert(mark.name);
     } else if (mark.kind > marks::Kind::kEnd || mark.sync > Sync::kDevice || !is_timely(mark)) {

@@ -20,10 +20,13 @@ constexpr auto kCommitEvery = 700ms;
 
 double seconds_since(std::int64_t ns) { return static_cast<double>(now_ns() - ns) * 1e-9; }
 
-RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const Facts& choices,
+RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                       bool unhurried) {
-  RecordingHead head{
-      .host = host_facts(), .arguments = std::move(arguments), .warnings = discovery.warnings, .choices = choices};
+  RecordingHead head{.host = host_facts(),
+                     .arguments = std::move(arguments),
+                     .warnings = discovery.warnings,
+                     .choices = options.choices};
+  head.host.insert(options.launch.begin(), options.launch.end());
   head.simulated = std::ranges::count(head.warnings, WarningCode::kSimulated, &Warning::code) > 0;
   for (const auto& source : discovery.sources) {
     std::ranges::copy(source->devices, std::back_inserter(head.devices));
@@ -32,6 +35,7 @@ RecordingHead head_of(const Discovery& discovery, std::vector<std::string> argum
       head.channels.push_back(std::move(channel));
     }
   }
+  std::ranges::copy(discovery.unread, std::back_inserter(head.devices));
   return head;
 }
 
@@ -99,7 +103,7 @@ Recorder::Recorder(const Discovery& discovery, std::vector<std::string> argument
                    marks::Memory* marks)
     : sources_(discovery.sources),
       writer_(options.output, options.force,
-              head_of(discovery, std::move(arguments), options.choices, marks != nullptr && !options.rate_hz)),
+              head_of(discovery, std::move(arguments), options, marks != nullptr && !options.rate_hz)),
       marks_(marks, discovery.gpus, writer_),
       has_marks_(marks != nullptr) {
   sampler_.emplace(sources_, !options.rate_hz, options.core);
@@ -216,15 +220,22 @@ void Recorder::stop_committing() {
 }
 
 void Recorder::work_ended(int exit_status) {
-  end_ns_ = now_ns();
+  end_ns_ = all_ended_ns_ = now_ns();
   for (const auto& source : sources_) writer_.note_device_facts(source->devices.front().id, source->command_ended());
   sampler_->begin_edge();
   writer_.note_run_fact("end_ns", end_ns_);
   writer_.note_run_fact("exit_status", exit_status);
 }
 
+void Recorder::outlast(const std::function<void()>& wait) {
+  sampler_->end_edge();
+  wait();
+  all_ended_ns_ = now_ns();
+  sampler_->begin_edge();
+}
+
 void Recorder::finish() {
-  wait_for_edge(end_ns_, tail_s(sources_, static_cast<double>(end_ns_ - start_ns_) * 1e-9));
+  wait_for_edge(all_ended_ns_, tail_s(sources_, static_cast<double>(all_ended_ns_ - start_ns_) * 1e-9));
   stop_committing();
   marks_.finish(end_ns_);
   const std::vector<RawSample> rest = sampler_->take();

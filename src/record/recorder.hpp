@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include <functional>
 #include "record/mark_collector.hpp"
 #include "record/sampler.hpp"
 #include "sensors/source.hpp"
@@ -21,6 +22,7 @@ struct RecordOptions {
   std::optional<double> rate_hz;
   std::optional<int> core;  ///< for the sampler
   Facts choices;            ///< kept for the analysis
+  Facts launch;             ///< kept beside the facts of the host
 };
 
 /// Plans the polls of the discovered sources, and gives their channels the models of local profiles where there are
@@ -55,6 +57,8 @@ class Recorder {
   RecordingWriter& writer() { return writer_; }
   void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }
   void work_ended(int exit_status);
+  /// After `work_ended`: goes on sampling for other processes' work, until `wait` returns.
+  void outlast(const std::function<void()>& wait);
   /// Waits for the sensors to catch up, and completes the file. Throws an Error if it could not be written.
   void finish();
   /// Valid while this object lives.
@@ -79,6 +83,7 @@ class Recorder {
   std::int64_t committed_ns_ = 0;
   std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = 0;
+  std::int64_t all_ended_ns_ = 0;
   std::mutex mutex_;
   std::condition_variable stop_asked_;
   bool stopping_ = false;

@@ -63,8 +63,8 @@ void StopSignals::wait(int descriptor, double most_s) const {
 
 void StopSignals::sleep(double seconds) const {
   const std::int64_t start_ns = now_ns();
-  for (double left = seconds; left > 0; left = seconds - static_cast<double>(now_ns() - start_ns) * 1e-9)
-    wait(-1, left);
+  const auto left_s = [&] { return seconds - static_cast<double>(now_ns() - start_ns) * 1e-9; };
+  while (left_s() > 0) wait(-1, std::max(left_s(), 0.0));
   check();
 }
 

@@ -11,8 +11,8 @@ namespace {
 /// Stays one cell, and stays text in a spreadsheet.
 std::string text_cell(std::string_view text) {
   std::string cell = printable(text);
-  if (cell.find_first_of("=+-@") == 0) cell.insert(0, "'");
-  if (cell.find_first_of(",\"") == std::string::npos) return cell;
+  if (cell.find_first_of("=+-@") == cell.find_first_not_of(' ') && !trim(cell).empty()) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
   std::string quoted = "\"";
   for (const char c : cell) quoted += c == '"' ? std::string("\"\"") : std::string(1, c);
   return quoted + "\"";
@@ -44,6 +44,29 @@ void write_curve_csv(const Result& result, std::size_t median_of, std::ostream& 
                          point.energy.raw_j / length);
       if (median_of > 1) out << fmt::format(",{:.6g}", running_median(device.curve, i, median_of));
       out << (result.simulated ? ",true\n" : "\n");
+    }
+  }
+}
+
+void write_regions_csv(const Result& result, std::ostream& out) {
+  out << (result.cluster ? "node," : "") << "name,count,duration_s,energy_j,low_j,high_j,raw_j,resolved,boundary"
+      << (result.simulated ? ",simulated\n" : "\n");
+  const auto row = [&](const RegionResult& region, const std::string& count, double duration_s, const Energy& e) {
+    out << fmt::format("{},{},{:.9g},", text_cell(region.name), count, duration_s)
+        << (region.measured() ? fmt::format("{:.9g},{:.9g},{:.9g},{:.9g},{}", e.best_j(), e.low_j(), e.high_j(),
+                                            e.raw_j, e.resolved())
+                              : ",,,,false")
+        << ',' << name_of(result.boundary) << (result.simulated ? ",true\n" : "\n");
+  };
+  for (const RegionResult& region : result.regions) {
+    if (result.cluster) out << "(all),";
+    row(region, std::to_string(region.count), region.duration_s, region.energy);
+  }
+  if (!result.cluster) return;
+  for (const NodeResult& node : result.cluster->nodes) {
+    for (const NodeResult::InRegion& part : node.regions) {
+      out << text_cell(node.name) << ',';
+      row(result.regions[part.region], "", part.duration_s, part.energy);
     }
   }
 }

@@ -1,3 +1,4 @@
+#include <cmath>
 #include "report/character_report.hpp"
 #include "report/json_writer.hpp"
 
@@ -44,6 +45,12 @@ void write_channel(JsonWriter& json, const ChannelCharacter& c) {
   json.number("meter_shift_s", c.meter_shift_s);
   json.number("lost_per_read_s", c.lost_per_read_s);
   json.number("safe_read_hz", c.safe_read_hz);
+  json.object("step_response", [&] {
+    json.array("time_s", c.step_response,
+               [&](const Sample& point) { json.number("", std::round(point.time * 1e6) / 1e6); });
+    json.array("share", c.step_response,
+               [&](const Sample& point) { json.number("", std::round(point.value * 1e3) / 1e3); });
+  });
   if (!c.layer) return json.null("compared");
   const ChannelCharacter::Layer& layer = *c.layer;
   json.object("compared", [&] {

@@ -23,6 +23,7 @@ class ResultWriter {
         if (result_.total.energy) json_.cost(result_.scaling, *result_.total.energy);
         if (result_.tdp_w) json_.number("tdp_j", *result_.tdp_w * result_.window.length());
       });
+      if (result_.cluster) cluster(*result_.cluster);
       json_.array("devices", result_.devices, [&](auto& item) { json_.object("", [&] { device(item); }); });
       json_.array("channels", result_.channels, [&](auto& item) { json_.object("", [&] { channel(item); }); });
       json_.array("regions", result_.regions, [&](auto& item) { json_.object("", [&] { region(item); }); });
@@ -43,6 +44,50 @@ class ResultWriter {
     json_.number("exit_status", run.exit_status);
     json_.number("started_unix_s", result_.axis.wall_origin_s);
     json_.facts("host", result_.host);
+  }
+
+  void imbalance(std::optional<double> of_energy, std::optional<double> of_time) {
+    json_.object("imbalance", [&] {
+      json_.number("energy", of_energy);
+      json_.number("time", of_time);
+    });
+  }
+
+  void cluster(const Cluster& all) {
+    imbalance(all.energy_imbalance, all.time_imbalance);
+    json_.array("missing_nodes", all.missing_nodes, [&](const std::string& name) { json_.text("", name); });
+    json_.array("missing_ranks", all.missing_ranks, [&](int rank) { json_.number("", rank); });
+    json_.array("nodes", all.nodes, [&](auto& item) { json_.object("", [&] { node(item); }); });
+  }
+
+  void node(const NodeResult& item) {
+    json_.text("name", item.name);
+    json_.flag("complete", item.complete);
+    json_.flag("cut_off", item.cut_off);
+    json_.flag("outlier", item.outlier);
+    json_.number("start_s", item.start_s);
+    json_.number("duration_s", item.duration_s);
+    usage(item.usage);
+    json_.object("clock", [&] {
+      json_.text("source", item.clock.offset_s ? "mpi" : "wall");
+      json_.number("offset_s", item.clock.offset_s);
+      json_.number("drift", item.clock.drift);
+      json_.number("error_s", item.clock.error_s);
+    });
+    json_.array("ranks", item.ranks, [&](const RankResult& rank) {
+      json_.object("", [&] {
+        json_.number("rank", rank.rank);
+        json_.number("duration_s", rank.exit_status ? std::optional(rank.duration_s) : std::nullopt);
+        json_.number("exit_status", rank.exit_status);
+        json_.array("gpus", rank.gpus, [&](const std::string& id) { json_.text("", id); });
+      });
+    });
+    json_.array("regions", item.regions, [&](const NodeResult::InRegion& part) {
+      json_.object("", [&] {
+        json_.text("name", result_.regions[part.region].name);
+        stretch(part.duration_s, part.energy);
+      });
+    });
   }
 
   void input(const LogAccount& item) {
@@ -99,6 +144,7 @@ class ResultWriter {
     usage(item.usage, item.above_idle);
     json_.facts("facts", item.device.facts);
     json_.status(item);
+    json_.number("throttled_share", item.throttled_share);
     json_.object("activity", [&] {
       for (const auto& entry : item.activity) {
         json_.object(name_of(entry.first), [&] {
@@ -148,6 +194,7 @@ class ResultWriter {
     };
     stretch(item.duration_s, if_measured(item.energy));
     json_.text("timing", name_of(item.timing));
+    if (result_.cluster) imbalance(item.energy_imbalance, item.time_imbalance);
     json_.number("per_call_j", per(if_measured(item.energy), static_cast<double>(item.count)));
     json_.object("self", [&] { json_.energy(if_measured(item.self)); });
     json_.array("work", item.work, [&](const auto& done) {

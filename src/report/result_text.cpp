@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "report/cluster_text.hpp"
 
 namespace truewatt {
 namespace {
@@ -177,7 +178,8 @@ std::string regions(const Result& result, const Style& style) {
   std::ranges::stable_sort(order, std::greater{}, [](auto* region) { return region->energy.joules; });
   const bool nested = std::ranges::any_of(order, [](auto* r) { return r->self.joules != r->energy.joules; });
   const EnergyFormat format(order.front()->energy.high_j());
-  Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", "", "work"}, 2);
+  Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", "imbalance", "", "work"},
+              2);
   for (const RegionResult* region : std::span(order).first(std::min(order.size(), kMostRegionRows))) {
     if (!region->measured()) {
       table.add(
@@ -191,6 +193,7 @@ std::string regions(const Result& result, const Style& style) {
                nested ? format.with_interval(region->self) : "",
                region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
                region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
+               region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "",
                energy.resolved() ? "" : "unresolved", work_of(*region)});
   }
   if (result.outside_regions && result.outside_regions->high_j() > 0) {
@@ -273,9 +276,10 @@ std::string describe_model(const SensorModel& model) {
 }
 
 std::string render_result(const Result& result, const Style& style) {
-  return title(result, style) + headline(result, style) + inputs(result) + activity(result) + devices(result, style) +
-         regions(result, style) + occurrences(result, style) + processes(result, style) +
-         render_warnings(result.warnings, style);
+  return title(result, style) + headline(result, style) + inputs(result) + activity(result) +
+         (result.cluster ? render_nodes(*result.cluster, style) : "") +
+         (result.cluster && result.cluster->nodes.size() > 1 ? "" : devices(result, style)) + regions(result, style) +
+         occurrences(result, style) + processes(result, style) + render_warnings(result.warnings, style);
 }
 
 }  // namespace truewatt

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <map>
+#include "core/host_list.hpp"
 #include "core/text.hpp"
 
 namespace truewatt {
@@ -98,18 +100,34 @@ std::string Table::render(const Style& style) const {
   return out;
 }
 
-std::string render_warnings(const std::vector<Warning>& warnings, const Style& style) {
-  std::vector<Warning> merged;
+std::vector<Warning> condensed(const std::vector<Warning>& warnings) {
+  constexpr std::size_t kMostOfOneCode = 8;
+  std::vector<std::pair<Warning, std::vector<std::string>>> groups;
+  std::map<WarningCode, std::vector<std::string>> untold;
   for (const Warning& warning : warnings) {
-    const auto same = std::ranges::find(merged, warning.observation, &Warning::observation);
-    if (same == merged.end()) {
-      merged.push_back(warning);
+    const auto same = std::ranges::find(
+        groups, warning.observation, [](auto& group) -> auto& { return group.first.observation; });
+    if (same != groups.end()) {
+      if (!warning.subject.empty()) same->second.push_back(warning.subject);
+    } else if (std::ranges::count(groups, warning.code, [](auto& group) { return group.first.code; }) <
+               std::ptrdiff_t{kMostOfOneCode}) {
+      groups.push_back({warning, {warning.subject}});
     } else {
-      same->subject += ", " + warning.subject;
+      untold[warning.code].push_back(warning.subject);
     }
   }
+  std::vector<Warning> told;
+  for (const auto& [first, subjects] : groups) told.emplace_back(first).subject = describe_some(subjects);
+  for (const auto& [code, subjects] : untold)
+    told.push_back({code, describe_some(subjects),
+                    fmt::format("{} more warnings of the kind '{}'", subjects.size(), name_of(code)),
+                    "--json has them all"});
+  return told;
+}
+
+std::string render_warnings(const std::vector<Warning>& warnings, const Style& style) {
   std::string out;
-  for (const Warning& warning : merged)
+  for (const Warning& warning : condensed(warnings))
     out += "  " + style.alert("!") + " " + wrapped(printable(warning.message()), 4) + "\n";
   return out.empty() ? out : "\n" + out;
 }

@@ -47,7 +47,9 @@ class Table {
   std::size_t text_columns_;
 };
 
-/// Wrapped to a readable width. Warnings that differ only in their subject are told once.
+/// Warnings that differ only in their subject are told once, and of many of one kind only the first.
+std::vector<Warning> condensed(const std::vector<Warning>& warnings);
+/// Condensed, and wrapped to a readable width.
 std::string render_warnings(const std::vector<Warning>& warnings, const Style& style);
 
 }  // namespace truewatt

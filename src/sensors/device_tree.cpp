@@ -68,7 +68,7 @@ void leave_out_shared_parts(const Discovery& discovery) {
   const auto visible = std::ranges::count(gpus, "", &Device::left_out);
   if (visible == 0 || (visible == std::ssize(gpus) && !slurm_gives_some_cores())) return;
   for (Device* device : discovery.devices()) {
-    if (device->kind != DeviceKind::kGpu) device->left_out = "is shared, as the job holds only part of the node";
+    if (device->kind != DeviceKind::kGpu) device->left_out = kSharedWithOtherJobs;
   }
 }
 

@@ -43,8 +43,9 @@ VisibleGpu as_cuda_sees(const Device& device) {
   return gpu;
 }
 
-void discover_through_nvml(Discovery& discovery, bool has_card) {
+void discover_through_nvml(Discovery& discovery, bool has_card, const std::vector<int>& fellow_ranks = {}) {
   const auto session = std::make_shared<NvmlSession>();
+  session->fellow_ranks = fellow_ranks;
   if (!session->library.failure().empty()) {
     return discovery.absences.push_back(
         {kNvidiaKind, session->library.failure(),
@@ -83,7 +84,7 @@ void discover_through_nvml(Discovery& discovery, bool has_card) {
 void discover_nvidia(Discovery& discovery, const SensorOptions& options) {
   const std::vector<PciGpu> cards = pci_gpus("0x10de");
   if (!options.may_sleep || cards.size() != 1 || !is_asleep(cards.front().folder))
-    return discover_through_nvml(discovery, !cards.empty());
+    return discover_through_nvml(discovery, !cards.empty(), options.fellow_ranks);
   // A laptop's. Starting NVML would wake it.
   Device gpu{"gpu0", DeviceKind::kGpu, "NVIDIA GPU"};
   gpu.facts = local_identity(cards.front().address, "nvidia");

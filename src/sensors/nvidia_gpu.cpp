@@ -109,7 +109,8 @@ class NvidiaGpu final : public Source {
       const auto process = static_cast<pid_t>(info.process);
       if (command_ == 0) earlier_.insert(process);
       const std::vector<pid_t> line = ancestry_of(process);
-      const bool is_ours = std::ranges::count(line, ::getpid()) + std::ranges::count(line, command_.load()) > 0;
+      const bool is_ours = std::ranges::count(line, ::getpid()) + std::ranges::count(line, command_.load()) > 0 ||
+                           std::ranges::find_first_of(line, api_->fellow_ranks) != line.end();
       count += !is_ours && (!line.empty() || (earlier_.contains(process) && command_ != ::getpid())) ? 1 : 0;
     }
     return kSuccess;

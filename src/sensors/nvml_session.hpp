@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include <vector>
 #include "sensors/host.hpp"
 #include "sensors/nvml_api.hpp"
 
@@ -28,6 +29,7 @@ struct NvmlSession : nvml::Api {
   }
   SharedLibrary library{kNvmlLibrary};
   nvml::Status status;
+  std::vector<int> fellow_ranks;  ///< as in SensorOptions
 };
 
 /// A read that fails now and then must not cost the channel, so only a steady refusal counts as one.

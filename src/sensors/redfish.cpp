@@ -134,7 +134,7 @@ RedfishReadings energy_of(Bmc& bmc, const nlohmann::json& chassis, bool has_powe
   return bmc.read(joules) ? joules : !has_power && bmc.read(kwh) ? kwh : RedfishReadings{};
 }
 
-struct Chassis {
+struct Chassis {  // NOLINT(bugprone-exception-escape): within the JSON library
   std::string link;
   nlohmann::json resource;
   RedfishReadings power;

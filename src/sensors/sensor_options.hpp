@@ -27,6 +27,7 @@ struct SensorOptions {
   std::vector<std::string> meters;
   bool may_sleep = true;  ///< false to wake a sleeping GPU
   bool may_ask_daemon = true;
+  std::vector<int> fellow_ranks;  ///< processes whose descendants do the same job as ours
 
   bool operator==(const SensorOptions&) const = default;
 };

@@ -73,6 +73,7 @@ class Source {
 /// The sensors that can be read, and an account of those that cannot.
 struct Discovery {
   std::vector<std::shared_ptr<Source>> sources;
+  std::vector<Device> unread;  ///< found, and left to another rank or to nobody
   std::vector<Absence> absences;
   std::vector<Warning> warnings;
   GpuLists gpus;

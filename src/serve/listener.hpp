@@ -47,7 +47,7 @@ class Listener {
     std::size_t sent = 0;
   };
   void admit(Door& door);
-  static bool advance(Connection& connection);
+  static bool advance(Connection& one);
 
   std::vector<Door> doors_;
   std::list<Connection> connections_;

@@ -190,7 +190,8 @@ void read_regions(const OpenFile& file, double since_s, Measurement& measurement
     kind.like.timing = enum_in<Timing>(file, rows.bytes(2));
   }
   Regions& regions = measurement.regions;
-  const Interval span = measurement.span();
+  // A rank that samples nothing has no readings to cut them off with.
+  const Interval span = measurement.tracks.empty() ? kAllTime : measurement.span();
   const std::int64_t first_row = first_row_of_regions(file, since_s);
   Statement frames(file.database, "SELECT data FROM regions WHERE rowid >= ? ORDER BY rowid");
   for (frames.with(first_row); frames.step();) {
@@ -289,6 +290,7 @@ Measurement open_recording(const std::string& path, double regions_since_s) {
   for (Statement rows(file->database, "SELECT value FROM arguments ORDER BY position"); rows.step();) {
     command.arguments.emplace_back(rows.bytes(0));
   }
+  command.since_boot_s = *start_ns * 1e-9;
   const auto end_ns = number("end_ns");
   command.time = {0, end_ns ? (*end_ns - *start_ns) * 1e-9 : std::max(measurement.span().end, 0.0)};
   if (const auto status = number("exit_status")) command.exit_status = static_cast<int>(*status);

@@ -142,6 +142,10 @@ void RecordingWriter::note_run_fact(const std::string& key, std::int64_t value) 
   note([=](const Database& db) { write_facts(db, kRunFacts, {{key, std::to_string(value)}}); });
 }
 
+void RecordingWriter::note_host_fact(const std::string& key, const std::string& value) {
+  note([=](const Database& db) { write_facts(db, kHostFacts, {{key, value}}); });
+}
+
 void RecordingWriter::note_device_facts(const std::string& device, const Facts& facts) {
   note([=](const Database& db) { write_facts(db, "device:" + device, facts); });
 }
@@ -211,6 +215,7 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
   auto notes = std::exchange(notes_, {});
 
   lock.unlock();
+  if (notes.empty() && unsealed_.empty()) return;  // most ranks of a job have nothing to say most of the time
   try {
     if (!database_) open();
     database_->execute("BEGIN IMMEDIATE");

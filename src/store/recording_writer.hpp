@@ -47,6 +47,7 @@ class RecordingWriter {
   void keep();
   /// Noted for the next commit. May be called from any thread, and never waits for the disk.
   void note_run_fact(const std::string& key, std::int64_t value);
+  void note_host_fact(const std::string& key, const std::string& value);
   void note_device_facts(const std::string& device, const Facts& facts);
   /// A new number for regions of this name. `place` is as docs/recordings.md says; empty for every device.
   int region_name(std::string name, Timing timing = Timing::kHost, std::string place = "");

@@ -112,7 +112,10 @@ def watts(t):
     return 300 if any(start <= t < end for start, end in BURSTS) else 60
 
 
-def gpu_log(name="gpu.csv", ticks=range(401)):
+TICKS = range(401)
+
+
+def gpu_log(name="gpu.csv", ticks=TICKS):
     return write(name, "time,gpu0 power [W]", [(spell(START, t / 10, SPELLINGS[0]), watts(t / 10)) for t in ticks])
 
 

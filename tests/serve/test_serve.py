@@ -141,7 +141,10 @@ def test_rude_clients_cost_no_samples_and_little_memory(standin):
 
 def ask(request, user=None, groups=()):
     """From another process, whose credentials the daemon gets from the kernel."""
-    script = "import socket,sys; s=socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); s.send(sys.argv[2].encode()); print(s.recv(9999).decode(), end='', flush=True); input()"
+    script = (
+        "import socket,sys; s=socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); s.send(sys.argv[2].encode());"
+        "print(s.recv(9999).decode(), end='', flush=True); input()"
+    )
     command = ["/usr/bin/python3", "-c", script, os.environ["TRUEWATT_SOCKET"], request + "\n"]
     identity = {"user": user, "group": user, "extra_groups": groups} if user else {}
     return subprocess.Popen(

@@ -24,7 +24,8 @@ bool is_dcmi = false;
 bool owes_a_late_answer = true;
 
 int answer(ipmi_recv& reply) {
-  const int watts = std::atoi(std::getenv("STANDIN_IPMI"));
+  const char* setting = std::getenv("STANDIN_IPMI");
+  const int watts = setting == nullptr ? 0 : std::atoi(setting);
   const bool is_late = owes_a_late_answer;
   owes_a_late_answer = !is_late;
   const auto low = static_cast<unsigned char>(is_late ? 1 : watts % 256);

@@ -9,7 +9,7 @@
 //   init        the status that nvmlInit gives   events        the clock event bits
 //   holder      a process that holds the last GPU; "second" is another, which does a quarter of the work
 //   mig         instances on each GPU            refuse        from this GPU on, settings are refused
-//   old         1: no clock locks, as before Volta
+//   old         1: no clock locks, as before Volta    serial: ends the UUIDs
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -70,6 +70,7 @@ struct Driver {
                               {"holder", &holder},
                               {"second", &second},
                               {"mig", &mig},
+                              {"serial", &serial},
                               {"refuse", &refuse},
                               {"old", &old}}) {
       set(key, *value);
@@ -85,7 +86,7 @@ struct Driver {
   Card card{"NVIDIA H100 80GB HBM3", kHopper, 0.1, 0.025, 0, 1};
   double gpus = 1, counter = 1, instant = 1, power = 1, smooth = 0, latency_us = 0, fail = 0, lose_ms = 0;
   double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, holder = 0;
-  double second = 0, mig = 0, refuse = 99, old = 0;
+  double second = 0, mig = 0, serial = 0, refuse = 99, old = 0;
   bool has_scopes = false;
   standin::Settings settings_in_force;
   double started = standin::now();
@@ -204,8 +205,8 @@ Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) {
 }
 Status nvmlDeviceGetName(Handle, char* out, unsigned size) { return give_text(out, size, driver().card.name); }
 Status nvmlDeviceGetUUID(Handle gpu, char* out, unsigned size) {
-  std::snprintf(out, size, "%s-%02x000000-0000-0000-0000-000000000000", gpu->index < 16 ? "GPU" : "MIG",
-                0xa0 + gpu->index);
+  std::snprintf(out, size, "%s-%02x000000-0000-0000-0000-%012d", gpu->index < 16 ? "GPU" : "MIG", 0xa0 + gpu->index,
+                static_cast<int>(driver().serial));
   return kSuccess;
 }
 Status nvmlDeviceGetPciInfo_v3(Handle gpu, PciInfo* pci) {

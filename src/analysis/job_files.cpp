@@ -1,0 +1,168 @@
+#include "analysis/job_files.hpp"
+#include <fmt/format.h>
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include "analysis/parallel.hpp"
+#include "core/error.hpp"
+#include "core/host_list.hpp"
+#include "core/text.hpp"
+#include "logs/otf2_trace.hpp"
+#include "store/recording_reader.hpp"
+
+namespace truewatt {
+namespace {
+
+struct RankFile {
+  std::string path;
+  std::string node;
+  int rank = -1;
+  int ranks = 0;
+  std::string job;
+  std::string node_list;
+  Interval wall;
+  std::vector<std::string> sampled_gpus;
+  std::optional<Error> failure;
+};
+
+RankFile look_into(const std::string& path) {
+  try {
+    const Measurement recording = open_recording(path, kForever);
+    const Facts& host = recording.host;
+    const auto count = [&](const char* key) {
+      return static_cast<int>(std::clamp(parse_number(fact(host, key)).value_or(-1), -1.0, 1e7));
+    };
+    const double start = recording.axis.wall_origin_s.value_or(0);
+    RankFile file{path,
+                  fact(host, host.contains("node") ? "node" : "hostname"),
+                  count("rank"),
+                  count("ranks"),
+                  fact(host, "job"),
+                  count("rank") <= 0 || fact(host, "node_list").size() < 200 ? fact(host, "node_list") : "",
+                  {start, start + recording.command_time().value_or(Interval{}).end}};
+    for (const Device& device : recording.devices) {
+      // Other identities are unique only within a node.
+      const bool is_sampled =
+          std::ranges::any_of(recording.tracks, [&](auto& t) { return t.channel.device == device.id; });
+      if (is_sampled && fact(device.facts, "uuid").starts_with("GPU-"))
+        file.sampled_gpus.push_back(device.facts.at("uuid"));
+    }
+    return file;
+  } catch (const Error& error) {
+    return {.path = path, .failure = error};
+  }
+}
+
+/// A folder that is used again may still hold recordings from nodes that the latest job did not run on.
+void keep_latest_job(std::vector<RankFile>& files, std::vector<Warning>& warnings) {
+  constexpr double kClockSlackS = 1;
+  std::ranges::sort(files, std::greater{}, [](const RankFile& file) { return file.wall.end; });
+  const RankFile latest = files.front();
+  double began = latest.wall.start;
+  std::vector<std::string> earlier;
+  std::set<std::pair<std::string, int>> seen;
+  std::vector<RankFile> kept;
+  for (RankFile& file : files) {
+    const bool is_same = !file.job.empty() && file.job == latest.job;
+    const bool meets =
+        file.wall.end + (file.job == latest.job && file.ranks == latest.ranks ? kClockSlackS : 0) >= began;
+    if ((is_same || meets) && (file.rank < 0 || seen.emplace(file.node, file.rank).second)) {
+      began = std::min(began, file.wall.start);
+      kept.push_back(std::move(file));
+    } else {
+      earlier.push_back(std::filesystem::path(file.path).filename());
+    }
+  }
+  files = std::move(kept);
+  if (earlier.empty()) return;
+  std::ranges::sort(earlier, comes_before);
+  warnings.push_back(
+      {WarningCode::kMissingNodes, describe_some(earlier),
+       "left out, as they are copies or ended before the latest job here began",
+       "give each job a folder of its own; if they are of this job, their clocks are wrong, which --mpi gets around"});
+}
+
+void find_missing(const std::vector<RankFile>& files, JobFiles& job) {
+  std::vector<bool> found(std::max(std::ranges::max_element(files, {}, &RankFile::ranks)->ranks, 0));
+  std::set<std::string> nodes;
+  for (const RankFile& file : files) {
+    if (file.rank >= 0 && file.rank < std::ssize(found)) found[file.rank] = true;
+    nodes.insert(file.node);
+  }
+  for (std::size_t rank = 0; rank < found.size(); ++rank) {
+    if (!found[rank]) job.missing_ranks.push_back(static_cast<int>(rank));
+  }
+  if (!found.empty() && job.missing_ranks.empty()) return;
+  const std::string& list =
+      std::ranges::max_element(files, {}, [](auto& file) { return file.node_list.size(); })->node_list;
+  std::ranges::copy_if(expand_host_list(list), std::back_inserter(job.missing_nodes),
+                       [&](auto& node) { return !nodes.contains(node); });
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+std::vector<RankFile> look_into_all(const std::vector<std::string>& paths, JobFiles& job) {
+  constexpr std::size_t kMostThreads = 16;
+  std::vector<std::string> all;
+  for (const std::string& path : paths)
+    std::ranges::move(is_folder(path) ? recordings_in(path) : std::vector{path}, std::back_inserter(all));
+  if (all.empty())
+    throw Error(printable(paths.front()) + " is a folder with no recordings in it",
+                "give a file, or the folder of truewatt run -o DIR/");
+  std::vector<RankFile> files(all.size());
+  in_parallel(all.size(), kMostThreads, [&](std::size_t i) { files[i] = look_into(all[i]); });
+  const std::optional<Error> first_failure = files.front().failure;
+  for (const RankFile& file : files) {
+    if (file.failure)
+      job.warnings.push_back({WarningCode::kIncomplete, "", file.failure->what(), "the total leaves it out"});
+  }
+  job.all_readable = std::erase_if(files, [](const RankFile& file) { return file.failure.has_value(); }) == 0;
+  if (files.empty() && first_failure) throw Error(*first_failure);
+  return files;
+}
+
+}  // namespace
+
+std::vector<std::string> recordings_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    if (entry->path().extension() == ".twr") paths.push_back(entry->path());
+  }
+  if (failure)
+    throw Error(fmt::format("cannot read {}: {}", printable(folder), failure.message()), "check its permissions");
+  std::ranges::sort(paths, comes_before);
+  return paths;
+}
+
+bool is_job(const std::vector<std::string>& paths) {
+  if (std::ranges::all_of(paths, [](auto& path) { return is_folder(path) && otf2_anchor_at(path).empty(); }))
+    return true;
+  return paths.size() > 1 && std::ranges::all_of(paths, looks_like_recording) && look_into(paths.front()).rank >= 0;
+}
+
+JobFiles find_job(const std::vector<std::string>& paths) {
+  JobFiles job;
+  std::vector<RankFile> files = look_into_all(paths, job);
+  keep_latest_job(files, job.warnings);
+  find_missing(files, job);
+  std::ranges::sort(files, [](const RankFile& a, const RankFile& b) {
+    return a.node != b.node ? comes_before(a.node, b.node) : a.rank < b.rank;
+  });
+  std::map<std::string, std::string> node_of_gpu;
+  for (const RankFile& file : files) {
+    if (job.nodes.empty() || job.nodes.back().name != file.node) job.nodes.push_back({file.node});
+    job.nodes.back().paths.push_back(file.path);
+    for (const std::string& uuid : file.sampled_gpus) {
+      const std::string& first = node_of_gpu.try_emplace(uuid, file.node).first->second;
+      if (first != file.node) job.nodes.back().counted_on[uuid] = first;
+    }
+  }
+  return job;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,111 @@
+#include "record/launch.hpp"
+#include <fmt/format.h>
+#include <sys/timex.h>
+#include <unistd.h>
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include "core/text.hpp"
+#include "sensors/host.hpp"
+
+namespace truewatt {
+namespace {
+
+struct Launcher {
+  const char* name;
+  const char* sign;  ///< a variable that it sets besides the rank
+  const char* rank;
+  const char* ranks;
+  const char* ranks_here;
+  const char* job;
+};
+
+// The innermost first: a rank inherits stale variables from whatever started its launcher.
+constexpr auto kLaunchers = std::to_array<Launcher>({
+    {"torchrun", "LOCAL_RANK", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", ""},
+    {"openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+     "PMIX_NAMESPACE"},
+    {"pals", "PALS_RANKID", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", "PALS_APID"},
+    {"mpich", "MPI_LOCALRANKID", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", ""},
+    {"srun", "SLURM_PROCID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", ""},
+    {"pmi", "PMI_RANK", "PMI_RANK", "PMI_SIZE", "", ""},
+});
+
+std::string text_from(const char* variable) { return environment(variable).value_or(""); }
+
+std::optional<int> count_from(const char* variable) {
+  const auto number = parse_number(text_from(variable));
+  return number && *number >= 0 && *number < 1e8 ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+/// A node's entry in a list such as "4(x2),1"; 0 if it has none.
+int entry_of_node(const std::string& list, int node) {
+  for (const std::string& entry : split(list, ',')) {
+    const auto count = leading_number(entry);
+    if (!count) break;
+    const auto times = count->rest.starts_with("(x") ? leading_number(count->rest.substr(2)) : std::nullopt;
+    node -= times ? static_cast<int>(std::clamp(times->number, 1.0, 1e6)) : 1;
+    if (node < 0) return static_cast<int>(std::clamp(count->number, 0.0, 1e6));
+  }
+  return 0;
+}
+
+void add_slurm_step(Launch& launch) {
+  launch.job = text_from("SLURM_JOB_ID") + "." + text_from("SLURM_STEP_ID");
+  launch.node_list = text_from("SLURM_STEP_NODELIST");
+  launch.ranks_here = entry_of_node(text_from("SLURM_STEP_TASKS_PER_NODE"), count_from("SLURM_NODEID").value_or(0));
+  // A batch script is rank 0 of nothing, whatever the job's number of tasks.
+  if (launch.ranks == 0 && (launch.rank > 0 || count_from("SLURM_STEP_ID")))
+    launch.ranks = count_from("SLURM_NTASKS").value_or(0);
+}
+
+}  // namespace
+
+Launch Launch::detect() {
+  Launch launch;
+  if (text_from("SLURM_SCRIPT_CONTEXT") == "prolog_slurmd") {
+    launch = {.launcher = "slurm-prolog",
+              .job = text_from("SLURM_JOB_ID"),
+              .node_list = environment("SLURM_JOB_NODELIST").value_or(text_from("SLURM_NODELIST"))};
+  } else if (const auto* found =
+                 std::ranges::find_if(kLaunchers, [](auto& l) { return environment(l.sign) && count_from(l.rank); });
+             found != kLaunchers.end()) {
+    launch = {.launcher = found->name,
+              .rank = count_from(found->rank),
+              .ranks = count_from(found->ranks).value_or(0),
+              .ranks_here = count_from(found->ranks_here).value_or(0),
+              .job = text_from(found->job),
+              .restart = count_from("TORCHELASTIC_RESTART_COUNT").value_or(0)};
+  }
+  if (launch.launcher == "srun") add_slurm_step(launch);
+  if (!launch.node_list.empty()) launch.node = text_from("SLURMD_NODENAME");
+  if (launch.node.empty()) launch.node = fact(host_facts(), "hostname");
+  return launch;
+}
+
+std::string Launch::file_name() const {
+  std::string name = node.substr(0, 200);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+  if (rank) name += fmt::format(".rank{}", *rank);
+  return name + (restart > 0 ? fmt::format(".restart{}.twr", restart) : ".twr");
+}
+
+Facts Launch::facts() const {
+  Facts all{{"launcher", launcher}, {"node", node}, {"node_list", node_list}};
+  all["job"] = restart > 0 ? fmt::format("restart {}", restart) : job;
+  if (rank) all["rank"] = std::to_string(*rank);
+  if (ranks > 0) all["ranks"] = std::to_string(ranks);
+  // A rank's own affinity says only how it was bound.
+  const int cpus =
+      std::max(count_from("SLURM_CPUS_ON_NODE").value_or(0),
+               entry_of_node(text_from("SLURM_JOB_CPUS_PER_NODE"), count_from("SLURM_NODEID").value_or(0)));
+  if (cpus > 0 && cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) all["job_cpus"] = std::to_string(cpus);
+  timex clock{};
+  if (const int state = ::adjtimex(&clock); state >= 0 && state != TIME_ERROR)
+    all["clock_error_s"] = fmt::format("{}", static_cast<double>(clock.maxerror) * 1e-6);
+  std::erase_if(all, [](const auto& entry) { return entry.second.empty(); });
+  return all;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,95 @@
+"""Simulated jobs of many nodes, whose sensors all differ from their preset in one way."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from evidence.program import holds, result_of
+from harness import assert_refused, by_id, codes, truewatt
+from jobs import simulate_job
+
+
+def change(recording, sql, *values):
+    with closing(sqlite3.connect(recording)) as database, database:
+        database.execute(sql, values)
+
+
+def test_a_shared_error_does_not_average_out():
+    truth = simulate_job("job", 24, 15)
+    result = result_of("analyze", "job")
+    for figure, joules in zip([result["total"], *result["regions"]], truth):
+        assert holds(figure, joules)
+    one = result_of("analyze", "job/n0.rank0.twr")["regions"][1]
+    widths = [(figure["high_j"] - figure["low_j"]) / figure["energy_j"] for figure in (one, result["regions"][1])]
+    assert widths[1] > 0.6 * widths[0]
+    assert [node["name"] for node in result["nodes"] if node["outlier"]] == ["n3"]
+    assert result["imbalance"]["energy"] == pytest.approx(0.19, abs=0.03)
+    assert "n3 (+" in truewatt("analyze", "job").stdout
+
+
+def test_missing_damaged_and_cut_off_nodes_are_named():
+    simulate_job("job", 6, 5)
+    whole = by_id(result_of("analyze", "job")["nodes"])
+    Path("job/n1.rank1.twr").unlink()
+    Path("job/n2.rank2.twr").write_bytes(b"\0" * 100)
+    change("job/n4.rank4.twr", "DELETE FROM facts WHERE key IN ('end_ns', 'exit_status')")
+    result = result_of("analyze", "job")
+    assert (result["complete"], result["missing_nodes"], result["missing_ranks"]) == (False, ["n1", "n2"], [1, 2])
+    assert [node["name"] for node in result["nodes"] if node["cut_off"]] == ["n4"]
+    assert result["nodes"][0]["energy_j"] == whole["n0"]["energy_j"]
+    text = truewatt("analyze", "job").stdout
+    assert all(part in text for part in ("[INCOMPLETE]", "n1, n2; ranks 1-2", "cut off", "n2.rank2.twr"))
+
+
+def test_another_nodes_clock_changes_no_energy():
+    simulate_job("job", 2, 5)
+    before = result_of("analyze", "job")
+    change("job/n1.rank1.twr", "UPDATE facts SET value = value + 3600000000 WHERE key = 'wall_start_us'")
+    change("job/n1.rank1.twr", "DELETE FROM facts WHERE key = 'clock_error_s'")
+    after = result_of("analyze", "job")
+    assert (after["total"], after["regions"]) == (before["total"], before["regions"])
+    assert (before["nodes"][1]["clock"]["error_s"], after["nodes"][1]["start_s"]) == (0.002, 3600)
+    assert codes(after) - codes(before) == {"clock_error"}
+
+
+def test_drift_comes_from_the_offsets_at_both_ends():
+    simulate_job("job", 2, 5)
+    facts = {"init_at_s": 101, "init_offset_s": 0.051, "init_error_s": 1e-5, "final_at_s": 105, "final_offset_s": 0.055}
+    for key, value in facts.items():
+        change("job/n1.rank1.twr", "INSERT INTO facts VALUES ('host', ?, ?)", f"clock_{key}", value)
+    clock = result_of("analyze", "job")["nodes"][1]["clock"]
+    assert (clock["offset_s"], clock["drift"]) == pytest.approx((0.05, 0.001))
+
+
+def test_a_gpu_seen_under_two_host_names_counts_once():
+    simulate_job("job", 2, 5)
+    change("job/n1.rank1.twr", "UPDATE facts SET value = 'GPU-0-2' WHERE value = 'GPU-1-0'")
+    devices = result_of("analyze", "job")["devices"]
+    assert [device["id"] for device in devices if not device["in_total"]] == ["n1:gpu0"]
+
+
+def test_nodes_are_ranked_over_jobs_of_different_lengths():
+    for seed, (nodes, seconds) in enumerate([(5, 10), (4, 20), (5, 15), (3, 12)]):
+        simulate_job(f"jobs/{seed}", nodes, seconds, seed)
+    change("jobs/0/n4.rank4.twr", "UPDATE facts SET value = ? WHERE key = 'node'", "n4 State=DOWN")
+    nodes = result_of("nodes", "jobs")["nodes"]
+    assert (nodes[-1]["name"], nodes[-1]["compared_jobs"]) == ("n3", 3)
+    assert nodes[-1]["low"] < 1.2 < nodes[-1]["high"] < 1.3
+    lines = truewatt("nodes", "jobs", "--weights").stdout.splitlines()
+    assert lines[-1] == f"NodeName=n3 Weight={nodes[-1]['weight']}"
+    assert not any("DOWN" in line for line in lines)
+
+
+def test_throttling_raises_a_nodes_weight(standin):
+    standin.draw(650)
+    standin.run("sleep", "1.2")
+    (node,) = result_of("nodes", standin.recording)["nodes"]
+    assert (node["relative_energy"], node["throttled_share"], node["weight"]) == (None, 1, 200)
+
+
+def test_a_folder_with_no_recordings_is_refused():
+    Path("empty").mkdir()
+    for command in ("analyze", "nodes", "report"):
+        assert_refused(truewatt(command, "empty"), 1, "no recordings")

@@ -1,0 +1,160 @@
+"""Reports in a real Chromium. With TRUEWATT_SCREENSHOTS set to a folder, each leaves its pictures there."""
+
+import os
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from evidence.program import result_of
+from harness import JOB, assert_refused, plain_build, truewatt
+from jobs import simulate_job
+from odd_names import NAMES, write_log
+
+QUICK = ["--trials", "2", "--trial-time", "0.1s", "--iterations", "1", "--warm-up", "0", "--idle", "0"]
+
+
+@pytest.fixture
+def open_report(request):
+    """Whatever a test does with the page, it must log nothing, ask for nothing, and fit a phone."""
+    with sync_playwright() as playwright:
+        offline = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
+        page = browser.new_page(viewport={"width": 1100, "height": 800})
+        heard = []
+        for event in ("console", "pageerror", "dialog", "request"):
+            page.on(event, lambda what: heard.append(getattr(what, "url", None) or str(what)))
+        address = Path("report.html").absolute().as_uri()
+
+        def open_it(*inputs):
+            done = truewatt("report", *inputs, "-o", "report.html")
+            assert done.returncode == 0, done.stderr
+            page.goto(address)
+            return page
+
+        yield open_it
+        for name, width, scheme in (("light", 1100, "light"), ("phone", 375, "dark")):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.emulate_media(color_scheme=scheme)
+            page.reload()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            if folder := os.environ.get("TRUEWATT_SCREENSHOTS"):
+                page.screenshot(path=f"{folder}/{request.node.name}-{name}.png", full_page=True)
+                page.pdf(path=f"{folder}/{request.node.name}.pdf")
+        assert set(heard) == {address}
+        assert "NaN" not in page.inner_html("main")
+
+
+def headings(page):
+    return page.locator("h2").all_text_contents()
+
+
+def view_of(figure):
+    return [float(figure.get_attribute(f"data-{end}")) for end in ("from", "to")]
+
+
+def test_a_log_zooms_sorts_saves_and_keeps_names_as_text(open_report):
+    page = open_report(*write_log())
+    assert page.inner_text(".headline").startswith("2399")
+    assert page.evaluate("window.hacked") is None
+
+    timeline = page.locator("figure svg").first
+    timeline.scroll_into_view_if_needed()
+    box = timeline.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.75, box["y"] + 100)
+    page.mouse.up()
+    assert view_of(timeline) == pytest.approx([4.7, 7.35], abs=0.1)
+    page.get_by_role("button", name="All").click()
+    assert view_of(timeline) == pytest.approx([0, 9.99])
+
+    table = page.locator("table").first
+    for wanted in ([NAMES[0], NAMES[3]], [NAMES[1], NAMES[2].replace("\n", "\\n").replace("\x1b", "\\x1b")]):
+        table.get_by_role("button", name="Energy").click()
+        assert table.locator("td:first-child").all_text_contents()[:2] == wanted
+
+    flame = page.locator("figure svg").nth(1)
+    flame.locator("rect", has_text="=1+1").click()
+    assert float(flame.locator("rect", has_text="=1+1").get_attribute("width")) == pytest.approx(box["width"], abs=1)
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Save as SVG").first.click()
+    picture = ElementTree.parse(saved.value.path()).getroot()
+    assert "=1+1" in picture.itertext()
+    assert any(node.get("stroke", "").startswith("rgb") for node in picture.iter())
+
+
+def test_a_real_trace(open_report, real_data):
+    page = open_report(real_data / "recordings/mi300a-otf2")
+    assert page.locator("option").all_text_contents()[0] == "total"
+    page.select_option("select", "gpu0")
+    assert "heavy_kernel" in page.locator("figure svg").first.text_content()
+
+
+def test_a_cluster(open_report):
+    simulate_job("job", 12, 10)
+    Path("job/n7.rank7.twr").unlink()
+    page = open_report("job")
+    assert page.locator("mark").all_text_contents() == ["simulated", "incomplete"]
+    assert {"Nodes by time", "Nodes by phase"} < set(headings(page))
+    assert "n7" in page.inner_text(".warnings")
+
+
+def test_a_profile_shows_measured_steps_on_the_fitted_curve(open_report, real_data):
+    run = real_data / "recordings/a100-square"
+    fit = truewatt("characterize", next(run.glob("*smi*.csv")), "--regions", run / "regions.csv", "--json", "p.json")
+    assert fit.returncode == 0, fit.stderr
+    figure = open_report("p.json").locator("figure svg").first
+    distances = figure.evaluate(
+        """svg => {
+          const line = svg.querySelector("path.power"), length = line.getTotalLength();
+          const along = Array.from({length: 500}, (_, i) => line.getPointAtLength(length * i / 499));
+          return [...svg.querySelectorAll("circle")].map(
+            dot => Math.min(...along.map(p => Math.hypot(p.x - dot.cx.baseVal.value, p.y - dot.cy.baseVal.value))));
+        }"""
+    )
+    assert len(distances) > 10
+    assert np.median(distances) < 10
+
+
+def test_a_benchmark_from_its_recording_or_its_json(open_report, standin):
+    assert truewatt("bench", *QUICK, "-o", "b.twr", "--json", "b.json", "--", JOB, "memory", "0.2").returncode == 0
+    texts = [open_report(file).inner_text("main") for file in ("b.twr", "b.json")]
+    assert texts[0] == texts[1]
+    assert all(part in texts[0] for part in ("Per iteration", "FAILED", "Evidence"))
+
+
+def test_a_sweep(open_report, standin):
+    best = result_of("sweep", "--power", "250,400,700", *QUICK, "-o", "s.twr", "--", JOB, "memory", "0.2")["best"]
+    page = open_report("s.twr")
+    assert page.inner_text(".headline").endswith(f"at {best['power_limit_w']} W")
+    assert page.locator("figure circle").count() == 3
+
+
+def test_a_snapshot(open_report):
+    Path("one.csv").write_text("power.draw [W]\n250 W\n")
+    assert open_report("one.csv").inner_text(".headline") == "250 W"
+
+
+@plain_build
+def test_a_day_stays_small_and_keeps_its_peak(open_report):
+    time = np.arange(0, 86400, 0.25)
+    watts = 250 + 60 * np.sin(time / 3000) + np.random.default_rng(1).normal(0, 3, len(time))
+    watts[200_000:200_004] = 690
+    np.savetxt("day.csv", np.column_stack([time, watts]), "%.2f", ",", header="time [s],gpu0 power [W]", comments="")
+    steps = "".join(f"step,{start},{start + 3}\n" for start in range(10, 86390, 4))
+    Path("steps.csv").write_text("name,start,end\n" + steps)
+    page = open_report("day.csv", "--regions", "steps.csv")
+    print(Path("report.html").stat().st_size)
+    assert Path("report.html").stat().st_size < 5e6
+    assert float(page.locator("figure svg").first.get_attribute("data-peak")) == pytest.approx(690, rel=0.1)
+
+
+def test_what_cannot_be_reported_is_refused():
+    Path("cut.json").write_text('{"schema": "truewatt.bench/1", "tri')
+    assert_refused(truewatt("report", "cut.json"), 1, "not whole JSON")
+    assert_refused(truewatt("report", *write_log(), "-o", "log.csv"), 2, "overwritten")
+    assert not Path("report.html").exists()
