@@ -111,8 +111,9 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
           energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
         return energy;
       };
-      const Energy inclusive = with_doubt(answer.of_query[Timeline::inclusive_query(name)]);
-      if (inclusive.joules == 0 && inclusive.reach_j() == 0) continue;  // it never ran there
+      const Energy& fitted = answer.of_query[Timeline::inclusive_query(name)];
+      if (fitted.joules == 0 && fitted.reach_j() == 0) continue;  // it never ran there
+      const Energy inclusive = with_doubt(fitted);
       region.energy += inclusive;
       region.self += with_doubt(answer.of_query[timelines[device]->self_query(name)]);
       region.by_device.push_back({static_cast<int>(device), inclusive});

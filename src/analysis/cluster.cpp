@@ -6,6 +6,7 @@
 #include "analysis/input.hpp"
 #include "analysis/join_ranks.hpp"
 #include "analysis/parallel.hpp"
+#include "analysis/shared_models.hpp"
 #include "core/error.hpp"
 #include "core/host_list.hpp"
 #include "core/text.hpp"
@@ -19,12 +20,14 @@ struct NodeStudy {
   std::exception_ptr failure;
 };
 
-NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const AnalysisOptions& options) {
+NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const AnalysisOptions& options,
+                     const SharedModels& models) {
   try {
     JoinedNode joined = join_ranks(files);
     if (joined.measurement.tracks.empty())
       throw Error("the recordings of the ranks that sampled its sensors are not there", "copy the whole folder");
     choose_channels_and_models(joined.measurement, input);
+    models.apply(joined.measurement);
     Result result = analyze(joined.measurement, options);
     const bool cut_off = result.command && !result.command->exit_status;
     NodeResult node{files.name, result.complete, cut_off, false, 0, result.window.length(), result.total, joined.clock};
@@ -166,29 +169,41 @@ class NodeSum {
   bool told_of_boundaries_ = false;
 };
 
-AnalysisOptions for_each_of(std::size_t nodes, AnalysisOptions options) {
+/// In a large job the nodes' own errors average out, and only those that they share matter. So a few nodes are fitted
+/// in full to find the sensors' model, and the others thriftily with that.
+std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const InputOptions& input,
+                                   AnalysisOptions options) {
+  constexpr std::size_t kLargeJob = 16;
+  constexpr std::size_t kFittedInFull = 2;
+  constexpr std::size_t kMostThreads = 32;
   constexpr std::size_t kFewestSteps = 200;
-  constexpr std::size_t kNodesToBusyAllCores = 4;
-  options.one_thread = nodes >= kNodesToBusyAllCores;
-  if (options.curve_budget > 0) options.curve_budget = std::max(options.curve_budget / nodes, kFewestSteps);
-  return options;
+  if (options.curve_budget > 0) options.curve_budget = std::max(options.curve_budget / nodes.size(), kFewestSteps);
+  std::vector<NodeStudy> studies(nodes.size());
+  SharedModels models;
+  const auto study = [&](std::size_t first, std::size_t count) {
+    in_parallel(count, kMostThreads, [&](std::size_t i) {
+      AnalysisOptions own = options;
+      own.one_thread = count >= std::thread::hardware_concurrency();
+      if (first + i >= options.nodes_with_tracks) own.nodes_with_tracks = 0;
+      studies[first + i] = study_node(nodes[first + i], input, own, models);
+    });
+  };
+  const std::size_t in_full = nodes.size() < kLargeJob || options.thorough ? nodes.size() : kFittedInFull;
+  study(0, in_full);
+  for (std::size_t i = 0; i < in_full && in_full < nodes.size(); ++i) models.learn(studies[i].result);
+  options.thrifty = true;
+  study(in_full, nodes.size() - in_full);
+  return studies;
 }
 
 }  // namespace
 
 Result analyze_job(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& asked) {
-  constexpr std::size_t kMostThreads = 32;
   if (!input.regions_file.empty() || input.align || !input.shifts.empty())
     throw UsageError("--regions, --shift and --align do not go with a job's folder",
                      "mark the regions in the program, or give one node's recording");
   JobFiles job = find_job(paths);
-  const AnalysisOptions options = for_each_of(job.nodes.size(), asked);
-  std::vector<NodeStudy> studies(job.nodes.size());
-  in_parallel(studies.size(), kMostThreads, [&](std::size_t i) {
-    AnalysisOptions own = options;
-    if (i >= options.nodes_with_tracks) own.nodes_with_tracks = 0;
-    studies[i] = study_node(job.nodes[i], input, own);
-  });
+  std::vector<NodeStudy> studies = study_nodes(job.nodes, input, asked);
 
   Result sum{.file = describe_some(paths, 1), .format = "recording", .warnings = std::move(job.warnings)};
   for (std::size_t i = 0; i < studies.size(); ++i) {

@@ -154,6 +154,7 @@ class DeviceAnalysis {
                            window_,          is_partial_ ? window_ : kAllTime, false,
                            missed_by(study), study.track->as_written.get()};
     request.is_plain_log = !q_.measurement.command && !has_regions() && !q_.options.curve && study.health.gaps == 0;
+    request.thrifty = q_.options.thrifty;
     request.queued = q_.timeline.has(Timing::kHost) && !has_sure_marks() && is_real_gpu();
     ChannelEstimate estimate = estimate_channel(*study.track->series, q_.timeline, request);
     if (!request.queued) return estimate;
@@ -343,6 +344,17 @@ class DeviceAnalysis {
       answer_.of_occurrence.push_back(part(shape.of_window[i]));
     for (std::size_t i = first_curve_point_; i < windows_.size(); ++i)
       device.curve.push_back({windows_[i], part(shape.of_window[i])});
+    if (!device.curve.empty() && !shape_->is_counter()) note_highest_readings(*shape_->track->series, device.curve);
+  }
+
+  /// A fit smooths a short spike away, and a picture must still show it.
+  void note_highest_readings(const Series& series, std::vector<CurvePoint>& curve) const {
+    const double most_w = ceiling_w(q_.device);
+    auto point = curve.begin();
+    series.scan(window_, [&](const Sample& sample) {
+      while (point + 1 != curve.end() && point->time.end <= sample.time) ++point;
+      if (sample.value <= most_w) point->highest_reading_w = std::max(point->highest_reading_w, sample.value);
+    });
   }
 
   [[nodiscard]] bool was_steady(const ChannelStudy& study) const {

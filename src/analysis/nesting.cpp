@@ -62,9 +62,10 @@ Stacks stacks_of(const Regions& regions, const Result& result) {
   std::map<std::pair<int, int>, int> frame_of;
   std::vector<std::pair<Region, int>> open;
   for (const Region& region : parents_first(regions, result)) {
-    while (!open.empty() && (open.back().first.rank != region.rank || open.back().first.time.end < region.time.end))
-      open.pop_back();
-    const int parent = open.empty() ? 0 : open.back().second;
+    if (!open.empty() && open.back().first.rank != region.rank) open.clear();
+    const auto closest =
+        std::find_if(open.rbegin(), open.rend(), [&](auto& other) { return other.first.time.end >= region.time.end; });
+    const int parent = closest == open.rend() ? 0 : closest->second;
     int own = parent;
     if (frames[parent].name != region.name) {
       const int under = frames[parent].depth < kDeepest ? parent : frames[parent].parent;
@@ -73,6 +74,8 @@ Stacks stacks_of(const Regions& regions, const Result& result) {
     }
     frames[parent].self_s -= region.time.length();
     frames[own].self_s += region.time.length();
+    if (region.timing == Timing::kDevice) continue;  // what the host does meanwhile is no part of a kernel
+    open.erase(closest.base(), open.end());
     open.emplace_back(region, own);
   }
   // Children on several threads can outlast their parent's own time.

@@ -111,6 +111,8 @@ void bind_analysis(Options& options, InputOptions& input, AnalysisOptions& analy
   bind_sensor_model(options, input.sensor_model);
   bind_selection(options, analysis);
   options.texts("--each", "NAME", "Give a row per occurrence of this region", analysis.each);
+  options.flag("--thorough", "Fit every node of a large job in full, which takes several times as long",
+               analysis.thorough);
 }
 
 }  // namespace truewatt

@@ -37,6 +37,8 @@ struct AnalysisOptions {
   std::size_t nodes_with_tracks = 0;  ///< the first so many
   bool stacks = false;
   bool one_thread = false;
+  bool thrifty = false;   ///< as in a ChannelRequest
+  bool thorough = false;  ///< never thrifty, however many nodes a job has
   Scaling scaling;
 };
 

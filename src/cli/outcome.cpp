@@ -1,4 +1,5 @@
 #include "cli/outcome.hpp"
+#include <malloc.h>
 #include "analysis/analyze.hpp"
 #include "analysis/cluster.hpp"
 #include "analysis/input.hpp"
@@ -11,8 +12,24 @@
 
 namespace truewatt {
 
+namespace {
+
+/// Each device's fit takes and frees the same megabytes. Getting them afresh from the kernel costs a quarter of the
+/// time.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
+}
+
+}  // namespace
+
 Outcome Outcome::of(const std::vector<std::string>& files, const InputOptions& input, const AnalysisOptions& options) {
-  if (is_job(files)) return {analyze_job(files, input, options)};
+  if (is_job(files)) {
+    keep_freed_memory();
+    return {analyze_job(files, input, options)};
+  }
   const Measurement measurement = open_input(files, input);
   if (!wants_bench_result(measurement, options)) return {analyze(measurement, options)};
   AnalysisOptions of_trials = options;

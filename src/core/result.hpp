@@ -80,6 +80,7 @@ struct TimeAndEnergy {
 struct CurvePoint {
   Interval time;
   Energy energy;
+  double highest_reading_w = 0;
 };
 
 struct DeviceResult {

@@ -5,6 +5,7 @@
 
 #include "core/statistics.hpp"
 #include "estimate/beat.hpp"
+#include "estimate/grouping.hpp"
 #include "estimate/integrate.hpp"
 #include "estimate/learn.hpp"
 #include "estimate/long_sum.hpp"
@@ -117,7 +118,16 @@ class Pass {
   double beat_period_s = 0;
 
  private:
-  [[nodiscard]] double used_spacing() const { return std::max(spacing_s_, closest_readings_s(belief_.model)); }
+  [[nodiscard]] std::size_t group_size() const {
+    constexpr double kLongestGroupS = 0.11;
+    constexpr double kFewestGroups = 1000;
+    const double longest_s = std::min(kLongestGroupS, series_.span().length() / kFewestGroups);
+    return request_.thrifty && spacing_s_ > 0 ? static_cast<std::size_t>(std::max(longest_s / spacing_s_, 1.0)) : 1;
+  }
+
+  [[nodiscard]] double used_spacing() const {
+    return std::max(static_cast<double>(group_) * spacing_s_, closest_readings_s(belief_.model));
+  }
 
   [[nodiscard]] double poll_s() const { return series_.span().length() / static_cast<double>(series_.size()); }
 
@@ -163,10 +173,15 @@ class Pass {
       return same_for_all;
     }
 
-    Problem problem(timeline_, readings.subset(kAllTime, closest_readings_s(belief_.model)), belief_.model, block);
+    const Readings fitted = group_ > 1 ? in_groups(readings, group_) : Readings{};
+    const bool is_grouped = fitted.spacing_s > readings.spacing_s;
+    const ModelBelief belief =
+        is_grouped && !readings.counter ? in_groups(belief_, group_, readings.spacing_s) : belief_;
+    Problem problem(timeline_, (is_grouped ? fitted : readings).subset(kAllTime, closest_readings_s(belief.model)),
+                    belief.model, block);
     const Wander upper = prepare_fit(problem, wander_);
     wander_ = problem.wander;
-    const Posterior posterior = find_posterior(problem, upper, belief_);
+    const Posterior posterior = find_posterior(problem, upper, belief, request_.thrifty);
     std::vector<double> watts(posterior.levels.rows());
     for (std::size_t level = 0; level < watts.size(); ++level) watts[level] = posterior.levels[level][0];
     const bool part_time = !readings.counter && belief_.model.blind_share(readings.spacing_s) > 0;
@@ -203,6 +218,7 @@ class Pass {
   const ChannelRequest& request_;
   const ModelBelief& belief_;
   double spacing_s_;
+  std::size_t group_ = group_size();
   std::optional<Wander> wander_;  // of the block before
 };
 
@@ -254,9 +270,12 @@ ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline,
   const auto& candidates = request.prior.candidates;
   ChannelEstimate estimate{.queued = request.queued};
   {
-    const Probe probe =
-        probe_channel(series, request.rules, candidates.empty() ? 0 : candidates.front().period_s, timeline);
-    estimate.model = choose_model(probe, request.prior, timeline, request.queued);
+    // How far queued work lies behind its marks is each device's own affair.
+    const bool takes_prior = request.thrifty && !request.queued;
+    const Probe probe = probe_channel(series, request.rules, candidates.empty() ? 0 : candidates.front().period_s,
+                                      timeline, takes_prior ? kProbedPolls / 10 : kProbedPolls);
+    estimate.model = takes_prior ? choose_model(probe, request.prior, Timeline{}, false)
+                                 : choose_model(probe, request.prior, timeline, request.queued);
     estimate.period_contradicted = probe.period_contradicted;
     estimate.spacing_s = probe.readings.spacing_s;
     constexpr double kReadingsOfLongLog = 10000;

@@ -22,6 +22,7 @@ struct ChannelRequest {
   PowerCurve missed;                   ///< power that the sensor may have failed to count
   const Series* as_written = nullptr;  ///< power for the plain sum, if that is not of the series itself
   bool is_plain_log = false;           ///< it has no gaps, and nothing is asked that needs detail within it
+  bool thrifty = false;  ///< one device of very many: the prior is not refined, and quick readings are fitted in groups
 };
 
 struct ChannelEstimate {

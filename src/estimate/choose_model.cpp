@@ -48,11 +48,10 @@ std::size_t changes_among(const Samples& polls) {
   return changes;
 }
 
-Samples liveliest_polls(const Series& series, const Timeline& timeline) {
-  constexpr double kPolls = 60000;
+Samples liveliest_polls(const Series& series, const Timeline& timeline, double most_polls) {
   constexpr int kPlacesToTry = 4;
   const Interval span = series.span();
-  const double length = span.length() * kPolls / static_cast<double>(series.size());
+  const double length = span.length() * most_polls / static_cast<double>(series.size());
   if (length >= span.length()) return series.read(span);
   if (timeline.changes_in(span) >= kFewestEdgesToRefine) return series.read(busiest_stretch(timeline, span, length));
   Samples best;
@@ -84,8 +83,9 @@ std::vector<ModelBelief> beliefs_before_fitting(const Probe& probe, const ModelP
 
 }  // namespace
 
-Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline) {
-  const CleanPolls polls = clean_polls(liveliest_polls(series, timeline), rules);
+Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
+                    double most_polls) {
+  const CleanPolls polls = clean_polls(liveliest_polls(series, timeline, most_polls), rules);
   const SettledPeriod period = settle_period(polls.samples, expected_period_s);
   return {recover_readings(polls, period.period_s, rules.counter), period.period_s, period.contradicted,
           median(time_steps(polls.samples))};

@@ -22,7 +22,9 @@ struct Probe {
   bool period_contradicted = false;
   double poll_s = 0;
 };
-Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline);
+constexpr double kProbedPolls = 60000;
+Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
+                    double most_polls = kProbedPolls);
 
 /// The filters that sensors are known to have, for a sensor with this period (0 if unknown); the commonest first.
 std::vector<SensorModel> plausible_filters(double period_s);

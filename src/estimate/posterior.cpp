@@ -87,14 +87,15 @@ void draw_noise(const Problem& problem, const Variances& drawn, RandomSigns& sig
 
 }  // namespace
 
-Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief) {
+Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief, bool few_draws) {
+  constexpr std::size_t kFewDraws = 16;
   Posterior out;
   work_out_variances(problem.grid, problem.wander, problem.conditions, out.fitted);
   work_out_variances(problem.grid, upper, problem.conditions, out.drawn);
   const Smoother smoother(problem.grid, out.fitted);
   const LevelFit fit(smoother, problem.levels, problem.data, problem.level_sd_w());
 
-  const std::size_t width = kFirstErrorLane + draws_for(problem);
+  const std::size_t width = kFirstErrorLane + (few_draws ? kFewDraws : draws_for(problem));
   Lanes readings(problem.data.size(), width);
   RandomSigns signs;
   out.wander = Shocks(problem.grid.cells.size(), width);

@@ -24,6 +24,8 @@ struct Posterior {
   Shocks wander{0, 0};
 };
 
-Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief);
+/// With `few_draws` the errors are only roughly known, which will do where many devices' are added up.
+Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief,
+                         bool few_draws = false);
 
 }  // namespace truewatt

@@ -15,6 +15,8 @@ namespace {
 constexpr double kFitDoubt = 2;
 constexpr double kLeastDelaySd = 1e-4;
 constexpr double kLeastWidthSd = 0.004;
+/// A fit's cost grows with the square of this.
+constexpr double kMostOpenWindows = 40;
 
 /// One candidate on its way to the best fit. A point is the delay's change and the logarithm of the width's.
 class Search {
@@ -109,7 +111,6 @@ class Search {
   }
 
   double surprise_at(Point point) {
-    constexpr double kMostOpenWindows = 40;
     const SensorModel model = model_at(point);
     if (model.window_s > kMostOpenWindows * problem_.readings.spacing_s) return kForever;
     problem_.set_model(model);
@@ -182,8 +183,10 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings, con
     search.descend(0.5);
   }
   sort_by_surprise(searches);
-  for (const ModelBelief& twin : twins_of(searches.front().as_is()))
-    searches.emplace_back(timeline, readings, twin, fit_width).descend(0.3);
+  for (const ModelBelief& twin : twins_of(searches.front().as_is())) {
+    if (twin.model.window_s <= kMostOpenWindows * readings.spacing_s)
+      searches.emplace_back(timeline, readings, twin, fit_width).descend(0.3);
+  }
   sort_by_surprise(searches);
   const double hopeless = searches.front().surprise() + 40 + 0.3 * static_cast<double>(readings.all.size());
   for (Search& search : searches) {

@@ -1,6 +1,7 @@
 #include "estimate/smoother.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace truewatt {
@@ -14,24 +15,30 @@ constexpr std::size_t kState = 2;  // of the lag or the counter
 constexpr std::size_t kSum = 3;
 constexpr std::size_t kFirstSlot = 4;
 
-/// The state's covariance, changed one linear step at a time.
+/// The state's covariance, changed one linear step at a time. With a `Size` other than 0, its loops are unrolled.
+template <std::size_t Size>
 class Covariance {
  public:
-  explicit Covariance(std::size_t size) : size_(size), at_(size, size), scratch_(size) {}
+  explicit Covariance(std::size_t size) {
+    if constexpr (Size == 0) {
+      values_.resize(size * size);
+      scratch_.resize(size);
+    }
+  }
 
   void advance(const Cell& cell, const Variances::OfCell& v, bool has_state) {
     scale(kSwing, v.swing_keep);
-    at_[kSwing][kSwing] += v.swing;
+    row(kSwing)[kSwing] += v.swing;
     scale(kDrift, v.drift_keep);
-    at_[kDrift][kDrift] += v.drift;
-    const bool has_sum = size_ > kSum;
+    row(kDrift)[kDrift] += v.drift;
+    const bool has_sum = size() > kSum;
     if (has_state) {
-      at_[kState][kState] += v.slack;
-      if (has_sum) add(kSum, at_[kState], cell.state_to_sum, at_[kState][kState]);
+      row(kState)[kState] += v.slack;
+      if (has_sum) add(kSum, row(kState), cell.state_to_sum, row(kState)[kState]);
       scale(kState, cell.keep);
     }
     // The covariance of the cell's input with each state, and its own variance.
-    for (std::size_t i = 0; i < size_; ++i) scratch_[i] = at_[kSwing][i] + v.drift_load * at_[kDrift][i];
+    for (std::size_t i = 0; i < size(); ++i) scratch_[i] = row(kSwing)[i] + v.drift_load * row(kDrift)[i];
     const double input = scratch_[kSwing] + v.drift_load * scratch_[kDrift] + v.white;
     if (has_state) {
       add(kState, scratch_.data(), cell.to_state, input);
@@ -41,10 +48,11 @@ class Covariance {
   }
 
   void open(std::size_t slot) {
-    for (std::size_t i = 0; i < size_; ++i) {
-      for (std::size_t j = kFirstSlot; j < size_; ++j) at_[i][j] += at_[i][kSum];
+    if constexpr (Size == kSum) return;
+    for (std::size_t i = 0; i < size(); ++i) {
+      for (std::size_t j = kFirstSlot; j < size(); ++j) row(i)[j] += row(i)[kSum];
     }
-    for (std::size_t i = kFirstSlot; i < size_; ++i) add_scaled(at_[i], at_[kSum], 1, size_);
+    for (std::size_t i = kFirstSlot; i < size(); ++i) add_scaled(row(i), row(kSum), 1, size());
     scale(kSum, 0);
     scale(slot, 0);
   }
@@ -52,33 +60,37 @@ class Covariance {
   /// Takes in a reading of one state or of two added up. Returns its variance and fills in the gain.
   double observe(std::size_t first, std::size_t second, double noise, double* gain) {
     const bool two = first != second;
-    for (std::size_t i = 0; i < size_; ++i) scratch_[i] = at_[first][i] + (two ? at_[second][i] : 0);
+    for (std::size_t i = 0; i < size(); ++i) scratch_[i] = row(first)[i] + (two ? row(second)[i] : 0);
     const double variance = std::max(scratch_[first] + (two ? scratch_[second] : 0), 0.0) + noise;
-    for (std::size_t i = 0; i < size_; ++i) gain[i] = scratch_[i] / variance;
-    for (std::size_t i = 0; i < size_; ++i) {
-      for (std::size_t j = 0; j <= i; ++j) at_[j][i] = at_[i][j] -= gain[i] * scratch_[j];
+    for (std::size_t i = 0; i < size(); ++i) gain[i] = scratch_[i] / variance;
+    for (std::size_t i = 0; i < size(); ++i) {
+      for (std::size_t j = 0; j <= i; ++j) row(j)[i] = row(i)[j] -= gain[i] * scratch_[j];
     }
     return variance;
   }
 
  private:
+  [[nodiscard]] std::size_t size() const { return scratch_.size(); }
+  double* row(std::size_t state) { return values_.data() + state * size(); }
+
   void scale(std::size_t state, double factor) {
-    for (std::size_t i = 0; i < size_; ++i) at_[state][i] *= factor;
-    for (std::size_t i = 0; i < size_; ++i) at_[i][state] *= factor;
+    for (std::size_t i = 0; i < size(); ++i) row(state)[i] *= factor;
+    for (std::size_t i = 0; i < size(); ++i) row(i)[state] *= factor;
   }
 
   /// state += factor * x, where x has these covariances with the states and this variance.
   void add(std::size_t state, const double* with, double factor, double variance) {
-    const double own = at_[state][state] + factor * (2 * with[state] + factor * variance);
-    for (std::size_t i = 0; i < size_; ++i) {
-      if (i != state) at_[i][state] = at_[state][i] += factor * with[i];
+    const double own = row(state)[state] + factor * (2 * with[state] + factor * variance);
+    for (std::size_t i = 0; i < size(); ++i) {
+      if (i != state) row(i)[state] = row(state)[i] += factor * with[i];
     }
-    at_[state][state] = own;
+    row(state)[state] = own;
   }
 
-  std::size_t size_;
-  Lanes at_;
-  std::vector<double> scratch_;
+  template <std::size_t Count>
+  using Numbers = std::conditional_t<Count == 0, std::vector<double>, std::array<double, Count>>;
+  Numbers<Size * Size> values_{};
+  Numbers<Size> scratch_{};
 };
 
 bool has_state(const Grid& grid) { return grid.slots == 0 || grid.lag_s > 0; }
@@ -110,16 +122,27 @@ Smoother::Smoother(const Grid& grid, const Variances& variances)
       states_(grid.slots > 0 ? kFirstSlot + grid.slots : kSum),
       gains_(variances.readings.size(), states_),
       inverse_sd_(variances.readings.size()) {
-  Covariance covariance(states_);
-  for (std::size_t i = 0; i < grid.cells.size(); ++i) {
-    const Cell& cell = grid.cells[i];
-    if (cell.opens >= 0) covariance.open(kFirstSlot + cell.opens);
-    covariance.advance(cell, variances.cells[i], has_state(grid));
-    if (cell.reading < 0) continue;
-    const auto [first, second] = observed_states(grid, cell.reading);
-    const double variance = covariance.observe(first, second, variances.readings[cell.reading], gains_[cell.reading]);
-    inverse_sd_[cell.reading] = 1 / std::sqrt(variance);
-    half_log_determinant_ += std::log(variance) / 2;
+  const auto find_gains = [&](auto covariance) {
+    for (std::size_t i = 0; i < grid.cells.size(); ++i) {
+      const Cell& cell = grid.cells[i];
+      if (cell.opens >= 0) covariance.open(kFirstSlot + cell.opens);
+      covariance.advance(cell, variances.cells[i], has_state(grid));
+      if (cell.reading < 0) continue;
+      const auto [first, second] = observed_states(grid, cell.reading);
+      const double variance = covariance.observe(first, second, variances.readings[cell.reading], gains_[cell.reading]);
+      inverse_sd_[cell.reading] = 1 / std::sqrt(variance);
+      half_log_determinant_ += std::log(variance) / 2;
+    }
+  };
+  // A lag or a counter, and windows of which one or two are open at once.
+  if (states_ == kSum) {
+    find_gains(Covariance<kSum>(states_));
+  } else if (states_ == kFirstSlot + 1) {
+    find_gains(Covariance<kFirstSlot + 1>(states_));
+  } else if (states_ == kFirstSlot + 2) {
+    find_gains(Covariance<kFirstSlot + 2>(states_));
+  } else {
+    find_gains(Covariance<0>(states_));
   }
 }
 

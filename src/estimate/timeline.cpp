@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <queue>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -32,7 +33,8 @@ class Flattener {
         open_children_(regions.size(), 0),
         open_of_name_(names, 0),
         label_of_name_(names, kNone),
-        flat_(names, true) {
+        flat_(names, true),
+        has_kernels_(std::ranges::count(regions, Timing::kDevice, &Region::timing) > 0) {
     out_.labels = {{}, {kRootLabel, false}, {kRootLabel, is_command}, {kRootLabel, false}};
     out_.segments = {{-kForever, kBeforeLabel, 0}};
   }
@@ -71,29 +73,54 @@ class Flattener {
 
   void open(int index) {
     const Region& region = regions_[index];
-    // A region that ends sooner than this one can no longer be the closest container of anything.
-    while (!containers_.empty() && regions_[containers_.back()].time.end < region.time.end) containers_.pop_back();
-    const int parent = parent_[index] = containers_.empty() ? kNone : containers_.back();
-    containers_.push_back(index);
+    const auto holds_it = [&](int other) { return regions_[other].time.end >= region.time.end; };
+    const auto closest = std::find_if(containers_.rbegin(), containers_.rend(), holds_it);
+    const int parent = closest == containers_.rend() ? kNone : *closest;
     ends_.emplace(region.time.end, -index);  // of equal ends, the child closes first
-
     if (label_of_name_[region.name] == kNone) {
       label_of_name_[region.name] = add_label(parent == kNone ? kRootLabel : label_of_name_[regions_[parent].name]);
     }
+    if (open_of_name_[region.name]++ == 0) out_.edges.push_back({now_, Timeline::inclusive_query(region.name), -1});
+    if (region.timing == Timing::kDevice) return set_kernel(index, true);
+
+    // A region that ends sooner than this one can no longer be the closest container of anything.
+    containers_.erase(closest.base(), containers_.end());
+    containers_.push_back(index);
+    parent_[index] = parent;
     if (parent != kNone) {
       flat_[regions_[parent].name] = false;
-      if (open_children_[parent]++ == 0) set_innermost(parent, false);
+      if (open_children_[parent]++ == 0) set_childless(parent, false);
     }
-    if (open_of_name_[region.name]++ == 0) out_.edges.push_back({now_, Timeline::inclusive_query(region.name), -1});
-    set_innermost(index, true);
+    set_childless(index, true);
   }
 
   void close(int index) {
     const Region& region = regions_[index];
-    set_innermost(index, false);
+    region.timing == Timing::kDevice ? set_kernel(index, false) : set_childless(index, false);
     if (--open_of_name_[region.name] == 0) out_.edges.push_back({now_, Timeline::inclusive_query(region.name), +1});
     const int parent = parent_[index];
-    if (parent != kNone && --open_children_[parent] == 0) set_innermost(parent, true);
+    if (parent != kNone && --open_children_[parent] == 0) set_childless(parent, true);
+  }
+
+  /// While a kernel runs, the device's energy is its own, whatever the host is in meanwhile.
+  void set_kernel(int index, bool runs) {
+    if (runs && kernels_++ == 0) set_host_innermost(false);
+    set_innermost(index, runs);
+    if (!runs && --kernels_ == 0) set_host_innermost(true);
+  }
+
+  void set_host_innermost(bool is) {
+    for (const int index : childless_) {
+      flat_[regions_[index].name] = false;
+      set_innermost(index, is);
+    }
+  }
+
+  void set_childless(int index, bool is) {
+    if (has_kernels_ && is) childless_.insert(index);
+    if (has_kernels_ && !is) childless_.erase(index);
+    if (kernels_ == 0) return set_innermost(index, is);
+    flat_[regions_[index].name] = false;
   }
 
   void set_innermost(int index, bool is) {
@@ -139,6 +166,9 @@ class Flattener {
   std::vector<int> open_of_name_;
   std::vector<int> label_of_name_;
   std::vector<bool> flat_;
+  bool has_kernels_;
+  int kernels_ = 0;
+  std::set<int> childless_;  // open regions of the host
   std::unordered_map<std::uint64_t, int> label_of_mix_;
   std::vector<int> containers_;
   std::priority_queue<End, std::vector<End>, std::greater<>> ends_;

@@ -57,7 +57,8 @@ struct Timeline {
   [[nodiscard]] std::size_t changes_in(Interval range) const { return segment_at(range.end) - segment_at(range.start); }
 };
 
-/// A region is a child of the latest-started region that contains it. `command` is when a measured command ran.
+/// A region is a child of the latest-started region that contains it, and a kernel of all that it overlaps.
+/// `command` is when a measured command ran.
 Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command);
 
 /// Numbers the windows as queries from `first_query` on.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include "core/host_list.hpp"
 #include "core/kernel_name.hpp"
 #include "core/text.hpp"
 #include "logs/log_builder.hpp"
@@ -38,6 +39,7 @@ class TraceReader {
       builder_.warn(WarningCode::kAssumed, "its metrics carry no units, so those that PAPI uses are taken",
                     "check the mean power");
     Measurement trace = std::move(builder_).finish();
+    std::ranges::sort(trace.devices, comes_before, &Device::id);
     trace.axis.wall_origin_s = all_.unix_origin_s;
     trace.inputs.back().times = "the trace's own clock";
     trace.simulated =
@@ -185,9 +187,12 @@ class TraceReader {
                           : std::ranges::count(elsewhere, true) == 0   ? kEveryDevice
                                                                        : regions_.all_but(elsewhere));
     }
+    // With its kernels in the trace, a region of the host stands for its own time, and for no work that it queues.
+    const bool has_kernels = std::ranges::count(regions_.all, Timing::kDevice, &Region::timing) > 0;
     const Interval span = trace.span();
     for (Region& region : regions_.all) {
       region.time = region.time.within(span);
+      if (has_kernels && region.timing == Timing::kHost) region.timing = Timing::kGiven;
       if (has_ranks) region.rank = places_[region.device].rank;
       region.device = device_of[region.device];
     }

@@ -46,7 +46,8 @@ std::vector<Bin> bin_power(const Devices& devices, const std::vector<double>& ed
         bins[i].energy += power.scaled(seconds);
         bins[i].low_j += power.low_j() * seconds;
         bins[i].high_j += power.high_j() * seconds;
-        range = {std::min(range.start, power.best_j()), std::max(range.end, power.best_j())};
+        range = {std::min(range.start, power.best_j()),
+                 std::max({range.end, power.best_j(), point->highest_reading_w})};
       }
       bins[i].seen_s = std::max(bins[i].seen_s, seen_s);
       bins[i].most_w += range.end;
@@ -89,8 +90,9 @@ Json power_series(const std::string& name, const Devices& devices, std::size_t m
     edges = {curve.front().time.start};
     for (const CurvePoint& point : curve) edges.push_back(point.time.end);
   }
-  const bool is_merged = std::ranges::any_of(devices, [&](auto* device) { return device->curve.size() > most_steps; });
-  Json series{{"name", shortened(name, kLongestLabel)}};
+
+  const bool is_coarse = edges.size() <= curve.size() || curve.front().time.length() > 1;
+  Json series{{"name", shortened(name, kLongestLabel)}, {"coarse", is_coarse}};
   for (const double edge : edges) series["edges"].push_back(to_digits(edge - zero, 7));
   for (const Bin& bin : bin_power(devices, edges)) {
     const auto add = [&](const char* key, double watts) {
@@ -100,7 +102,8 @@ Json power_series(const std::string& name, const Devices& devices, std::size_t m
     add("low", bin.low_j / bin.seen_s);
     add("high", bin.high_j / bin.seen_s);
     add("raw", bin.energy.raw_j / bin.seen_s);
-    if (is_merged) add("most", bin.most_w), add("least", bin.least_w);
+    add("most", bin.most_w);
+    add("least", bin.least_w);
   }
   return series;
 }

@@ -25,7 +25,7 @@ def test_a_shared_error_does_not_average_out():
     widths = [(figure["high_j"] - figure["low_j"]) / figure["energy_j"] for figure in (one, result["regions"][1])]
     assert widths[1] > 0.6 * widths[0]
     assert [node["name"] for node in result["nodes"] if node["outlier"]] == ["n3"]
-    assert result["imbalance"]["energy"] == pytest.approx(0.19, abs=0.03)
+    assert result["imbalance"]["energy"] == pytest.approx(24 * result["nodes"][3]["energy_j"] / truth[0] - 1, abs=0.01)
     assert "n3 (+" in truewatt("analyze", "job").stdout
 
 
@@ -83,7 +83,7 @@ def test_nodes_are_ranked_over_jobs_of_different_lengths():
 
 
 def test_throttling_raises_a_nodes_weight(standin):
-    standin.draw(650)
+    standin.set("events=32")
     standin.run("sleep", "1.2")
     (node,) = result_of("nodes", standin.recording)["nodes"]
     assert (node["relative_energy"], node["throttled_share"], node["weight"]) == (None, 1, 200)

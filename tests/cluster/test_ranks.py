@@ -68,7 +68,7 @@ def test_a_failed_rank_does_not_wait_for_the_others(standin):
     assert (failed.wait(20), other.poll()) == (1, None)
     other.terminate()
     other.communicate(), failed.communicate()
-    assert result_of("analyze", "job")["exit_status"] == 1
+    assert [rank["exit_status"] for rank in result_of("analyze", "job")["nodes"][0]["ranks"]] == [1, 143]
 
 
 def test_each_rank_caps_the_gpus_that_it_samples(standin):

@@ -73,7 +73,7 @@ def test_a_log_zooms_sorts_saves_and_keeps_names_as_text(open_report):
     assert view_of(timeline) == pytest.approx([0, 9.99])
 
     table = page.locator("table").first
-    for wanted in ([NAMES[0], NAMES[3]], [NAMES[1], NAMES[2].replace("\n", "\\n").replace("\x1b", "\\x1b")]):
+    for wanted in ([NAMES[0], NAMES[3]], [NAMES[1], NAMES[2].replace("\n", "\\x0a").replace("\x1b", "\\x1b")]):
         table.get_by_role("button", name="Energy").click()
         assert table.locator("td:first-child").all_text_contents()[:2] == wanted
 
@@ -150,7 +150,7 @@ def test_a_day_stays_small_and_keeps_its_peak(open_report):
     page = open_report("day.csv", "--regions", "steps.csv")
     print(Path("report.html").stat().st_size)
     assert Path("report.html").stat().st_size < 5e6
-    assert float(page.locator("figure svg").first.get_attribute("data-peak")) == pytest.approx(690, rel=0.1)
+    assert float(page.locator("figure svg").first.get_attribute("data-peak")) == pytest.approx(690, rel=0.01)
 
 
 def test_what_cannot_be_reported_is_refused():

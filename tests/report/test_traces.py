@@ -97,6 +97,9 @@ def test_a_real_score_p_trace(real_data):
     for kernel, gpu, joules in (("heavy_kernel", "gpu0", 1842.5), ("light_kernel", "gpu1", 1119.3)):
         assert ([part["device"] for part in regions[kernel]["devices"]], regions[kernel]["timing"]) == ([gpu], "device")
         assert regions[kernel]["energy_j"] == pytest.approx(joules, rel=0.01)
+        assert regions[kernel]["self"]["energy_j"] == regions[kernel]["energy_j"]
+    selves = sum(region["self"]["energy_j"] for region in regions.values())
+    assert selves + result["outside_regions"]["energy_j"] == pytest.approx(result["total"]["energy_j"], rel=1e-3)
     assert (len(devices), len(regions["main"]["devices"])) == (4, 4)
 
 

@@ -7,12 +7,12 @@ function visibleSteps(series, x) {
     const from = Math.max(series.edges[i], x.from), to = Math.min(series.edges[i + 1], x.to);
     if (watts === null || to <= from) return;
     const step = {from, to, watts, low: series.low[i], high: series.high[i], raw: series.raw[i],
-      most: series.most?.[i] ?? watts, least: series.least?.[i] ?? watts};
+      most: series.most[i], least: series.least[i], merged: series.coarse};
     const last = steps.at(-1);
     if (!last || last.to < from || x(to) - x(last.from) > 1.5) return steps.push(step);
     const share = (to - from) / (to - last.from);
     for (const key of ["watts", "low", "high", "raw"]) last[key] += share * (step[key] - last[key]);
-    Object.assign(last, {to, most: Math.max(last.most, step.most), least: Math.min(last.least, step.least)});
+    Object.assign(last, {to, merged: true, most: Math.max(last.most, step.most), least: Math.min(last.least, step.least)});
   });
   return steps;
 }
@@ -45,7 +45,7 @@ function timeline(figure) {
     const y = scale([0, 1.1 * peak], [BOTTOM, 28]);
     const at = watts => y(Math.min(Math.max(watts, 0), y.to));
     const stairs = key => steps.map((s, i) => `${steps[i - 1]?.to === s.from ? "L" : "M"}${x(s.from)} ${at(s[key])}H${x(s.to)}`).join("");
-    const merged = steps.some(step => step.most > step.watts + peak / 100);
+    const merged = steps.some(step => step.merged && step.most > Math.max(step.watts, step.raw) + peak / 50);
     figure.axes(x, y, "s", "W");
     shape(svg, "path", {class: "band", d: steps.map(s => `M${x(s.from)} ${at(s.low)}H${x(s.to)}V${at(s.high)}H${x(s.from)}Z`).join("")});
     for (const key of merged ? ["most", "least"] : []) shape(svg, "path", {class: "range", d: stairs(key)});
