@@ -27,7 +27,7 @@ def jobs_of(build: Path) -> dict[Path, list[str]]:
     flags: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         suffix = Path(entry["file"]).suffix.replace(".cxx", ".cpp")
-        if suffix not in (".cpp", ".c")  or "nanobind-static" in entry["command"]:
+        if suffix not in (".cpp", ".c") or "nanobind-static" in entry["command"]:
             continue
         words = shlex.split(entry["command"])
         output = words.index("-o")

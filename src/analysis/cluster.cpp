@@ -126,7 +126,7 @@ class NodeSum {
       if (number == std::ssize(sum_.regions)) sum_.regions.push_back({region.name});
       RegionResult& all = sum_.regions[number];
       all.count += region.count;
-      all.duration_s = std::max(all.duration_s, region.duration_s);
+      all.duration_s += (region.duration_s - all.duration_s) / ++nodes_in_region_[number];
       all.energy += region.energy;
       all.self += region.self;
       all.timing = std::max(all.timing, region.timing);
@@ -165,6 +165,7 @@ class NodeSum {
   Cluster& cluster_;
   double origin_s_;
   NameTable names_;
+  std::map<int, double> nodes_in_region_;
   bool told_of_simulation_ = false;
   bool told_of_boundaries_ = false;
 };

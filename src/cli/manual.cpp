@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <map>
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "core/presets.hpp"
@@ -50,6 +51,31 @@ std::string man_page(const Commands& commands) {
          ".SH EXIT STATUS\nrun and limit return their command's status (128+N after signal N), 125 for its own "
          "failure, and 126 "
          "or 127\nif the command cannot be executed. The others return 0, 1 for a failure, or 2 for wrong usage.\n";
+}
+
+std::string markdown_reference(const Commands& commands) {
+  std::string page =
+      "# Commands\n\nWritten by `truewatt manual markdown`. Times carry their unit, as in `100ms`. "
+      "[Results](results.md) has the JSON.\n";
+  std::map<std::string, std::string> told_under;
+  for (const auto& command : commands) {
+    std::string rows;
+    std::map<std::string, std::vector<std::string>> shared;
+    for (const Option& option : command->options.all) {
+      const std::string row =
+          fmt::format("| `{}` | {} |\n", trim(join(split(option.flags, ','), ", ") + " " + option.shape),
+                      escaped(option.help, "|<*"));
+      const auto [first, is_new] = told_under.try_emplace(row, command->name);
+      if (is_new) rows += row;
+      if (!is_new) shared[first->second].push_back("`" + option.name() + "`");
+    }
+    page +=
+        fmt::format("\n## {}\n\n{}{}\n", command->name, command->summary, command->summary.ends_with('.') ? "" : ".");
+    if (!rows.empty()) page += "\n| Option | Meaning |\n| --- | --- |\n" + rows;
+    for (const auto& [other, names] : shared)
+      page += fmt::format("\nAs for [{0}](#{0}): {1}.\n", other, join(names, ", "));
+  }
+  return page;
 }
 
 std::string choices_of(const Option& option) {
@@ -137,12 +163,13 @@ class Manual final : public Command {
  public:
   Manual() : Command("manual", "Print the manual page, or a shell's completion script") {
     options
-        .choice("FORMAT", "", "What to print", {"man", "bash", "zsh", "fish"}, [this](std::size_t i) { format_ = i; })
+        .choice("FORMAT", "", "What to print", {"man", "bash", "zsh", "fish", "markdown"},
+                [this](std::size_t i) { format_ = i; })
         .required = true;
   }
 
   int act(const Words& /*tail_words*/) override {
-    constexpr std::array kWriters{man_page, bash_completion, zsh_completion, fish_completion};
+    constexpr std::array kWriters{man_page, bash_completion, zsh_completion, fish_completion, markdown_reference};
     print(stdout, kWriters.at(format_)(all_commands()));
     return 0;
   }

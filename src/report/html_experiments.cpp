@@ -93,7 +93,7 @@ void add_step_response(HtmlPage& page, const Json& channel) {
   const SensorModel model = model_in(json_at(channel, "/sensor_model"));
   const Json& times = items_at(channel, "/step_response/time_s");
   const double length_s =
-      std::max(1.5 * (std::max(model.delay_s, 0.0) + model.window_s + 4 * model.lag_s) + 2 * model.period_s, 0.01);
+      std::max({1.5 * (std::max(model.delay_s, 0.0) + model.window_s + 4 * model.lag_s), 1.5 * model.period_s, 0.01});
   Json fitted;
   for (int i = 0; i <= kSteps; ++i) {
     const double time = length_s * (1.25 * i / kSteps - 0.25);

@@ -108,35 +108,52 @@ Json power_series(const std::string& name, const Devices& devices, std::size_t m
   return series;
 }
 
-void add_spans(const Result& result, Json& figure) {
-  constexpr int kMostRows = 16;
-  constexpr std::size_t kMostSpans = 12000;
-  constexpr int kMostNames = 2000;
-  std::vector<RegionTrack::Span> spans;  // with its row as its depth
-  int rows = 0;
-  std::size_t all = 0;
-  figure["rows"] = Json::array();
-  for (const RegionTrack& track : result.tracks) {
-    const int first_row = rows;
-    all += track.spans.size();
-    for (const RegionTrack::Span& span : track.spans) {
-      if (first_row + span.depth >= kMostRows) continue;
-      spans.push_back({span.time, span.region, first_row + span.depth});
-      for (; rows <= first_row + span.depth; ++rows)
-        figure["rows"].push_back(rows == first_row ? shortened(track.label, kLongestLabel) : "");
+/// Neighbours that together last less than `shortest_s` become one span, of the region -1 if their names differ.
+std::vector<RegionTrack::Span> merge_short(const std::vector<RegionTrack::Span>& row, double shortest_s) {
+  std::vector<RegionTrack::Span> merged;
+  for (const RegionTrack::Span& span : row) {
+    if (merged.empty() || span.time.end - merged.back().time.start >= shortest_s) {
+      merged.push_back(span);
+    } else {
+      merged.back() = {{merged.back().time.start, span.time.end},
+                       merged.back().region == span.region ? span.region : -1};
     }
   }
-  std::ranges::stable_sort(spans, std::greater{}, [](auto& span) { return span.time.length(); });
-  NameTable names;
-  figure["spans"] = figure["names"] = Json::array();
-  for (const RegionTrack::Span& span : std::span(spans).first(std::min(spans.size(), kMostSpans))) {
-    const std::string name = shortened(result.regions[span.region].name, kLongestLabel);
-    if (names.find(name) < 0 && names.size() == kMostNames) continue;
-    if (names.find(name) < 0) figure["names"].push_back(name);
-    figure["spans"].push_back({to_digits(span.time.start - result.window.start, 8), to_digits(span.time.length(), 5),
-                               span.depth, names.intern(name)});
+  return merged;
+}
+
+void add_spans(const Result& result, Json& figure) {
+  constexpr std::size_t kMostRows = 16;
+  constexpr std::size_t kMostSpans = 24000;
+  constexpr int kMostNames = 2000;
+  std::vector<std::vector<RegionTrack::Span>> rows;
+  figure["rows"] = figure["spans"] = Json::array();
+  std::size_t all = 0;
+  for (const RegionTrack& track : result.tracks) {
+    const std::size_t first_row = rows.size();
+    all += track.spans.size();
+    for (const RegionTrack::Span& span : track.spans) {
+      const std::size_t row = first_row + span.depth;
+      if (row >= kMostRows) continue;
+      if (row == rows.size())
+        rows.emplace_back(), figure["rows"].push_back(row == first_row ? shortened(track.label, kLongestLabel) : "");
+      rows[row].push_back(span);
+    }
   }
-  figure["spansLeftOut"] = all - figure["spans"].size();
+  NameTable names;
+  figure["names"].push_back("(several)");
+  names.intern("(several)");
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    const std::size_t room = kMostSpans / rows.size();
+    const double shortest_s = rows[row].size() > room ? 2 * result.window.length() / static_cast<double>(room) : 0;
+    for (const RegionTrack::Span& span : merge_short(rows[row], shortest_s)) {
+      const std::string name = span.region < 0 ? names[0] : shortened(result.regions[span.region].name, kLongestLabel);
+      if (names.find(name) < 0 && names.size() < kMostNames) names.intern(name), figure["names"].push_back(name);
+      figure["spans"].push_back({to_digits(span.time.start - result.window.start, 8), to_digits(span.time.length(), 5),
+                                 row, std::max(names.find(name), 0)});
+    }
+  }
+  figure["isThinned"] = all > figure["spans"].size();
 }
 
 /// Rows of a heat map. Of many nodes, neighbours share a row, which shows their mean.

@@ -45,14 +45,13 @@ void HtmlPage::facts(const Lines& lines) {
 void HtmlPage::warnings(const Json& result) {
   constexpr int kMostOfOneCode = 4;
   std::map<std::string, int> counts;
+  for (const Json& warning : items_at(result, "/warnings")) ++counts[json_string(warning, "/code")];
   std::string list;
   for (const Json& warning : items_at(result, "/warnings")) {
-    if (++counts[json_string(warning, "/code")] <= kMostOfOneCode)
-      list += "<li>" + html_text(json_string(warning, "/message")) + "\n";
-  }
-  for (const auto& [code, count] : counts) {
+    int& count = counts[json_string(warning, "/code")];
+    if (count > 0) list += "<li>" + html_text(json_string(warning, "/message"));
     if (count > kMostOfOneCode)
-      list += fmt::format("<li>{} more of the kind {}; --json has them all\n", count - kMostOfOneCode, html_text(code));
+      list += fmt::format(" (and {} more of this kind; --json has them all)", std::exchange(count, 0) - 1);
   }
   if (!list.empty()) body_ += "<ul class=warnings aria-label=Warnings>\n" + list + "</ul>\n";
 }
@@ -126,10 +125,14 @@ std::optional<Energy> energy_in(const nlohmann::json& figure) {
                 .raw_j = json_number(figure, "/raw_j").value_or(0)};
 }
 
+EnergyFormat format_beside(const Energy& energy, std::optional<double> like_j) {
+  return EnergyFormat(like_j && energy.high_j() > *like_j / 1e5 ? *like_j : energy.high_j());
+}
+
 HtmlPage::Cell energy_cell(const nlohmann::json& figure, std::optional<double> like_j) {
   const auto energy = energy_in(figure);
   if (!energy) return {};
-  return {EnergyFormat(like_j.value_or(energy->high_j())).with_interval(*energy, true), energy->joules};
+  return {format_beside(*energy, like_j).with_interval(*energy, true), energy->joules};
 }
 
 HtmlPage::Cell time_cell(const nlohmann::json& seconds) {

@@ -43,6 +43,8 @@ class HtmlPage {
 
 // Cells from the members of a result's JSON. Each is empty where that has no figure.
 std::optional<Energy> energy_in(const nlohmann::json& figure);
+/// A column has the unit of `like_j`, but for figures that would be all zeros in it.
+EnergyFormat format_beside(const Energy& energy, std::optional<double> like_j);
 HtmlPage::Cell energy_cell(const nlohmann::json& figure, std::optional<double> like_j = {});
 HtmlPage::Cell time_cell(const nlohmann::json& seconds);
 HtmlPage::Cell power_cell(const nlohmann::json& watts);

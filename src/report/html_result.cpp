@@ -17,7 +17,7 @@ HtmlPage::Cell plain_sum_cell(const Json& figure, std::optional<double> like_j =
   const auto energy = energy_in(figure);
   if (!energy) return {};
   const double percent = energy->joules > 0 ? 100 * (energy->raw_j / energy->joules - 1) : 0;
-  const std::string text = EnergyFormat(like_j.value_or(energy->high_j())).plain(energy->raw_j, *energy);
+  const std::string text = format_beside(*energy, like_j).plain(energy->raw_j, *energy);
   return {std::abs(percent) < 0.5 || !energy->resolved() ? text : fmt::format("{} ({:+.0f}%)", text, percent),
           energy->raw_j};
 }
@@ -30,6 +30,11 @@ std::vector<const Json*> by_energy(const Json& items) {
   std::vector<const Json*> sorted;
   for (const auto& entry : keyed) sorted.push_back(entry.second);
   return sorted;
+}
+
+std::string watt_hours(double joules) {
+  return joules < kJoulesPerKwh ? significant(joules / 3600, 3) + " Wh"
+                                : significant(joules / kJoulesPerKwh, 3) + " kWh";
 }
 
 std::string rated(const Json& total, const std::string& key, const std::string& unit) {
@@ -47,7 +52,7 @@ void add_headline(HtmlPage& page, const std::string& source, const Json& result,
   const std::string mean = power_cell(json_at(total, "/mean_w")).text;
   const auto energy = energy_in(total);
   page.headline(command.empty() ? source : join(command, " "), energy ? energy_cell(total).text : mean,
-                energy ? fmt::format("{} Wh in {}, with its 95% interval", significant(energy->joules / 3600, 3),
+                energy ? fmt::format("{} in {}, with its 95% interval", watt_hours(energy->joules),
                                      time_cell(json_at(result, "/duration_s")).text)
                        : "A single reading, which gives power but no energy",
                 result);
@@ -80,14 +85,15 @@ void add_regions(HtmlPage& page, const Json& result, const Result* detail) {
     const double count = json_number(r, "/count").value_or(1);
     const Energy each = energy_in(r).value_or(Energy{}).scaled(1 / count);
     rows.push_back(
-        {json_string(r, "/name"), count_cell(json_at(r, "/count")), time_cell(json_at(r, "/duration_s")),
-         energy_cell(r, like_j), plain_sum_cell(r, like_j), nested ? energy_cell(json_at(r, "/self"), like_j) : "",
+        {json_string(r, "/name"), energy_cell(r, like_j), count_cell(json_at(r, "/count")),
+         time_cell(json_at(r, "/duration_s")), plain_sum_cell(r, like_j),
+         nested ? energy_cell(json_at(r, "/self"), like_j) : "",
          count > 1 && energy_in(r) ? HtmlPage::Cell(EnergyFormat(each.high_j()).with_interval(each), each.joules) : "",
          power_cell(json_at(r, "/mean_w")), percent_cell(json_at(r, "/imbalance/energy")),
          json_at(r, "/resolved") == true ? "" : "unresolved"});
   }
   page.section("Regions", "A region's energy includes its children. Click a heading to sort.");
-  page.table({"Region", "Count", "Time", "Energy", "Plain sum", "Self", "Per call", "Mean", "Imbalance", "Note"}, rows);
+  page.table({"Region", "Energy", "Count", "Time", "Plain sum", "Self", "Per call", "Mean", "Imbalance", "Note"}, rows);
   if (detail == nullptr) return;
   page.section("Energy flame graph", "Width is energy. Click a region to widen it, and the top row to go back.");
   page.figure("flame", "flame-graph", flame_figure(*detail));

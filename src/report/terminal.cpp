@@ -101,7 +101,7 @@ std::string Table::render(const Style& style) const {
 }
 
 std::vector<Warning> condensed(const std::vector<Warning>& warnings) {
-  constexpr std::size_t kMostOfOneCode = 8;
+  constexpr std::size_t kMostOfOneCode = 4;
   std::vector<std::pair<Warning, std::vector<std::string>>> groups;
   std::map<WarningCode, std::vector<std::string>> untold;
   for (const Warning& warning : warnings) {

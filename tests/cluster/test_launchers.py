@@ -59,7 +59,9 @@ def test_killing_one_nodes_ranks_keeps_the_data(standin, mpi_job):
 
 
 def under_slurm(script, *settings):
-    exported = [f"export {name}={os.environ[name]}" for name in os.environ if name.startswith(("LD_", "STANDIN", "TRUEWATT_S"))]
+    exported = [
+        f"export {name}={os.environ[name]}" for name in os.environ if name.startswith(("LD_", "STANDIN", "TRUEWATT_S"))
+    ]
     Path("truewatt.conf").write_text("\n".join([f"program={PROGRAM}", f"jobs={Path.cwd()}/jobs", *exported, *settings]))
     return output_of(ROOT / "scripts/with-slurm", ".", "timeout", 100, "bash", "-ec", script, timeout=150)
 
@@ -81,5 +83,5 @@ def test_a_slurm_job_gets_its_summary_and_srun_counts_each_device_once(standin):
 def test_no_fault_of_the_hooks_drains_the_node(standin):
     faults = ["program=/not/there", "jobs=/proc/nowhere", "(( syntax", "sleep 1000"]
     jobs = "; ".join(f"echo '{fault}' >truewatt.conf; srun echo ran" for fault in faults)
-    said = under_slurm(jobs + "; while [ -n \"$(squeue -h)\" ]; do sleep 0.1; done; sinfo -h -o %T")
+    said = under_slurm(jobs + '; while [ -n "$(squeue -h)" ]; do sleep 0.1; done; sinfo -h -o %T')
     assert said.split() == ["ran"] * 4 + ["idle"]

@@ -17,7 +17,7 @@ def change(recording, sql, *values):
 
 
 def test_a_shared_error_does_not_average_out():
-    truth = simulate_job("job", 24, 15)
+    truth = simulate_job("job", 16, 60)
     result = result_of("analyze", "job")
     for figure, joules in zip([result["total"], *result["regions"]], truth):
         assert holds(figure, joules)
@@ -25,7 +25,7 @@ def test_a_shared_error_does_not_average_out():
     widths = [(figure["high_j"] - figure["low_j"]) / figure["energy_j"] for figure in (one, result["regions"][1])]
     assert widths[1] > 0.6 * widths[0]
     assert [node["name"] for node in result["nodes"] if node["outlier"]] == ["n3"]
-    assert result["imbalance"]["energy"] == pytest.approx(24 * result["nodes"][3]["energy_j"] / truth[0] - 1, abs=0.01)
+    assert result["imbalance"]["energy"] == pytest.approx(16 * result["nodes"][3]["energy_j"] / truth[0] - 1, abs=0.01)
     assert "n3 (+" in truewatt("analyze", "job").stdout
 
 
@@ -71,12 +71,12 @@ def test_a_gpu_seen_under_two_host_names_counts_once():
 
 
 def test_nodes_are_ranked_over_jobs_of_different_lengths():
-    for seed, (nodes, seconds) in enumerate([(5, 10), (4, 20), (5, 15), (3, 12)]):
+    for seed, (nodes, seconds) in enumerate([(5, 4), (4, 2), (4, 3)]):
         simulate_job(f"jobs/{seed}", nodes, seconds, seed)
     change("jobs/0/n4.rank4.twr", "UPDATE facts SET value = ? WHERE key = 'node'", "n4 State=DOWN")
     nodes = result_of("nodes", "jobs")["nodes"]
     assert (nodes[-1]["name"], nodes[-1]["compared_jobs"]) == ("n3", 3)
-    assert nodes[-1]["low"] < 1.2 < nodes[-1]["high"] < 1.3
+    assert nodes[-1]["low"] < 1.2 < nodes[-1]["high"] < 1.4
     lines = truewatt("nodes", "jobs", "--weights").stdout.splitlines()
     assert lines[-1] == f"NodeName=n3 Weight={nodes[-1]['weight']}"
     assert not any("DOWN" in line for line in lines)

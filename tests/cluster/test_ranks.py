@@ -15,7 +15,12 @@ LAUNCHERS = {
     "openmpi": lambda r: {**STALE_SLURM, **open_mpi(r, 2)},
     "mpich": lambda r: {**STALE_SLURM, "PMI_RANK": r, "PMI_SIZE": 2, "MPI_LOCALRANKID": r, "MPI_LOCALNRANKS": 2},
     "pals": lambda r: {"PALS_RANKID": r, "PALS_LOCAL_RANKID": r, "PALS_LOCAL_SIZE": 2},
-    "srun": lambda r: {"SLURM_PROCID": r, "SLURM_STEP_NUM_TASKS": 2, "SLURM_STEP_TASKS_PER_NODE": "1(x3),2", "SLURM_NODEID": 3},
+    "srun": lambda r: {
+        "SLURM_PROCID": r,
+        "SLURM_STEP_NUM_TASKS": 2,
+        "SLURM_STEP_TASKS_PER_NODE": "1(x3),2",
+        "SLURM_NODEID": 3,
+    },
     "torchrun": lambda r: {**open_mpi(0, 1), "RANK": r, "LOCAL_RANK": r, "WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2},
 }
 

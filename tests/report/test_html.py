@@ -95,7 +95,7 @@ def test_a_real_trace(open_report, real_data):
 
 
 def test_a_cluster(open_report):
-    simulate_job("job", 12, 10)
+    simulate_job("job", 9, 4)
     Path("job/n7.rank7.twr").unlink()
     page = open_report("job")
     assert page.locator("mark").all_text_contents() == ["simulated", "incomplete"]
@@ -141,13 +141,13 @@ def test_a_snapshot(open_report):
 
 @plain_build
 def test_a_day_stays_small_and_keeps_its_peak(open_report):
-    time = np.arange(0, 86400, 0.25)
+    time = np.arange(0, 86400, 0.5)
     watts = 250 + 60 * np.sin(time / 3000) + np.random.default_rng(1).normal(0, 3, len(time))
-    watts[200_000:200_004] = 690
+    watts[100_000] = 690
     np.savetxt("day.csv", np.column_stack([time, watts]), "%.2f", ",", header="time [s],gpu0 power [W]", comments="")
-    steps = "".join(f"step,{start},{start + 3}\n" for start in range(10, 86390, 4))
+    steps = "".join(f"step,{start},{start + 2}\n" for start in range(10, 86390, 3))
     Path("steps.csv").write_text("name,start,end\n" + steps)
-    page = open_report("day.csv", "--regions", "steps.csv")
+    page = open_report("day.csv", "--regions", "steps.csv", "--sensor-model", "period=500ms,window=500ms")
     print(Path("report.html").stat().st_size)
     assert Path("report.html").stat().st_size < 5e6
     assert float(page.locator("figure svg").first.get_attribute("data-peak")) == pytest.approx(690, rel=0.01)

@@ -80,7 +80,9 @@ def test_folded_stacks_add_up_to_the_total():
     lines = export(write_log(), "folded", "stacks").read_text().splitlines()
     joules = {tuple(stack.split(";")): int(value) / 1e6 for stack, value in (line.rsplit(" ", 1) for line in lines)}
     assert (len(joules), max(map(len, joules))) == (5, 2)
-    assert [joules[NAMES[0],], joules[NAMES[0], "=1+1"], sum(joules.values())] == pytest.approx([1000, 300, 2399], rel=0.01)
+    assert [joules[NAMES[0],], joules[NAMES[0], "=1+1"], sum(joules.values())] == pytest.approx(
+        [1000, 300, 2399], rel=0.01
+    )
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal():

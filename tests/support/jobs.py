@@ -24,7 +24,9 @@ def finish(ranks):
 
 
 def first_start_to_last_exit(pattern="*.twr"):
-    facts = [dict(query(file, "SELECT key, value FROM facts WHERE owner = 'run'")) for file in Path("job").glob(pattern)]
+    facts = [
+        dict(query(file, "SELECT key, value FROM facts WHERE owner = 'run'")) for file in Path("job").glob(pattern)
+    ]
     return min(int(run["start_ns"]) for run in facts) * 1e-9, max(int(run["end_ns"]) for run in facts) * 1e-9
 
 

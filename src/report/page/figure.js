@@ -72,7 +72,7 @@ class Figure {
 
   // Empties the picture, and returns its width.
   clear(height) {
-    this.width = this.element.clientWidth;
+    this.width = Math.max(this.element.clientWidth, 240);
     this.svg.replaceChildren();
     this.svg.setAttribute("viewBox", `0 0 ${this.width} ${height}`);
     shape(this.svg, "rect", {width: this.width, height, class: "paper"});

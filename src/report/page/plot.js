@@ -20,7 +20,7 @@ function visibleSteps(series, x) {
 function timeline(figure) {
   const {data, svg} = figure, ROW = 18, BOTTOM = 290;
   const whole = [data.series[0].edges[0], data.series[0].edges.at(-1)];
-  const hint = data.spansLeftOut > 0 ? `${data.spansLeftOut} short or deep regions are not drawn; --from and --to give a closer look.` : "";
+  const hint = data.isThinned ? "Short regions are merged, or deep ones left out; --from and --to give a closer look." : "";
   let series = data.series[0], view = whole, x, steps;
 
   function drawRegions() {
