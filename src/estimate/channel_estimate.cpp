@@ -272,8 +272,10 @@ ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline,
   {
     // How far queued work lies behind its marks is each device's own affair.
     const bool takes_prior = request.thrifty && !request.queued;
+    const bool is_glanced_at =
+        takes_prior || (request.is_plain_log && static_cast<double>(series.size()) > 3 * kProbedPolls);
     const Probe probe = probe_channel(series, request.rules, candidates.empty() ? 0 : candidates.front().period_s,
-                                      timeline, takes_prior ? kProbedPolls / 10 : kProbedPolls);
+                                      timeline, is_glanced_at ? kProbedPolls / 6 : kProbedPolls);
     estimate.model = takes_prior ? choose_model(probe, request.prior, Timeline{}, false)
                                  : choose_model(probe, request.prior, timeline, request.queued);
     estimate.period_contradicted = probe.period_contradicted;

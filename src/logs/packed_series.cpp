@@ -14,10 +14,10 @@ void PackedSeries::seal() {
     const double value = open_[i].value * 1e3 - base;
     fits = time < kMost && std::abs(value) < kMost;
     if (!fits) break;
-    const Narrow narrow{
-        static_cast<std::int32_t>(time +
-                                  0.5),  // NOLINT(bugprone-incorrect-roundings): never negative, and lround is slow
-        static_cast<std::int32_t>(value + std::copysign(0.5, value))};  // NOLINT(bugprone-incorrect-roundings)
+    const auto nearest = [](double x) {
+      return static_cast<std::int32_t>(x + std::copysign(0.5, x));
+    };  // quicker than lround
+    const Narrow narrow{nearest(time), nearest(value)};
     // Times since 1970 are good to a quarter of a microsecond only.
     fits = std::abs(narrow.microseconds - time) < 0.3 && std::abs(narrow.thousandths - value) < 1e-6;
     block.narrow[i] = narrow;
@@ -38,7 +38,7 @@ Samples PackedSeries::read(Interval range) const {
   const auto beyond = std::max(block, std::ranges::upper_bound(blocks_, range.end, {}, starts_at));
   Samples all;
   all.reserve(kBlock * static_cast<std::size_t>(beyond - block + 1));
-  for (; block != beyond; ++block) {
+  for (const auto first = block; block != beyond; ++block) {
     all.insert(all.end(), block->wide.begin(), block->wide.end());
     const double base = std::round(block->first.value * 1e3);
     const double start = block->first.time;
@@ -47,6 +47,8 @@ Samples PackedSeries::read(Interval range) const {
     std::ranges::transform(block->narrow, all.begin() + static_cast<std::ptrdiff_t>(at), [&](Narrow one) {
       return Sample{start + one.microseconds * 1e-6, (base + one.thousandths) / 1e3};
     });
+    // Now there is little to move.
+    if (block == first) all.erase(all.begin(), all.begin() + (samples_around(all, range).data() - all.data()));
   }
   if (beyond != blocks_.end()) {
     all.push_back(beyond->first);

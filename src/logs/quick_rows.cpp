@@ -17,7 +17,7 @@ namespace truewatt {
 namespace {
 
 constexpr double kAbsentValue = std::numeric_limits<double>::quiet_NaN();
-constexpr std::size_t kPadding = 32;  // lets whole words be loaded at the end of a block
+constexpr std::size_t kPadding = 96;  // lets whole words be loaded at the end of a block
 constexpr std::array<double, 19> kPowersOfTen{1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
                                               1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
 
@@ -30,25 +30,48 @@ std::uint64_t word_at(const char* at) {
   return word;
 }
 
-/// The next comma, quote or line feed, looking at many bytes at a time.
-[[gnu::always_inline]] inline const char* end_of_cell(const char* at) {
+/// Finds the next comma, quote or line feed. It looks at 64 bytes at once, which usually hold several cells.
+class CellEnds {
+ public:
+  explicit CellEnds(const char* start) : start_(start), found_(ends_in(start)) {}
+
+  /// Places must not go back.
+  [[gnu::always_inline]] const char* from(const char* at) {
+    const std::ptrdiff_t passed = at - start_;
+    if (passed < 64 && (found_ >> passed) != 0) return at + std::countr_zero(found_ >> passed);
+    for (start_ = at; (found_ = ends_in(start_)) == 0;) start_ += 64;
+    return start_ + std::countr_zero(found_);
+  }
+
+ private:
+  [[gnu::always_inline]] static std::uint64_t ends_in(const char* at) {
+    std::uint64_t found = 0;
 #ifdef __SSE2__
-  for (;; at += 16) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
-    const auto where = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
-    const auto found = static_cast<unsigned>(_mm_movemask_epi8(where(',') | where('\n') | where('"')));
-    if (found != 0) return at + std::countr_zero(found);
-  }
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 64; i += 16) {
+      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
+      const auto where = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
+      found |= static_cast<std::uint64_t>(_mm_movemask_epi8(where(',') | where('\n') | where('"'))) << i;
+    }
 #else
-  constexpr std::uint64_t kOnes = 0x0101010101010101;
-  for (;; at += 8) {
-    const std::uint64_t word = word_at(at);
-    const auto zero_where = [&](unsigned char c) { return ((word ^ (kOnes * c)) - kOnes) & ~(word ^ (kOnes * c)); };
-    const std::uint64_t found = (zero_where(',') | zero_where('\n') | zero_where('"')) & (kOnes * 0x80);
-    if (found != 0) return at + std::countr_zero(found) / 8;
-  }
+    constexpr std::uint64_t kOnes = 0x0101010101010101;
+    for (unsigned i = 0; i < 64; i += 8) {
+      const std::uint64_t word = word_at(at + i);
+      const auto unlike = [&](unsigned char c) {
+        return (((word ^ (kOnes * c)) & (kOnes * 0x7F)) + kOnes * 0x7F) | word;
+      };
+      const std::uint64_t high_bits = ~(unlike(',') & unlike('\n') & unlike('"')) & (kOnes * 0x80);
+      found |= ((high_bits >> 7U) * 0x0102040810204080 >> 56U) << i;
+    }
 #endif
-}
+    return found;
+  }
+
+  const char* start_;
+  std::uint64_t found_;
+};
+
+const char* end_of_cell(const char* at) { return CellEnds(at).from(at); }
 
 /// Digits with an optional point. Null if there are none, or too many to be exact.
 [[gnu::always_inline]] inline const char* read_decimal(const char* at, double& value) {
@@ -110,6 +133,7 @@ class QuickParser {
   /// Returns its line feed, or null if anything about it is unusual.
   const char* parse_row(const char* at, QuickRow& row, double* out) {
     const char* const line = at;
+    CellEnds ends(at);
     const Step* const last = &steps_.back();
     for (const Step& step : steps_) {
       const char* const start = at;
@@ -121,18 +145,18 @@ class QuickParser {
           at = read_amount(at + (*at == ' ' ? 1 : 0), step, out[step.reading]);
           break;
         case Action::kStatus:
-          at = end_of_cell(start);
+          at = ends.from(start);
           out[step.reading] = static_cast<double>(start - line);
           break;
         case Action::kIdentity:
-          at = end_of_cell(start);
+          at = ends.from(start);
           for (const char* part = start; part <= at; part += 8) {
             const auto unused = static_cast<unsigned>(8 * std::max<std::ptrdiff_t>(7 - (at - part), 0));
             row.identity = std::rotl((row.identity ^ (word_at(part) << unused >> unused)) * 0x9E3779B97F4A7C15, 29);
           }
           break;
         case Action::kSkip:
-          at = end_of_cell(at);
+          at = ends.from(at);
       }
       if (at == nullptr) return nullptr;
       if (&step != last && *at++ != ',') return nullptr;
