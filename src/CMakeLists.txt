@@ -10,6 +10,8 @@ function(truewatt_layer name)
   target_link_libraries(truewatt_${name} PUBLIC ${LAYER_USES} ${TRUEWATT_FMT} PRIVATE ${LAYER_NEEDS})
   if(NOT LAYER_HOT AND NOT TRUEWATT_SANITIZE)
     target_compile_options(truewatt_${name} PRIVATE $<$<CONFIG:Release>:$<IF:$<BOOL:${LAYER_COLD}>,-O1,-O2>>)
+  elseif(NOT LAYER_HOT)
+    target_compile_options(truewatt_${name} PRIVATE -O0)
   endif()
 endfunction()
 

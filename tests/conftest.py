@@ -1,10 +1,14 @@
 import os
+import signal
 
 import pytest
 
 from evidence.real import DATA, RECORDINGS
 from harness import Standin
 from machine import Machine
+
+# Started in the background of a shell, the tests and all that they start would ignore Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

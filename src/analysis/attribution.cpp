@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <map>
 #include "core/error.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
@@ -45,6 +46,43 @@ double union_length(const std::vector<Interval>& sorted) {
     reached = std::max(reached, time.end);
   }
   return length;
+}
+
+/// Each name's time, as the mean over the hosts that ran it.
+std::vector<double> durations_by_host(const Regions& regions, const std::vector<DeviceAnswer>& answers) {
+  std::map<int, std::string> host_of_place;
+  std::map<std::pair<int, std::string>, std::vector<Interval>> times;
+  for (const Region& region : regions.all) {
+    const auto [host, is_new] = host_of_place.try_emplace(region.device);
+    for (std::size_t device = 0; is_new && device < answers.size(); ++device) {
+      if (regions.covers(region.device, device, true)) host->second = fact(answers[device].device.device.facts, "host");
+    }
+    times[{region.name, host->second}].push_back(region.time);
+  }
+  std::vector<double> durations(regions.names.size());
+  std::vector<double> hosts(regions.names.size());
+  for (auto& [key, own] : times) {
+    std::ranges::sort(own, {}, &Interval::start);
+    durations[key.first] += (union_length(own) - durations[key.first]) / ++hosts[key.first];
+  }
+  return durations;
+}
+
+/// While a device was not read, it may have drawn anything up to its peak.
+void allow_for_unread_time(const Regions& regions, const std::vector<DeviceAnswer>& answers, Result& result) {
+  for (std::size_t device = 0; device < answers.size(); ++device) {
+    const DeviceAnswer& answer = answers[device];
+    if (answer.complete) continue;
+    const double most_w = std::max(answer.device.usage.peak_w.value_or(0),
+                                   parse_number(fact(answer.device.device.facts, "default_limit_w")).value_or(0));
+    for (const Region& region : regions.all) {
+      if (region.name >= std::ssize(result.regions) || !regions.covers(region.device, device, answer.device.in_total))
+        continue;
+      const double unread_j = most_w * (region.time.length() - region.time.within(answer.read).length());
+      result.regions[region.name].energy.above_j += unread_j;
+      result.regions[region.name].self.above_j += unread_j;
+    }
+  }
 }
 
 void warn_of_unresolved(Result& result) {
@@ -126,6 +164,13 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
              "the corrected figure allows for that; random pauses would make it surer still"});
       }
     }
+  }
+
+  allow_for_unread_time(regions, answers, result);
+  const auto host_of = [](const DeviceAnswer& answer) { return fact(answer.device.device.facts, "host"); };
+  if (std::ranges::count(answers, host_of(answers.front()), host_of) < std::ssize(answers)) {
+    const std::vector<double> durations = durations_by_host(regions, answers);
+    for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];
   }
 
   Energy& outside = result.outside_regions.emplace();

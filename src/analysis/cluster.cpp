@@ -20,6 +20,17 @@ struct NodeStudy {
   std::exception_ptr failure;
 };
 
+void blame_failed_ranks(const std::vector<RankResult>& ranks, std::vector<Warning>& warnings) {
+  std::vector<int> failed;
+  for (const RankResult& rank : ranks) {
+    if (rank.rank && rank.exit_status != 0) failed.push_back(*rank.rank);
+  }
+  for (Warning& warning : warnings) {
+    if (warning.code == WarningCode::kIncomplete && !warning.subject.empty() && !failed.empty())
+      warning.advice = "a rank that fails stops sampling, and these did: " + describe_ranges(failed);
+  }
+}
+
 NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const AnalysisOptions& options,
                      const SharedModels& models) {
   try {
@@ -30,6 +41,7 @@ NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const An
     models.apply(joined.measurement);
     Result result = analyze(joined.measurement, options);
     const bool cut_off = result.command && !result.command->exit_status;
+    blame_failed_ranks(joined.ranks, result.warnings);
     NodeResult node{files.name, result.complete, cut_off, false, 0, result.window.length(), result.total, joined.clock};
     node.ranks = std::move(joined.ranks);
     return {std::move(result), std::move(node)};
@@ -137,7 +149,7 @@ class NodeSum {
     for (const Occurrence& one : part.occurrences) {
       sum_.occurrences.push_back({node.regions[one.region].region,
                                   one.device >= 0 ? first_device + one.device : kEveryDevice,
-                                  on_job_clock(one.time, node), one.energy});
+                                  on_job_clock(one.time, node), one.energy, node.name});
     }
     for (RegionTrack& track : part.tracks) {
       track.node = cluster_.nodes.size() - 1;

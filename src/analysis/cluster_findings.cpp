@@ -44,7 +44,7 @@ void find_outliers(Cluster& cluster, std::vector<Warning>& warnings) {
   for (const NodeResult& node : cluster.nodes) {
     if (node.complete) joules.push_back(joules_of(node));
   }
-  const double usual_j = median(joules);
+  const double usual_j = even_median(joules);
   if (joules.size() < kFewestNodes || usual_j <= 0) return;
   for (double& value : joules) value = std::abs(value - usual_j);
   const double scatter_j = kMostDeviations * median(joules);
@@ -69,7 +69,7 @@ void warn_of_missing(const Cluster& cluster, std::vector<Warning>& warnings) {
   warnings.insert(
       warnings.begin(),
       {WarningCode::kMissingNodes, fmt::format("{}", fmt::join(parts, "; ")),
-       "no readings are here, so the total is too low",
+       "not recorded here, so the figures lack their regions and any device that they sampled",
        "check that every node ran truewatt, and that the folder is on a shared file system or was gathered from all"});
 }
 

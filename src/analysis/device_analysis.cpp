@@ -10,6 +10,7 @@
 #include "analysis/status.hpp"
 #include "core/error.hpp"
 #include "core/statistics.hpp"
+#include "core/text.hpp"
 #include "core/units.hpp"
 #include "estimate/sparse_counter.hpp"
 
@@ -75,6 +76,7 @@ class DeviceAnalysis {
     is_partial_ = !usable_.empty() && window_.length() < q_.window.length();
     if (is_partial_ && (window_.end < q_.window.end || window_.start > woke_at(q_.measurement, q_.device) + kWakingS)) {
       answer_.complete = false;
+      answer_.read = window_;
       answer_.warnings.push_back({WarningCode::kIncomplete, q_.device.id,
                                   fmt::format("it was read for only {} of {}, and its figure covers only that",
                                               format_duration(window_.length()), format_duration(q_.window.length())),
@@ -197,6 +199,8 @@ class DeviceAnalysis {
       }
       if (study->stuck && !study->is_counter())
         distrust(*study->estimate, study->health.longest_still.within(window_).length() / window_.length());
+      if (const auto share = parse_number(fact(q_.device.facts, kStatedDoubt)))
+        distrust(*study->estimate, std::clamp(*share, 0.0, 10.0));
       Energy total = allow_for_short_window(*study, estimate);
       total.below_j += unseen_start_up_j(*study, estimate);
       total.below_j += total.best_j() * study->track->stretched_s / study->track->series->span().length();
@@ -368,7 +372,7 @@ class DeviceAnalysis {
 
   void find_idle(const Energy& gross) {
     const double idle_s = windows_[kIdle].length();
-    if (idle_s <= 0 || total_->stuck) return;
+    if (idle_s <= 0 || total_->stuck || is_partial_) return;
     const ChannelStudy* best = shape_;
     for (const ChannelStudy* study : usable_) {
       if (study->estimate && study->estimate->of_window[kIdle].reach_j() < best->estimate->of_window[kIdle].reach_j())

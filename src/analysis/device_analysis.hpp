@@ -26,6 +26,7 @@ struct DeviceAnswer {
   std::vector<Warning> warnings;
   std::vector<ProcessShare> processes;
   bool complete = true;
+  Interval read = kAllTime;     ///< if it is not complete
   bool edges_show = false;      ///< the readings were seen to follow the single regions
   double doubt_per_call_j = 0;  ///< what each occurrence of a region marked on the host may have missed
   SensorModel shape_model;      ///< of the channel that tells the regions apart

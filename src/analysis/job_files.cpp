@@ -18,6 +18,7 @@ struct RankFile {
   std::string node;
   int rank = -1;
   int ranks = 0;
+  int restart = 0;
   std::string job;
   std::string node_list;
   Interval wall;
@@ -37,6 +38,7 @@ RankFile look_into(const std::string& path) {
                   fact(host, host.contains("node") ? "node" : "hostname"),
                   count("rank"),
                   count("ranks"),
+                  count("restart"),
                   fact(host, "job"),
                   count("rank") <= 0 || fact(host, "node_list").size() < 200 ? fact(host, "node_list") : "",
                   {start, start + recording.command_time().value_or(Interval{}).end}};
@@ -56,17 +58,22 @@ RankFile look_into(const std::string& path) {
 /// A folder that is used again may still hold recordings from nodes that the latest job did not run on.
 void keep_latest_job(std::vector<RankFile>& files, std::vector<Warning>& warnings) {
   constexpr double kClockSlackS = 1;
+  constexpr double kLongestRestartS = 1800;
   std::ranges::sort(files, std::greater{}, [](const RankFile& file) { return file.wall.end; });
   const RankFile latest = files.front();
   double began = latest.wall.start;
+  int restart = latest.restart;
   std::vector<std::string> earlier;
-  std::set<std::pair<std::string, int>> seen;
+  std::set<std::tuple<std::string, int, int>> seen;
   std::vector<RankFile> kept;
   for (RankFile& file : files) {
     const bool is_same = !file.job.empty() && file.job == latest.job;
-    const bool meets =
-        file.wall.end + (file.job == latest.job && file.ranks == latest.ranks ? kClockSlackS : 0) >= began;
-    if ((is_same || meets) && (file.rank < 0 || seen.emplace(file.node, file.rank).second)) {
+    const double slack_s = file.restart < restart                                 ? kLongestRestartS
+                           : file.job == latest.job && file.ranks == latest.ranks ? kClockSlackS
+                                                                                  : 0;
+    const bool meets = file.wall.end + slack_s >= began;
+    if ((is_same || meets) && (file.rank < 0 || seen.emplace(file.node, file.rank, file.restart).second)) {
+      restart = std::min(restart, file.restart);
       began = std::min(began, file.wall.start);
       kept.push_back(std::move(file));
     } else {
@@ -92,11 +99,26 @@ void find_missing(const std::vector<RankFile>& files, JobFiles& job) {
   for (std::size_t rank = 0; rank < found.size(); ++rank) {
     if (!found[rank]) job.missing_ranks.push_back(static_cast<int>(rank));
   }
-  if (!found.empty() && job.missing_ranks.empty()) return;
+  if (!found.empty() && std::find(found.begin(), found.end(), false) == found.end()) return;
   const std::string& list =
       std::ranges::max_element(files, {}, [](auto& file) { return file.node_list.size(); })->node_list;
   std::ranges::copy_if(expand_host_list(list), std::back_inserter(job.missing_nodes),
                        [&](auto& node) { return !nodes.contains(node); });
+}
+
+void find_missing_of_each_job(const std::vector<RankFile>& files, JobFiles& job) {
+  std::map<std::string, std::vector<RankFile>> by_job;
+  for (const RankFile& file : files) by_job[file.job].push_back(file);
+  std::vector<std::string> ids;
+  for (const auto& [id, own] : by_job) {
+    find_missing(own, job);
+    ids.push_back(id);
+  }
+  if (ids.size() < 2) return;
+  std::ranges::sort(job.missing_ranks);
+  job.warnings.push_back({WarningCode::kNotAlike, "",
+                          "the jobs " + describe_some(ids) + " ran at the same time, and are added up as one",
+                          "give each job a folder of its own"});
 }
 
 bool is_folder(const std::string& path) {
@@ -149,9 +171,10 @@ JobFiles find_job(const std::vector<std::string>& paths) {
   JobFiles job;
   std::vector<RankFile> files = look_into_all(paths, job);
   keep_latest_job(files, job.warnings);
-  find_missing(files, job);
+  find_missing_of_each_job(files, job);
   std::ranges::sort(files, [](const RankFile& a, const RankFile& b) {
-    return a.node != b.node ? comes_before(a.node, b.node) : a.rank < b.rank;
+    return a.node != b.node ? comes_before(a.node, b.node)
+                            : std::pair(a.restart, a.rank) < std::pair(b.restart, b.rank);
   });
   std::map<std::string, std::string> node_of_gpu;
   for (const RankFile& file : files) {

@@ -24,6 +24,36 @@ class LaterSeries final : public Series {
   double by_s_;
 };
 
+/// Two recordings of one channel, the second after the first.
+class ChainedSeries final : public Series {
+ public:
+  ChainedSeries(std::shared_ptr<const Series> first, std::shared_ptr<const Series> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+  [[nodiscard]] std::size_t size() const override { return first_->size() + second_->size(); }
+  [[nodiscard]] Interval span() const override { return {first_->span().start, second_->span().end}; }
+  [[nodiscard]] Samples read(Interval range) const override {
+    Samples both = first_->read(range.within(first_->span()));
+    std::ranges::copy(second_->read(range.within(second_->span())), std::back_inserter(both));
+    const auto wanted = samples_around(both, range);
+    return {wanted.begin(), wanted.end()};
+  }
+
+ private:
+  std::shared_ptr<const Series> first_;
+  std::shared_ptr<const Series> second_;
+};
+
+/// Of two views at the same time, the longer is kept.
+void extend(Track& known, const Track& later) {
+  if (later.series->size() == 0) return;
+  if (known.series->size() > 0 && later.series->span().start > known.series->span().end) {
+    known.series = std::make_shared<ChainedSeries>(known.series, later.series);
+    known.failed_reads += later.failed_reads;
+  } else if (known.series->size() == 0 || later.series->span().length() > known.series->span().length()) {
+    known = later;
+  }
+}
+
 std::string identity_of(const Device& device) {
   return device.facts.contains("uuid") ? device.facts.at("uuid") : device.id;
 }
@@ -131,25 +161,29 @@ class RankJoiner {
     }
   }
 
-  /// Ranks in containers of their own cannot agree on who samples. Then the longest view is used.
+  /// Ranks in containers of their own cannot agree on who samples, and neither can those that run one after another.
   void add_tracks(const Device& device) {
-    std::vector<Track> best;
-    double longest_s = -1;
+    std::vector<Track> views;
     for (const Measurement& rank : ranks_) {
       const auto own = std::ranges::find(rank.devices, identity_of(device), identity_of);
-      std::vector<Track> tracks;
       for (const Track& track : rank.tracks) {
         if (own == rank.devices.end() || track.channel.device != own->id) continue;
-        Track& copy = tracks.emplace_back(track);
-        copy.channel.id.replace(0, own->id.size(), device.id);
-        copy.channel.device = device.id;
-        copy.series = std::make_shared<LaterSeries>(track.series, shift_of(rank));
+        Track& view = views.emplace_back(track);
+        view.channel.id.replace(0, own->id.size(), device.id);
+        view.channel.device = device.id;
+        view.series = std::make_shared<LaterSeries>(track.series, shift_of(rank));
       }
-      if (tracks.empty() || rank.span().length() <= longest_s) continue;
-      best = std::move(tracks);
-      longest_s = rank.span().length();
     }
-    std::ranges::move(best, std::back_inserter(whole_.tracks));
+    std::vector<Track>& tracks = whole_.tracks;
+    const auto track_for = [&](const Track& view) {
+      return std::ranges::find(tracks, view.channel.id, [](auto& t) { return t.channel.id; });
+    };
+    for (const Track& view : views) {
+      if (track_for(view) == tracks.end())
+        tracks.push_back({view.channel, std::make_shared<MemorySeries>(Samples{}), view.failed_reads});
+    }
+    std::ranges::stable_sort(views, {}, [](const Track& view) { return view.series->span().start; });
+    for (const Track& view : views) extend(*track_for(view), view);
   }
 
   RankResult add_rank(const Measurement& rank) {
@@ -178,7 +212,7 @@ class RankJoiner {
     for (const Device& device : rank.devices)
       position_of.push_back(static_cast<int>(find(device) - whole_.devices.data()));
     Regions& all = whole_.regions;
-    const Interval span = whole_.span();
+    const Interval span{0, std::max(whole_.span().end, command_of(rank).exit_status ? command_.time.end : 0)};
     std::map<int, int> place_of;
     for (const Region& region : rank.regions.all) {
       const auto [place, is_new] = place_of.try_emplace(region.device);

@@ -34,8 +34,11 @@ void list_jobs(const std::string& path, bool may_descend, std::vector<std::strin
       return true;
     }
   };
-  if (!recordings.empty() && is_of_job(recordings.front())) return jobs.push_back(path);
-  std::ranges::copy(recordings, std::back_inserter(jobs));
+  if (!recordings.empty() && is_of_job(recordings.front())) {
+    jobs.push_back(path);
+  } else {
+    std::ranges::copy(recordings, std::back_inserter(jobs));
+  }
   for (const fs::directory_entry& entry : fs::directory_iterator(path, ignored)) {
     if (may_descend && entry.is_directory(ignored)) list_jobs(entry.path(), false, jobs);
   }
@@ -47,6 +50,10 @@ class NodeLedger {
   void add(const std::string& path, const Result& job) {
     const Cluster cluster = job.cluster.value_or(Cluster{});
     const CommandRun command = job.command.value_or(CommandRun{});
+    // The Slurm prolog leaves that mark where two jobs had a node at once.
+    std::error_code ignored;
+    const bool was_alone = !std::filesystem::exists(path + "/.shared", ignored) &&
+                           std::ranges::count(job.warnings, WarningCode::kNotAlike, &Warning::code) == 0;
     ++ranking_.jobs;
     ranking_.simulated = ranking_.simulated || job.simulated;
     ranking_.tolerance = std::max(ranking_.tolerance, job.total.tolerance);
@@ -67,7 +74,7 @@ class NodeLedger {
         watched_s_[number] += node.duration_s;
       }
       const Energy energy = node.usage.energy.value_or(Energy{});
-      if (node.complete && command.exit_status == 0 && energy.resolved() && energy.best_j() > 0)
+      if (was_alone && node.complete && command.exit_status == 0 && energy.resolved() && energy.best_j() > 0)
         stints_.push_back({number, works_.intern(work), std::log(energy.best_j())});
     }
   }
@@ -79,6 +86,7 @@ class NodeLedger {
     for (const Stint& stint : stints_) nodes_of_work[stint.work].insert(stint.node);
     std::erase_if(stints_, [&](const Stint& stint) { return nodes_of_work[stint.work].size() < 2; });
     compare();
+    warn_of_islands(nodes_of_work);
     std::vector<std::string> unmatched;
     for (int number = 0; RankedNode & node : ranking_.nodes) {
       if (watched_s_[number] > 0) node.throttled_share = throttled_s_[number] / watched_s_[number];
@@ -92,7 +100,7 @@ class NodeLedger {
     if (!unmatched.empty()) {
       warn({WarningCode::kNotAlike, describe_some(unmatched),
             "no other node did like work, so its energy is taken as usual",
-            "run a job across several nodes, or one command on each"});
+            "run a job across several nodes, or one command on each under truewatt run"});
     }
     std::ranges::sort(ranking_.nodes, {},
                       [](const RankedNode& n) { return std::tuple(n.weight, n.relative_energy.value_or(1), n.name); });
@@ -100,6 +108,25 @@ class NodeLedger {
   }
 
  private:
+  void warn_of_islands(const std::map<int, std::set<int>>& nodes_of_work) {
+    std::vector<int> leader(nodes_.size());
+    std::iota(leader.begin(), leader.end(), 0);
+    const auto island_of = [&](int node) {
+      while (leader[node] != node) node = leader[node] = leader[leader[node]];
+      return node;
+    };
+    for (const auto& [work, nodes] : nodes_of_work) {
+      for (const int node : nodes) leader[island_of(node)] = island_of(*nodes.begin());
+    }
+    std::set<int> islands;
+    for (const Stint& stint : stints_) islands.insert(island_of(stint.node));
+    if (islands.size() < 2) return;
+    warn({WarningCode::kNotAlike, "",
+          fmt::format("the nodes fall into {} groups that share no work, and are compared only within those",
+                      islands.size()),
+          "run a job that spans the groups"});
+  }
+
   /// Fits log energy as a term for the work plus one for the node, by turns.
   void compare() {
     constexpr int kTurns = 200;
@@ -120,7 +147,7 @@ class NodeLedger {
     for (std::size_t i = 0; i < of_node.size(); ++i) {
       if (on_node[i] > 0) compared.push_back(of_node[i]);
     }
-    const double usual = median(compared);
+    const double usual = even_median(compared);
     const auto freedom =
         std::ssize(stints_) + 1 - std::ssize(compared) - std::ranges::count_if(at_work, [](double n) { return n > 0; });
     for (std::size_t i = 0; i < of_node.size(); ++i) {

@@ -213,6 +213,13 @@ std::optional<std::size_t> next_place(const std::vector<std::optional<double>>& 
     const long place = std::clamp(std::lround(vertex), below + 1, above - 1);
     if (place != best) return place;
   }
+  // With nothing measured below it, a point above that does about as well shows that the best lies between the two.
+  if (below < 0 && above - best > 1 && above < std::ssize(scores) - 1 && scores.back() < kForever) {
+    const double near_slope = (score(above) - score(best)) / static_cast<double>(above - best);
+    const double far_slope =
+        (scores.back().value_or(0) - score(above)) / static_cast<double>(std::ssize(scores) - 1 - above);
+    if (near_slope < far_slope / 4) return (best + above) / 2;
+  }
   return best - below >= above - best ? (best + below + 1) / 2 : (best + above) / 2;
 }
 

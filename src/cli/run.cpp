@@ -38,6 +38,11 @@ class Run final : public Command {
     if (is_part_of_job && !json_.empty())
       throw UsageError("one rank of a job has no result for --json",
                        "afterwards, run: truewatt analyze " + printable(folder) + " --json FILE");
+    if (folder.empty() && launch_.has_fellows() && !live_.record.force && is_present(live_.record.output)) {
+      throw UsageError(
+          printable(live_.record.output) + " already exists, and this is one rank of several",
+          "for a folder that all ranks share, end its name with a slash; or replace the file with --force");
+    }
     check_output(json_, {live_.record.output});
     const MarkMemory marks;
     marks.offer_to_children();

@@ -42,6 +42,8 @@ constexpr const char* kApart = "apart";
 constexpr const char* kIncludesCpu = "includes_cpu";
 /// A rail's fact that 0 W is a true reading of it.
 constexpr const char* kMayBeOff = "may_be_off";
+/// A device's fact that its readings are estimates themselves, good to this fraction.
+constexpr const char* kStatedDoubt = "stated_doubt";
 /// Why a total leaves out what is not a GPU.
 constexpr const char* kSharedWithOtherJobs = "is shared, as the job holds only part of the node";
 

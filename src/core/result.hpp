@@ -128,6 +128,7 @@ struct Occurrence {
   int device = kEveryDevice;
   Interval time;
   Energy energy;
+  std::string node;  ///< in a cluster
 
   [[nodiscard]] bool measured() const { return energy.high_j() > 0 || time.length() == 0; }
 };

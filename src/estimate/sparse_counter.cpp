@@ -56,6 +56,7 @@ std::optional<SparseCounter> SparseCounter::over(const Series& counter, Interval
   constexpr double kSearch = 2;
   SparseCounter result;
   result.window_ = window;
+  result.unread_end_s_ = std::max(window.end - counter.span().end, 0.0);
   result.period_s_ = oldest_value(counter.read({-kForever, counter.span().start + 2 * kSearch}), expected_period_s);
   const auto near = [&](double time, double outward) {
     return update_near(counter.read(Interval{time, time}.widened(kSearch)), time, outward, result.period_s_);
@@ -104,7 +105,9 @@ Energy SparseCounter::energy(std::span<const Energy> of_needed) const {
     sum += of_needed[i].scaled(terms_[i].sign);
     sum += {.noise_j = terms_[i].doubt * of_needed[i].best_j()};
   }
-  sum.raw_j = raw_j_;
+  // A plain tool would have read it at the end, where a killed run could not.
+  constexpr std::size_t kToEnd = 1;
+  sum.raw_j = raw_j_ + (unread_end_s_ > 0 ? of_needed[kToEnd].raw_j * unread_end_s_ / needed_[kToEnd].length() : 0);
   return sum;
 }
 

@@ -36,6 +36,7 @@ class SparseCounter {
   std::vector<Term> terms_;
   double rise_j_ = 0;
   double raw_j_ = 0;
+  double unread_end_s_ = 0;
   double period_s_ = 0;
   Interval window_;
   int reads_inside_ = 0;

@@ -54,6 +54,8 @@ void take_member(Otf2Definitions& all, Ref self, Ref name, Ref description, OTF2
                        std::pow(base == OTF2_BASE_BINARY ? 2.0 : 10.0, static_cast<double>(exponent)),
                        mode == OTF2_METRIC_ABSOLUTE_LAST || mode == OTF2_METRIC_ACCUMULATED_LAST,
                        all.strings[description].starts_with("truewatt: ")};
+  if (const std::string& text = all.strings[description]; text.starts_with("Corrected energy so far;"))
+    all.members[self].stated_doubt = text.substr(text.rfind(' ') + 1);
 }
 
 void take_class(Otf2Definitions& all, Ref self, std::uint8_t count, const Ref* members, OTF2_MetricOccurrence /*when*/,

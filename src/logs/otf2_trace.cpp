@@ -46,6 +46,12 @@ class TraceReader {
         std::ranges::any_of(all_.tree, [](auto& node) { return node.second.kind == "simulated machine"; });
     if (trace.simulated)
       trace.warnings.push_back({WarningCode::kSimulated, "", "the trace was made from a simulated device", ""});
+    if (std::ranges::any_of(trace.devices, [](auto& device) { return device.facts.contains(kStatedDoubt); })) {
+      trace.warnings.push_back(
+          {WarningCode::kAssumed, trace.file,
+           "it holds truewatt's own estimates, without their warnings or the intervals of their regions",
+           "analyze what it was exported from"});
+    }
     place_regions(trace);
     return trace;
   }
@@ -165,6 +171,7 @@ class TraceReader {
       if (is_it && properties.contains("UUID")) device.facts["uuid"] = properties.at("UUID");
     }
     if (contains(device.name, "MI300A")) device.facts[kIncludesCpu] = "yes";
+    if (!metric.stated_doubt.empty()) device.facts[kStatedDoubt] = metric.stated_doubt;
     device.facts["host"] = host;
     device.id.insert(0, host + ":");
     LogColumn* column = builder_.column(device, meaning->spec);

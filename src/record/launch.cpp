@@ -93,7 +93,8 @@ std::string Launch::file_name() const {
 
 Facts Launch::facts() const {
   Facts all{{"launcher", launcher}, {"node", node}, {"node_list", node_list}};
-  all["job"] = restart > 0 ? fmt::format("restart {}", restart) : job;
+  all["job"] = job;
+  if (restart > 0) all["restart"] = std::to_string(restart);
   if (rank) all["rank"] = std::to_string(*rank);
   if (ranks > 0) all["ranks"] = std::to_string(ranks);
   // A rank's own affinity says only how it was bound.

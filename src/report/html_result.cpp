@@ -92,7 +92,11 @@ void add_regions(HtmlPage& page, const Json& result, const Result* detail) {
          power_cell(json_at(r, "/mean_w")), percent_cell(json_at(r, "/imbalance/energy")),
          json_at(r, "/resolved") == true ? "" : "unresolved"});
   }
-  page.section("Regions", "A region's energy includes its children. Click a heading to sort.");
+  double selves_j = 0;
+  for (const Json* region : regions) selves_j += json_number(*region, "/self/low_j").value_or(0);
+  const bool overreach = selves_j > json_number(result, "/total/high_j").value_or(0);
+  page.section("Regions", fmt::format("A region's energy includes its children{}. Click a heading to sort.",
+                                      overreach ? ", and what lies outside the time or the devices of the total" : ""));
   page.table({"Region", "Energy", "Count", "Time", "Plain sum", "Self", "Per call", "Mean", "Imbalance", "Note"}, rows);
   if (detail == nullptr) return;
   page.section("Energy flame graph", "Width is energy. Click a region to widen it, and the top row to go back.");
@@ -117,7 +121,7 @@ void add_nodes(HtmlPage& page, const Json& result, const Result* detail) {
            : json_at(*node, "/outlier") == true   ? "outlier"
                                                   : "";
   };
-  std::ranges::stable_partition(nodes, [&](const Json* node) { return !note(node).empty(); });
+  std::stable_partition(nodes.begin(), nodes.end(), [&](const Json* node) { return !note(node).empty(); });
   std::vector<HtmlPage::Row> rows;
   for (const Json* node : nodes) {
     rows.push_back({json_string(*node, "/name"), count_cell(items_at(*node, "/ranks").size()),

@@ -1,4 +1,6 @@
+#include <fmt/format.h>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include "core/otf2_errors.hpp"
 #include "core/text.hpp"
@@ -53,11 +55,12 @@ class Otf2Writer {
     const char* name;
     const char* description;
   };
-  static constexpr std::array<Member, 5> kMembers{{{" energy", "Corrected energy so far"},
-                                                   {" power", "truewatt: corrected power"},
-                                                   {" raw power", "truewatt: the readings as they were"},
-                                                   {" power low", "truewatt: lower end of the 95% interval"},
-                                                   {" power high", "truewatt: upper end of the 95% interval"}}};
+  static constexpr std::array<Member, 5> kMembers{
+      {{" energy", "Corrected energy so far; the total is good to a fraction of "},
+       {" power", "truewatt: corrected power"},
+       {" raw power", "truewatt: the readings as they were"},
+       {" power low", "truewatt: lower end of the 95% interval"},
+       {" power high", "truewatt: upper end of the 95% interval"}}};
 
   template <typename Fill>
   void add_location(Location location, Fill fill) {
@@ -86,6 +89,8 @@ class Otf2Writer {
     // All nodes share the metric of their "gpu0".
     const std::string id = device.device.id.substr(result_.cluster ? result_.cluster->nodes[node].name.size() + 1 : 0);
     const int metric = metrics_.intern(id);
+    const Energy whole = device.usage.energy.value_or(Energy{});
+    doubts_[metric] = std::max(doubts_[metric], whole.best_j() > 0 ? whole.reach_j() / whole.best_j() : 0);
     add_location({id, static_cast<std::uint32_t>(node), OTF2_LOCATION_TYPE_METRIC}, [&](OTF2_EvtWriter* events) {
       std::array<OTF2_Type, kMembers.size()> types{};
       types.fill(OTF2_TYPE_DOUBLE);
@@ -142,7 +147,8 @@ class Otf2Writer {
       for (std::size_t i = 0; i < members.size(); ++i) {
         members[i] = static_cast<OTF2_MetricMemberRef>(metric * members.size() + i);
         errors_.check(OTF2_GlobalDefWriter_WriteMetricMember(
-            global_, members[i], text(metrics_[metric] + kMembers[i].name), text(kMembers[i].description),
+            global_, members[i], text(metrics_[metric] + kMembers[i].name),
+            text(kMembers[i].description + (i == 0 ? fmt::format("{:.3g}", doubts_[metric]) : "")),
             OTF2_METRIC_TYPE_USER, i == 0 ? OTF2_METRIC_ACCUMULATED_START : OTF2_METRIC_ABSOLUTE_NEXT, OTF2_TYPE_DOUBLE,
             OTF2_BASE_DECIMAL, 0, text(i == 0 ? "J" : "W")));
       }
@@ -157,6 +163,7 @@ class Otf2Writer {
   OTF2_GlobalDefWriter* global_ = nullptr;
   std::vector<Location> locations_;
   NameTable metrics_;
+  std::map<int, double> doubts_;
   NameTable strings_;
   std::uint64_t last_tick_ = 0;
 };

@@ -218,6 +218,7 @@ class ResultWriter {
   void occurrence(const Occurrence& item) {
     json_.text("name", result_.regions[item.region].name);
     if (item.device >= 0) json_.text("device", result_.devices[item.device].device.id);
+    if (!item.node.empty()) json_.text("node", item.node);
     json_.number("start_s", item.time.start);
     stretch(item.time.length(), item.measured() ? std::optional(item.energy) : std::nullopt);
   }

@@ -212,13 +212,15 @@ std::string occurrences(const Result& result, const Style& style) {
   const EnergyFormat format(
       std::ranges::max(result.occurrences, {}, [](auto& o) { return o.energy.joules; }).energy.high_j());
   Table table({"occurrence", "start", "time", "energy", "plain sum", "mean", ""}, 1);
-  std::map<int, std::size_t> seen;
+  std::map<std::pair<int, std::string>, std::size_t> seen;
   for (const Occurrence& item : result.occurrences) {
-    table.add({fmt::format("{} #{}", shortened(result.regions[item.region].name, 40), ++seen[item.region]),
-               result.axis.format(item.time.start), format_duration(item.time.length()),
-               item.measured() ? format.with_interval(item.energy) : "n/a", plain_beside(item.energy, format),
-               item.time.length() > 0 ? format_watts(item.energy.best_j() / item.time.length()) : "",
-               item.energy.resolved() ? "" : "unresolved"});
+    table.add(
+        {fmt::format("{} #{}{}", shortened(result.regions[item.region].name, 40), ++seen[{item.region, item.node}],
+                     item.node.empty() ? "" : " on " + shortened(item.node, 40)),
+         result.axis.format(item.time.start), format_duration(item.time.length()),
+         item.measured() ? format.with_interval(item.energy) : "n/a", plain_beside(item.energy, format),
+         item.time.length() > 0 ? format_watts(item.energy.best_j() / item.time.length()) : "",
+         item.energy.resolved() ? "" : "unresolved"});
   }
   return "\n" + table.render(style);
 }

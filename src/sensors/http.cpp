@@ -43,14 +43,12 @@ HttpOutcome HttpClient::send(const HttpRequest& /*request*/,
 
 namespace {
 
-#define TRUEWATT_CURL_FUNCTIONS(X)                                                                               \
-  X(global_init)                                                                                                 \
-  X(easy_init)                                                                                                   \
-  X(easy_cleanup)                                                                                                \
-  X(easy_setopt)                                                                                                 \
-  X(easy_perform)                                                                                                \
-  X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) \
-      X(free)
+// clang-format off
+#define TRUEWATT_CURL_FUNCTIONS(X) \
+  X(global_init) X(easy_init) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) \
+  X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set) X(url_get) \
+  X(url_cleanup) X(free)
+// clang-format on
 
 /// Opened on first use: linking it would load some thirty libraries into every run.
 struct Curl {

@@ -43,6 +43,13 @@ def test_missing_damaged_and_cut_off_nodes_are_named():
     assert all(part in text for part in ("[INCOMPLETE]", "n1, n2; ranks 1-2", "cut off", "n2.rank2.twr"))
 
 
+def test_one_job_cannot_stand_in_for_the_missing_rank_of_another():
+    simulate_job("job", 2, 2)
+    change("job/n1.rank1.twr", "UPDATE facts SET value = 'other' WHERE key = 'job'")
+    result = result_of("analyze", "job")
+    assert (result["complete"], result["missing_ranks"], "not_alike" in codes(result)) == (False, [0, 1], True)
+
+
 def test_another_nodes_clock_changes_no_energy():
     simulate_job("job", 2, 5)
     before = result_of("analyze", "job")

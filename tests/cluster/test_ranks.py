@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evidence.program import PROGRAM, result_of
-from harness import WORK, assert_refused, by_id, codes, query, truewatt
+from harness import WORK, assert_refused, by_id, codes, query, truewatt, wait_until
 from jobs import finish, first_start_to_last_exit, open_mpi, start_rank
 
 STALE_SLURM = {"SLURM_PROCID": 0, "SLURM_LOCALID": 0, "SLURM_STEP_NUM_TASKS": 1}
@@ -74,6 +74,35 @@ def test_a_failed_rank_does_not_wait_for_the_others(standin):
     other.terminate()
     other.communicate(), failed.communicate()
     assert [rank["exit_status"] for rank in result_of("analyze", "job")["nodes"][0]["ranks"]] == [1, 143]
+
+
+def test_what_runs_after_its_sampler_has_failed_is_unresolved(standin):
+    first = start_rank({"PMI_RANK": 0}, "sh", "-c", "touch first; until [ -e second ]; do sleep 0.05; done; false")
+    wait_until(Path("first").exists)
+    late = f"touch second; until [ -e go ]; do sleep 0.05; done; {marked('late', 'sleep', 1)[2]}"
+    second = start_rank({"PMI_RANK": 1}, "sh", "-c", late)
+    first.communicate()
+    Path("go").touch()
+    finish([second])
+    result = result_of("analyze", "job")
+    (region,) = result["regions"]
+    assert (result["complete"], result["total"]["marginal"], region["resolved"]) == (False, None, False)
+    assert region["low_j"] < 72 < 72 * region["duration_s"] < region["high_j"]
+
+
+def test_the_attempts_of_a_restarted_job_add_up(standin):
+    for attempt in range(2):
+        variables = {"RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": 1, "TORCHELASTIC_RESTART_COUNT": attempt}
+        finish([start_rank(variables, WORK, 0, 500, 1.5)])
+    total = result_of("analyze", "job")["total"]
+    assert total["energy_j"] == pytest.approx(standin.energy_between(*first_start_to_last_exit()), rel=0.03)
+
+
+def test_a_killed_run_has_a_plain_sum_to_its_end(standin):
+    rank = start_rank({}, "sh", "-c", "sleep 1.7; kill -KILL $PPID")
+    rank.communicate()
+    total = result_of("analyze", "job")["total"]
+    assert total["raw_j"] == pytest.approx(total["energy_j"], rel=0.1)
 
 
 def test_each_rank_caps_the_gpus_that_it_samples(standin):

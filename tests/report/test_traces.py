@@ -1,6 +1,7 @@
 """Exports, read back by the tools that they are for, and Score-P's traces."""
 
 import csv
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -29,12 +30,12 @@ def read_perfetto(file):
             names[track.uuid] = f"{names[track.parent_uuid]}/{track.name}"
         else:
             tracks.setdefault(names[event.track_uuid], []).append((packet.timestamp * 1e-9, event))
-    assert all(a[0] <= b[0] for events in tracks.values() for a, b in zip(events, events[1:]))
+    assert all(a[0] <= b[0] for events in tracks.values() for a, b in pairwise(events))
     return tracks
 
 
 def joules_under(events):
-    return sum(event.double_counter_value * (end - start) for (start, event), (end, _) in zip(events, events[1:]))
+    return sum(event.double_counter_value * (end - start) for (start, event), (end, _) in pairwise(events))
 
 
 def test_a_perfetto_trace_fits_perfettos_schema():
@@ -72,6 +73,9 @@ def test_a_job_exports_each_node():
     back = result_of("analyze", "archive")
     assert (back["simulated"], len(back["devices"])) == (True, 12)
     assert by_id(back["regions"])["compute"]["energy_j"] == pytest.approx(compute, rel=0.01)
+    first = result_of("analyze", "job")
+    assert back["regions"][1]["duration_s"] == pytest.approx(first["regions"][1]["duration_s"], rel=1e-3)
+    assert back["total"]["high_j"] >= first["total"]["high_j"]
     rows = list(csv.DictReader(export(["job"], "regions-csv", "table.csv").open()))
     assert [row["node"] for row in rows if row["name"] == "compute"] == ["(all)", "n0", "n1", "n2"]
 
