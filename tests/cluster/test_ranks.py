@@ -80,14 +80,15 @@ def test_what_runs_after_its_sampler_has_failed_is_unresolved(standin):
     first = start_rank({"PMI_RANK": 0}, "sh", "-c", "touch first; until [ -e second ]; do sleep 0.05; done; false")
     wait_until(Path("first").exists)
     late = f"touch second; until [ -e go ]; do sleep 0.05; done; {marked('late', 'sleep', 1)[2]}"
-    second = start_rank({"PMI_RANK": 1}, "sh", "-c", late)
+    second = start_rank({"PMI_RANK": 1}, *marked("whole", late))
     first.communicate()
     Path("go").touch()
     finish([second])
     result = result_of("analyze", "job")
-    (region,) = result["regions"]
-    assert (result["complete"], result["total"]["marginal"], region["resolved"]) == (False, None, False)
-    assert region["low_j"] < 72 < 72 * region["duration_s"] < region["high_j"]
+    late, whole = result["regions"]
+    assert (result["complete"], result["total"]["marginal"], whole["resolved"]) == (False, None, False)
+    assert (late["energy_j"], late["duration_s"] > 1) == (None, True)
+    assert whole["low_j"] < 72 * whole["duration_s"] < whole["high_j"]
 
 
 def test_the_attempts_of_a_restarted_job_add_up(standin):
