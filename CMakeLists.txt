@@ -7,6 +7,7 @@ option(TRUEWATT_PYTHON "Build the Python package in place; pip does so by itself
 option(TRUEWATT_WERROR "Treat compiler warnings as errors" OFF)
 option(TRUEWATT_PORTABLE "Link everything but the C library statically" OFF)
 set(TRUEWATT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(TRUEWATT_SANITIZE_LAYERS "" CACHE STRING "Folders under src/ to build with address,undefined, while the rest is as usual")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
