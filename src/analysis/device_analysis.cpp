@@ -202,6 +202,8 @@ class DeviceAnalysis {
       if (const auto share = parse_number(fact(q_.device.facts, kStatedDoubt)))
         distrust(*study->estimate, std::clamp(*share, 0.0, 10.0));
       Energy total = allow_for_short_window(*study, estimate);
+      const double age_reach_s = parse_number(fact(q_.device.facts, kAgeReach)).value_or(0);
+      total.noise_j = std::hypot(total.noise_j, 2 * age_reach_s * estimate.peak_w);  // at both ends
       total.below_j += unseen_start_up_j(*study, estimate);
       total.below_j += total.best_j() * study->track->stretched_s / study->track->series->span().length();
       set_usage(*study, total, estimate.peak_w);

@@ -44,6 +44,8 @@ constexpr const char* kIncludesCpu = "includes_cpu";
 constexpr const char* kMayBeOff = "may_be_off";
 /// A device's fact that its readings are estimates themselves, good to this fraction.
 constexpr const char* kStatedDoubt = "stated_doubt";
+/// A device's fact that the time of each reading is known only to within this many seconds.
+constexpr const char* kAgeReach = "age_reach_s";
 /// Why a total leaves out what is not a GPU.
 constexpr const char* kSharedWithOtherJobs = "is shared, as the job holds only part of the node";
 

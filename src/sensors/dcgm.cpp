@@ -51,6 +51,7 @@ class DcgmExporter final : public FileSource {
   void add_gpu(const std::string& id, const std::string& uuid, const ExportedGpu& gpu) {
     devices.push_back(
         {id, DeviceKind::kGpu, fact(gpu.labels, "modelName"), "", "", {{"uuid", uuid}, {"driver", "dcgm-exporter"}}});
+    devices.back().facts[kAgeReach] = std::to_string(shortest_wait_s / 2);
     const Preset* preset = nvidia_preset(devices.back().name, "", "");
     for (const DcgmField& field : kDcgmFields) {
       if (!gpu.values.contains(field.quantity)) continue;

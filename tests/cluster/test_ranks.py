@@ -53,7 +53,8 @@ def test_ranks_that_each_see_one_gpu_as_gpu0(standin):
     for rank, watts in enumerate([300, 600]):
         (part,) = by_id(result["regions"])[f"part{rank}"]["devices"]
         assert [part["device"]] == result["nodes"][0]["ranks"][rank]["gpus"]
-        assert part["energy_j"] == pytest.approx(1.5 * watts, rel=0.06)
+        idle_s = by_id(result["regions"])[f"part{rank}"]["duration_s"] - 1.5
+        assert part["energy_j"] == pytest.approx(1.5 * watts + 72 * idle_s, rel=0.06)
 
 
 @pytest.mark.parametrize(("gpus", "counted"), [(2, ["gpu0", "gpu1", "cpu0"]), (3, ["gpu0", "gpu1"])])
