@@ -41,7 +41,7 @@ class ClockExchange {
     if (!call_mpi("PMPI_Comm_split", mpi_.world, is_first ? 0 : 1, rank, &nodes_)) return {};
     call_mpi("PMPI_Comm_size", nodes_, &ranks);
     for (int node = 1; rank == 0 && node < ranks; ++node) answer(node);
-    const ClockOffset found = rank == 0 ? ClockOffset{true} : is_first ? ask() : ClockOffset{};
+    const ClockOffset found = rank == 0 ? ClockOffset{true} : is_first ? ask(ranks) : ClockOffset{};
     sleep_until_all_are_done();
     call_mpi("PMPI_Comm_free", &nodes_);
     return found;
@@ -67,14 +67,16 @@ class ClockExchange {
     for (std::int64_t wants_more = 0; receive(wants_more, node) && wants_more != 0;) send(wall_ns(), node);
   }
 
-  ClockOffset ask() {
+  ClockOffset ask(int nodes) {
     constexpr int kFewestRounds = 10;
     constexpr double kGoodErrorS = 1e-4;
-    constexpr std::int64_t kLongestNs = 250'000'000;
+    // On busy cores a quick answer is rare. The nodes take turns, so they share a few seconds to wait for one.
+    const std::int64_t longest_ns = 4'000'000'000 / nodes;
     ClockOffset best;
     std::int64_t turn_began = 0;
-    for (int round = 0; round < kFewestRounds || (best.error_s > kGoodErrorS && wall_ns() - turn_began < kLongestNs);
+    for (int round = 0; round < kFewestRounds || (best.error_s > kGoodErrorS && wall_ns() - turn_began < longest_ns);
          ++round) {
+      if (round >= kFewestRounds) usleep(200);
       const std::int64_t before = wall_ns();
       std::int64_t theirs = 0;
       if (!send(1, 0) || !receive(theirs, 0)) break;
