@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 #include <set>
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "logs/formats.hpp"
 
@@ -58,6 +59,9 @@ class Turbostat {
       };
       if (words.size() == 2 && words[1] == "sec") {
         elapsed_s_ = parse_number(words[0]);
+        if (!(elapsed_s_ > 0.0))
+          throw Error(builder_.lines.place() + ": " + quote(words[0]) + " sec is no length of time",
+                      "check that the file is as turbostat wrote it");
       } else if (std::ranges::any_of(words, is_heading)) {
         header_ = std::move(words);
         row_in_table_ = 0;

@@ -149,3 +149,8 @@ def test_region_names_stay_text():
         csv.writer(file).writerows([("name", "start", "end"), (name, 1, 2)])
     assert name in by_id(result_of("analyze", write(PLAIN), "--regions", "regions.csv")["regions"])
     assert "\x1b" not in truewatt("analyze", "log.csv", "--regions", "regions.csv").stdout
+
+
+def test_turbostat_with_a_negative_length_of_time_is_refused():
+    Path("log.txt").write_text("-0.5 sec\nCPU\tPkg_J\tCor_J\n-\t1500.00\t900.00\n")
+    assert_refused(truewatt("analyze", "log.txt"), 1, "line 1", "no length of time")
