@@ -128,7 +128,7 @@ double learn_wander(Problem& problem, double first_step) {
 Wander prepare_fit(Problem& problem, const std::optional<Wander>& earlier) {
   problem.wander = earlier.value_or(Wander{});
   const std::vector<double> watts = problem.fit().watts;
-  problem.weigh_timing(watts);
+  problem.weigh_timing(watts, Problem::Slope::kShared);
   Problem sample = problem.sample(liveliest_stretch(problem), watts);
   const double surprise = learn_wander(sample, earlier ? 0.4 : 1.5);
   Wander upper = upper_wander(sample, surprise);

@@ -14,6 +14,26 @@ std::size_t draws_for(const Problem& problem) {
   return std::clamp<std::size_t>(300000 / steps / 8 * 8, 32, 160);
 }
 
+/// Unrest lowers the weight of a burst's readings in their level, and the level fills the time that no reading saw.
+/// So it shapes the fit only where readings weigh all moments alike. Elsewhere it widens the interval alone.
+Conditions conditions_for_fit(const Problem& problem) {
+  constexpr double kNegligibleShare = 0.005;  // of a burst, which is then the most that can be lost
+  Conditions conditions = problem.conditions;
+  // The share of white power that readings through a lag leave open is 1 - tanh(x) / x.
+  const double x = conditions.spacing_s / (2 * problem.model.lag_s);
+  const double unseen = (1 - problem.model.window_s / conditions.spacing_s) * (1 - std::tanh(x) / x);
+  if (!conditions.counter && unseen > kNegligibleShare) conditions.unrest.clear();
+  return conditions;
+}
+
+Conditions conditions_for_draws(const Problem& problem) {
+  Conditions conditions = problem.conditions;
+  const std::vector<double> at_most = problem.timing_variances(Problem::Slope::kSteeper);
+  for (std::size_t k = 0; k < at_most.size(); ++k)
+    conditions.timing_var[k] = std::max(conditions.timing_var[k], at_most[k]);
+  return conditions;
+}
+
 /// Turns whitened readings into levels and adds the wander that explains the rest.
 Lanes fit_lanes(const Smoother& smoother, const LevelFit& fit, Lanes& readings, Shocks& shocks) {
   smoother.whiten(readings);
@@ -90,8 +110,8 @@ void draw_noise(const Problem& problem, const Variances& drawn, RandomSigns& sig
 Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief, bool few_draws) {
   constexpr std::size_t kFewDraws = 16;
   Posterior out;
-  work_out_variances(problem.grid, problem.wander, problem.conditions, out.fitted);
-  work_out_variances(problem.grid, upper, problem.conditions, out.drawn);
+  work_out_variances(problem.grid, problem.wander, conditions_for_fit(problem), out.fitted);
+  work_out_variances(problem.grid, upper, conditions_for_draws(problem), out.drawn);
   const Smoother smoother(problem.grid, out.fitted);
   const LevelFit fit(smoother, problem.levels, problem.data, problem.level_sd_w());
 

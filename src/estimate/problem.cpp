@@ -37,18 +37,6 @@ std::vector<double> slopes(const std::vector<Reading>& readings) {
   return rates;
 }
 
-std::vector<double> plain_timing_variances(const Problem& problem) {
-  const auto& all = problem.readings.all;
-  const std::vector<double> rates = slopes(all);
-  std::vector<double> variances(all.size());
-  for (std::size_t k = 0; k < all.size(); ++k) {
-    const double steepest = std::max(std::abs(rates[k]), std::abs(rates[std::min(k + 1, all.size() - 1)]));
-    const double limit = problem.readings.counter ? 2 * problem.conditions.scale_w : kForever;
-    variances[k] = square(std::min(steepest / problem.model.gain, limit) * all[k].time_sd);
-  }
-  return variances;
-}
-
 void calibrate_power(Problem& problem) {
   for (const Reading& reading : problem.readings.all) {
     problem.data.push_back((reading.value - problem.model.offset_w) / problem.model.gain);
@@ -86,7 +74,7 @@ Problem::Problem(const Timeline& its_timeline, Readings its_readings, const Sens
   conditions.spacing_s = readings.spacing_s;
   conditions.counter = readings.counter;
   conditions.rounding_var = square(kUniformSd * readings.resolution / model.gain);
-  conditions.timing_var = plain_timing_variances(*this);
+  conditions.timing_var = timing_variances(Slope::kSteeper);
   const Interval seen = readings.span();
   set_levels(choose_levels(*timeline, {std::min(cover.start, seen.start - model.delay_s - model.window_s),
                                        std::max(cover.end, seen.end - model.delay_s)}));
@@ -129,9 +117,23 @@ std::vector<double> Problem::readings_of(const PowerCurve& curve, const SensorMo
   return values;
 }
 
-void Problem::weigh_timing(const std::vector<double>& watts) {
-  if (readings.counter || timeline->segments.size() == 1) return;
-  conditions.timing_var = plain_timing_variances(*this);
+std::vector<double> Problem::timing_variances(Slope which) const {
+  const auto& all = readings.all;
+  const std::vector<double> rates = slopes(all);
+  std::vector<double> variances(all.size());
+  for (std::size_t k = 0; k < all.size(); ++k) {
+    const auto [lower, upper] = std::minmax(rates[k], rates[std::min(k + 1, all.size() - 1)]);
+    const double slope = which == Slope::kShared ? std::abs(std::clamp(0.0, lower, upper)) : std::max(-lower, upper);
+    const double limit = readings.counter ? 2 * conditions.scale_w : kForever;
+    variances[k] = square(std::min(slope / model.gain, limit) * all[k].time_sd);
+  }
+  return variances;
+}
+
+void Problem::weigh_timing(const std::vector<double>& watts, Slope which) {
+  if (readings.counter) return;
+  conditions.timing_var = timing_variances(which);
+  if (timeline->segments.size() == 1) return;
   const PowerCurve curve = curve_of(watts);
   SensorView early(curve, timing_only(model));
   SensorView late(curve, timing_only(model));

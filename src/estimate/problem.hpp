@@ -32,8 +32,13 @@ struct Problem {
   [[nodiscard]] PowerCurve curve_of(const std::vector<double>& watts) const;
   /// What the readings would be for this curve, under a model that differs in timing only.
   [[nodiscard]] std::vector<double> readings_of(const PowerCurve& curve, const SensorModel& timing) const;
-  /// Allows for each reading's uncertain time, by how steeply these levels make it change there.
-  void weigh_timing(const std::vector<double>& watts);
+  /// Of the slopes on a reading's two sides. The steeper lets a lone peak pass for an error of timing, which suits
+  /// intervals and the search for a model. A fit of energy must keep peaks, and takes what both sides share (minmod).
+  enum class Slope { kSteeper, kShared };
+  /// What each reading's uncertain time adds to its variance.
+  [[nodiscard]] std::vector<double> timing_variances(Slope which) const;
+  /// Sets those variances, and raises them where these levels make the readings change more steeply.
+  void weigh_timing(const std::vector<double>& watts, Slope which);
   /// The readings less what these levels explain.
   [[nodiscard]] std::vector<double> residuals(const std::vector<double>& watts) const;
   /// A part of this problem, cheap to fit again and again, that keeps the pattern of these levels if there are many.

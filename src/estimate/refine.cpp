@@ -121,7 +121,7 @@ class Search {
     whole_.set_model(model_at(at_));
     whole_.wander = problem_.wander;
     const std::vector<double> watts = whole_.fit().watts;
-    whole_.weigh_timing(watts);
+    whole_.weigh_timing(watts, Problem::Slope::kSteeper);
     problem_ = whole_.sample(kAllTime, watts);
   }
 
