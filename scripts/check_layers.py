@@ -8,11 +8,12 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 MAY_USE = {
     "core": [],
-    "sensors": ["core"],
-    "store": ["core"],
+    "platform": ["core"],
+    "sensors": ["platform"],
+    "store": ["platform"],
     "logs": ["core"],
     "estimate": ["core"],
-    "report": ["core"],
+    "report": ["platform"],
     "marks": [],
     "hooks": ["marks"],
     "record": ["sensors", "marks", "store"],

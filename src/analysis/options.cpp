@@ -59,11 +59,12 @@ AnalysisOptions with_choices(AnalysisOptions options, const Facts& recorded) {
 }
 
 void bind_sensor_model(Options& options, std::string& spec) {
-  options.text("--sensor-model", "X", "A preset, a profile file, or terms such as period=100ms,window=25ms", spec);
+  options.reads(
+      options.text("--sensor-model", "X", "A preset, a profile file, or terms such as period=100ms,window=25ms", spec));
 }
 
 void bind_log(Options& options, InputOptions& input) {
-  options.text("--regions", "CSV", "A file of name,start,end and optionally device", input.regions_file);
+  options.reads(options.text("--regions", "CSV", "A file of name,start,end and optionally device", input.regions_file));
   options.text("--column", "NAME", "The power column to use; by default the best", input.log.column);
   options.list("--columns", "A,B,...", "Column names for a file that has no header", input.log.columns);
   options.duration("--interval", "Time between rows for a file that has no times, such as 1s",

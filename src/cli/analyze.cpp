@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
+#include "cli/console.hpp"
 #include "cli/outcome.hpp"
-#include "cli/output.hpp"
 
 namespace truewatt {
 namespace {
@@ -8,18 +8,19 @@ namespace {
 class Analyze final : public Command {
  public:
   Analyze() : Command("analyze", "The same result from a recording or another tool's log") {
-    options.texts("FILE", "", "Recordings or logs of one measurement, or a job's folder; - is standard input", files_)
+    options
+        .reads(options.texts("FILE", "",
+                             "Recordings or logs of one measurement, or a job's folder; - is standard input", files_))
         .required = true;
     bind_analysis(options, input_, analysis_);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
+    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, files_);
-    check_output(json_, {input_.regions_file, input_.sensor_model});
+    check_outputs();
     const Outcome outcome = Outcome::of(files_, input_, analysis_);
-    if (json_ != "-") print(stdout, outcome.text(style_for(stdout)));
-    write_output(json_, [&](std::ostream& out) { outcome.write_json(out); });
+    deliver({{json_, [&](std::ostream& out) { outcome.write_json(out); }}}, outcome.text(style_for(stdout)));
     return 0;
   }
 
@@ -27,7 +28,7 @@ class Analyze final : public Command {
   Words files_;
   InputOptions input_;
   AnalysisOptions analysis_;
-  std::string json_;
+  OutputFile* json_;
 };
 
 }  // namespace

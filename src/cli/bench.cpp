@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "report/bench_report.hpp"
 
 namespace truewatt {
@@ -16,14 +16,14 @@ class BenchCommand final : public Command {
                 Tail::kAnywhere) {
     bind_bench(options, bench_);
     bind_wishes(options, bench_.live.wishes);
-    bind_json(json_);
-    options.text("--markdown", "FILE", "Write the figures and the audit as Markdown", markdown_);
+    json_ = &bind_json({OutputKind::kBench});
+    markdown_ =
+        &bind_output("--markdown", "FILE", "Write the figures and the audit as Markdown", {OutputKind::kMarkdown});
   }
 
   int act(const Words& words) override {
     const auto commands = commands_of(words, bench_);
-    check_output(json_, {bench_.live.record.output, bench_.server.prompts_file, markdown_});
-    check_output(markdown_, {bench_.live.record.output, bench_.server.prompts_file});
+    check_outputs(bench_.live.record.output, bench_.live.record.force);
     Bench bench(bench_, words, print_progress);
     const BenchResult result = bench.conduct([&] {
       std::vector<int> subjects;
@@ -34,9 +34,9 @@ class BenchCommand final : public Command {
       bench.warm_up(subjects);
       bench.run_trials(subjects);
     });
-    if (json_ != "-" && markdown_ != "-") print(stdout, "\n" + render_bench(result, style_for(stdout)));
-    write_output(json_, [&](std::ostream& out) { write_bench_json(result, out); });
-    write_output(markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); });
+    deliver({{json_, [&](std::ostream& out) { write_bench_json(result, out); }},
+             {markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); }}},
+            "\n" + render_bench(result, style_for(stdout)));
     const bool has_figures =
         std::ranges::all_of(result.benchmarks, [](auto& one) { return one.per_iteration.has_value(); });
     return has_figures && !result.stopped ? 0 : kFailure;
@@ -44,8 +44,8 @@ class BenchCommand final : public Command {
 
  private:
   BenchOptions bench_;
-  std::string json_;
-  std::string markdown_;
+  OutputFile* json_;
+  OutputFile* markdown_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "analysis/characterization.hpp"
 #include "analysis/input.hpp"
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "core/text.hpp"
 #include "experiment/live_characterization.hpp"
 #include "experiment/setup.hpp"
@@ -27,7 +27,6 @@ struct CharacterizeArguments {
   LoadChoice load;
   double duration_s = 55;
   bool no_save = false;
-  std::string json;
 };
 
 Characterization from_log(const CharacterizeArguments& arguments) {
@@ -55,7 +54,9 @@ Characterization from_sensor(const CharacterizeArguments& arguments) {
 }
 
 /// Later runs use a saved profile unasked, so a rough one is not saved: it would replace a better preset.
-void save_for_later_runs(const Characterization& result) {
+/// Returns what to tell the user.
+std::string save_for_later_runs(const Characterization& result) {
+  std::string told;
   for (const Device& device : result.devices) {
     Characterization own{result.subject, result.simulated, {device}};
     std::ranges::copy_if(result.channels, std::back_inserter(own.channels),
@@ -64,20 +65,14 @@ void save_for_later_runs(const Characterization& result) {
     if (own.channels.empty() || path.empty()) continue;
     std::ostringstream json;
     write_profile_json(own, json);
-    save_profile(path, json.str());
-    print(stderr, fmt::format("\nLater runs on {} will use this profile: {}\n", printable(device.id), printable(path)));
+    try {
+      save_profile(path, json.str());
+      told += fmt::format("\nLater runs on {} will use this profile: {}\n", printable(device.id), printable(path));
+    } catch (const Error& error) {
+      told += fmt::format("\ntruewatt: {}; {}\n", error.what(), error.remedy());
+    }
   }
-}
-
-int characterize_as_told(const CharacterizeArguments& arguments) {
-  check_output(arguments.json,
-               {arguments.log, arguments.input.regions_file, arguments.reference, arguments.record.output});
-  const Characterization result = arguments.log.empty() ? from_sensor(arguments) : from_log(arguments);
-  if (arguments.json != "-") print(stdout, render_characterization(result, style_for(stdout)));
-  write_output(arguments.json, [&](std::ostream& out) { write_profile_json(result, out); });
-  // A command's start-up would pass for the sensor's delay.
-  if (!arguments.no_save && arguments.load.command.empty()) save_for_later_runs(result);
-  return 0;
+  return told;
 }
 
 class Characterize final : public Command {
@@ -86,10 +81,10 @@ class Characterize final : public Command {
       : Command("characterize", "Fit a sensor's model: live, under -- CMD as the load, or from a log",
                 Tail::kAfterDashes) {
     CharacterizeArguments& a = arguments_;
-    options.text("LOG", "", "A log or recording to fit, in place of a live sensor", a.log);
+    options.reads(options.text("LOG", "", "A log or recording to fit, in place of a live sensor", a.log));
     bind_log(options, a.input);
-    options.text("--reference", "METER.csv", "An external meter's log of the same run, for gain and offset",
-                 a.reference);
+    options.reads(options.text("--reference", "METER.csv",
+                               "An external meter's log of the same run, for gain and offset", a.reference));
     const std::size_t for_logs = options.all.size();
     bind_recording(options, a.record);
     bind_sensors(options, a.sensors);
@@ -97,18 +92,27 @@ class Characterize final : public Command {
     options.duration("--duration", "About how long to drive the load; by default 55s", a.duration_s);
     for (std::size_t i = 1; i < options.all.size(); ++i)
       (i < for_logs ? options.all[i].needs : options.all[i].excludes) = "LOG";
+    std::ranges::find(options.all, "--force", &Option::name)->excludes.clear();
     options.text("--trust", "CHANNEL", "Correct the device's other channels to agree with this one", a.trust);
     options.flag("--no-save", "Do not keep the profile for later runs", a.no_save);
-    bind_json(a.json);
+    json_ = &bind_json({OutputKind::kProfile});
   }
 
   int act(const Words& command) override {
     arguments_.load.command = command;
-    return characterize_as_told(arguments_);
+    check_outputs(arguments_.record.output, arguments_.record.force);
+    const Characterization result = arguments_.log.empty() ? from_sensor(arguments_) : from_log(arguments_);
+    // A command's start-up would pass for the sensor's delay.
+    const std::string saved = arguments_.no_save || !command.empty() ? "" : save_for_later_runs(result);
+    deliver({{json_, [&](std::ostream& out) { write_profile_json(result, out); }}},
+            render_characterization(result, style_for(stdout)));
+    print(stderr, saved);
+    return 0;
   }
 
  private:
   CharacterizeArguments arguments_;
+  OutputFile* json_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "analysis/analyze.hpp"
 #include "analysis/bench.hpp"
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "core/text.hpp"
 #include "logs/line_reader.hpp"
 #include "report/bench_report.hpp"
@@ -34,22 +34,24 @@ std::string result_in(const std::string& path) {
 class Compare final : public Command {
  public:
   Compare() : Command("compare", "Did energy really change from A to B?") {
-    options.text("A", "", "The result to compare with: JSON of bench, run or analyze, or a recording", a_).required =
-        true;
-    options.text("B", "", "The new result", b_).required = true;
+    options
+        .reads(options.text("A", "", "The result to compare with: JSON of bench, run or analyze, or a recording", a_))
+        .required = true;
+    options.reads(options.text("B", "", "The new result", b_)).required = true;
     options.flag("--marginal", "Compare the energy above idle", marginal_);
     options.number(
         "--fail-above", "P", "Exit with 1 if B uses more, by over this much, such as 5%", 0, 1e4,
         [&](double percent) { limit_ = percent; }, "%");
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kComparison});
+    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, {a_, b_});
+    check_outputs();
     const Entry a = entry_from_json(printable(a_), result_in(a_), marginal_);
     const Comparison comparison = compare(a, entry_from_json(printable(b_), result_in(b_), marginal_));
-    if (json_ != "-") print(stdout, render_comparison(comparison, style_for(stdout)));
-    write_output(json_, [&](std::ostream& out) { write_comparison_json(comparison, out); });
+    deliver({{json_, [&](std::ostream& out) { write_comparison_json(comparison, out); }}},
+            render_comparison(comparison, style_for(stdout)));
     if (!limit_ || comparison.ratio <= 1 + *limit_ / 100) return 0;
     const bool is_sure = comparison.verdict == Change::kMore;
     print_progress(
@@ -64,7 +66,7 @@ class Compare final : public Command {
   std::string b_;
   bool marginal_ = false;
   std::optional<double> limit_;
-  std::string json_;
+  OutputFile* json_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <thread>
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "core/text.hpp"
 #include "experiment/steering.hpp"
 #include "record/child.hpp"
@@ -42,12 +42,14 @@ class Limit final : public Command {
                 [&](const std::string& text) { budget_w_ = parse_power(text, "--budget"); })
         .excludes = "--power";
     options
-        .text("--plan", "FILE", "Follow the command's regions with the best settings from this JSON of a sweep",
-              plan_file_)
+        .reads(options.text("--plan", "FILE",
+                            "Follow the command's regions with the best settings from this JSON of a sweep",
+                            plan_file_))
         .excludes = "--budget";
     options.flag("--dry-run", "Show what would be changed", dry_run_);
     options.flag("--keep", "Leave the settings in place afterwards; then no command is needed", keep_);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kLimit});
+    bind_force();
   }
 
   int act(const Words& command) override {
@@ -58,7 +60,7 @@ class Limit final : public Command {
     if (command.empty() && !keep_ && !dry_run_)
       throw UsageError("there is no command to hold the settings for",
                        "write it after --, or add --keep to leave them in place");
-    check_output(json_, {plan_file_});
+    check_outputs();
     const PhasePlan plan = plan_file_.empty() ? PhasePlan{} : read_phase_plan(plan_file_, print_progress);
     const MarkMemory marks;
     if (!plan.empty()) marks.offer_to_children(), offer_hooks({});
@@ -118,14 +120,14 @@ class Limit final : public Command {
       text += (phase.empty() ? "outside the phases" : "in " + quote(phase)) + ":\n" +
               describe(knobs.plan(wishes, devices), knobs);
     if (budget_w_) text += fmt::format("the GPUs' caps would share {:g} W\n", *budget_w_);
-    if (json_ != "-")
-      print(stdout, text + (keep_ ? "These would stay.\n" : "All would be put back when the command ends.\n"));
     write_json();
+    if (!json_->is_standard_output())
+      print(stdout, text + (keep_ ? "These would stay.\n" : "All would be put back when the command ends.\n"));
     return 0;
   }
 
   void write_json() const {
-    write_output(json_, [&](std::ostream& out) {
+    json_->write([&](std::ostream& out) {
       JsonWriter json(out);
       json.object("", [&] {
         json.text("schema", "truewatt.limit/1");
@@ -148,22 +150,25 @@ class Limit final : public Command {
   std::string plan_file_;
   bool dry_run_ = false;
   bool keep_ = false;
-  std::string json_;
+  OutputFile* json_;
   std::vector<std::pair<Setting, double>> changes_;
 };
 
 class Restore final : public Command {
  public:
-  Restore() : Command("restore", "Put back the settings that a killed truewatt has left") { bind_json(json_); }
+  Restore() : Command("restore", "Put back the settings that a killed truewatt has left") {
+    json_ = &bind_json({OutputKind::kRestore});
+    bind_force();
+  }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, {});
-    std::FILE* const text = json_ == "-" ? stderr : stdout;
+    check_outputs();
+    std::FILE* const text = json_->is_standard_output() ? stderr : stdout;
     const Restored restored = restore_abandoned([&](const std::string& line) { print(text, line + "\n"); });
     if (restored.in_use > 0)
       print(text, fmt::format("{} device(s) are held by a running truewatt, and are left alone.\n", restored.in_use));
     if (restored.devices + restored.in_use == 0) print(text, "There is nothing to restore.\n");
-    write_output(json_, [&](std::ostream& out) {
+    json_->write([&](std::ostream& out) {
       JsonWriter json(out);
       json.object("", [&] {
         json.text("schema", "truewatt.restore/1");
@@ -175,7 +180,7 @@ class Restore final : public Command {
   }
 
  private:
-  std::string json_;
+  OutputFile* json_;
 };
 
 }  // namespace

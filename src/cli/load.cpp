@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "experiment/load.hpp"
 #include "sensors/kinds.hpp"
 
@@ -19,7 +19,6 @@ struct LoadArguments {
   double lead_s = 0;
   std::size_t count = 1;
   bool irregular = false;
-  std::string regions;
 };
 
 /// truewatt numbers GPUs as NVML does, which CUDA need not. So a GPU is handed on by its UUID.
@@ -36,9 +35,8 @@ std::unique_ptr<Load> choose_load(const LoadChoice& choice) {
   return make_load(choice.kind.value_or(gpu.empty() ? LoadKind::kCpu : LoadKind::kCuda), gpu);
 }
 
-int drive_load(const LoadArguments& arguments) {
+int drive_load(const LoadArguments& arguments, const OutputFile& regions) {
   using Seconds = std::chrono::duration<double>;
-  check_output(arguments.regions, {});
   const std::unique_ptr<Load> load = choose_load(arguments.load);
   std::mt19937 random(1);
   const auto varied = [&](double seconds) {
@@ -54,7 +52,7 @@ int drive_load(const LoadArguments& arguments) {
     std::this_thread::sleep_for(Seconds(varied(arguments.rest_s)));
   }
   std::this_thread::sleep_for(Seconds(arguments.lead_s));
-  write_output(arguments.regions, [&](std::ostream& out) {
+  regions.write([&](std::ostream& out) {
     out << "name,start,end\n";
     for (const Burst& burst : bursts) {
       out << fmt::format("load,{:.6f},{:.6f}\n", wall_at_zero + static_cast<double>(burst.start_ns) * 1e-9,
@@ -74,13 +72,19 @@ class LoadCommand final : public Command {
     options.duration("--lead", "Pause before the first burst and after the last", a.lead_s);
     options.count("--count", "Number of bursts", 1, 10'000'000, a.count);
     options.flag("--irregular", "Vary each burst and pause at random, by up to 80%", a.irregular);
-    options.text("--regions", "CSV", "Write the bursts' times, in seconds since 1970", a.regions);
+    regions_ =
+        &bind_output("--regions", "CSV", "Write the bursts' times, in seconds since 1970", {OutputKind::kLoadTimes});
+    bind_force();
   }
 
-  int act(const Words& /*tail_words*/) override { return drive_load(arguments_); }
+  int act(const Words& /*tail_words*/) override {
+    check_outputs();
+    return drive_load(arguments_, *regions_);
+  }
 
  private:
   LoadArguments arguments_;
+  OutputFile* regions_;
 };
 
 }  // namespace

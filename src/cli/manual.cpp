@@ -4,7 +4,7 @@
 
 #include <map>
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "core/presets.hpp"
 #include "core/text.hpp"
 

@@ -1,6 +1,6 @@
 #include "analysis/rank_nodes.hpp"
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "report/ranking_report.hpp"
 
 namespace truewatt {
@@ -9,19 +9,19 @@ namespace {
 class Nodes final : public Command {
  public:
   Nodes() : Command("nodes", "Rank nodes by energy for like work and by throttling, over many jobs") {
-    options.texts("JOB", "", "Jobs' folders or recordings, or a folder of them", jobs_).required = true;
+    options.reads(options.texts("JOB", "", "Jobs' folders or recordings, or a folder of them", jobs_)).required = true;
     options.flag("--weights", "Print only the node weights, as slurm.conf has them", only_weights_);
     bind_selection(options, analysis_);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kNodes});
+    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, jobs_);
+    check_outputs();
     const NodeRanking ranking = rank_nodes(jobs_, analysis_);
-    if (json_ != "-")
-      print(stdout, only_weights_ ? render_slurm_weights(ranking) : render_ranking(ranking, style_for(stdout)));
+    deliver({{json_, [&](std::ostream& out) { write_ranking_json(ranking, out); }}},
+            only_weights_ ? render_slurm_weights(ranking) : render_ranking(ranking, style_for(stdout)));
     if (only_weights_) print(stderr, render_warnings(ranking.warnings, style_for(stderr)));
-    write_output(json_, [&](std::ostream& out) { write_ranking_json(ranking, out); });
     return 0;
   }
 
@@ -29,7 +29,7 @@ class Nodes final : public Command {
   Words jobs_;
   bool only_weights_ = false;
   AnalysisOptions analysis_;
-  std::string json_;
+  OutputFile* json_;
 };
 
 }  // namespace

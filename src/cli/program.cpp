@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "core/presets.hpp"
 #include "core/text.hpp"
 

@@ -3,8 +3,8 @@
 #include <sstream>
 #include "analysis/job_files.hpp"
 #include "cli/commands.hpp"
+#include "cli/console.hpp"
 #include "cli/outcome.hpp"
-#include "cli/output.hpp"
 #include "core/host_list.hpp"
 #include "core/text.hpp"
 #include "logs/line_reader.hpp"
@@ -30,21 +30,19 @@ std::string own_json_in(const std::string& path) {
 class Report final : public Command {
  public:
   Report() : Command("report", "Write one HTML file with the figures and pictures of any result") {
-    options.texts("FILE", "", "Recordings, logs, a job's folder, a profile, or the JSON of a result", files_).required =
-        true;
-    options.text("-o,--output", "FILE", "Where to write; by default report.html", output_);
+    options
+        .reads(
+            options.texts("FILE", "", "Recordings, logs, a job's folder, a profile, or the JSON of a result", files_))
+        .required = true;
+    output_ = &bind_output("-o,--output", "FILE", "Where to write; by default report.html", {OutputKind::kHtml});
+    output_->path = "report.html";
     bind_analysis(options, input_, analysis_);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep, OutputKind::kProfile});
+    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    if (output_ == "-" && json_ == "-")
-      throw UsageError("both outputs would go to standard output", "name a file with -o");
-    Words in_use = files_;
-    in_use.insert(in_use.end(), {input_.regions_file, input_.sensor_model});
-    check_output(json_, in_use);
-    in_use.push_back(json_);
-    check_output(output_, in_use);
+    check_outputs();
     std::string json = files_.size() == 1 ? own_json_in(files_.front()) : "";
     std::optional<Outcome> outcome;
     if (json.empty()) {
@@ -54,9 +52,8 @@ class Report final : public Command {
     }
     const std::string page =
         render_html(describe_some(files_, 3), json, outcome ? std::get_if<Result>(&outcome->result) : nullptr);
-    write_output(output_, [&](std::ostream& out) { out << page; });
-    write_output(json_, [&](std::ostream& out) { out << json; });
-    if (output_ != "-") print_progress("wrote " + printable(output_));
+    deliver({{output_, [&](std::ostream& out) { out << page; }}, {json_, [&](std::ostream& out) { out << json; }}}, "");
+    if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
     return 0;
   }
 
@@ -74,8 +71,8 @@ class Report final : public Command {
   Words files_;
   InputOptions input_;
   AnalysisOptions analysis_;
-  std::string output_ = "report.html";
-  std::string json_;
+  OutputFile* output_;
+  OutputFile* json_;
 };
 
 }  // namespace

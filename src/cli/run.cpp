@@ -1,6 +1,6 @@
 #include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "control/holder.hpp"
 #include "core/text.hpp"
 #include "experiment/job_rank.hpp"
@@ -27,7 +27,7 @@ class Run final : public Command {
     options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
                  hooks_.mpi_clocks);
     options.flag("--mpi-calls", "The same, and make the MPI calls that wait regions", hooks_.mpi_calls);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kResult});
   }
 
   int act(const Words& command) override {
@@ -35,7 +35,7 @@ class Run final : public Command {
       throw UsageError("there is no command to measure", "write it after --, as in: truewatt run -- python train.py");
     const std::string folder = is_job_folder(live_.record.output) ? live_.record.output : "";
     const bool is_part_of_job = !folder.empty() && launch_.has_fellows();
-    if (is_part_of_job && !json_.empty())
+    if (is_part_of_job && !json_->path.empty())
       throw UsageError("one rank of a job has no result for --json",
                        "afterwards, run: truewatt analyze " + printable(folder) + " --json FILE");
     if (folder.empty() && launch_.has_fellows() && !live_.record.force && is_present(live_.record.output)) {
@@ -43,7 +43,7 @@ class Run final : public Command {
           printable(live_.record.output) + " already exists, and this is one rank of several",
           "for a folder that all ranks share, end its name with a slash; or replace the file with --force");
     }
-    check_output(json_, {live_.record.output});
+    check_outputs(live_.record.output, live_.record.force);
     const MarkMemory marks;
     marks.offer_to_children();
     const std::vector<Warning> hook_warnings = offer_hooks(hooks_);
@@ -117,13 +117,13 @@ class Run final : public Command {
 
   void show_result(const std::string& recording) const {
     const Result result = analyze(open_recording(recording), {});
-    print(stderr, "\n" + render_result(result, style_for(stderr)));
-    write_output(json_, [&](std::ostream& out) { write_result_json(result, out); });
+    deliver({{json_, [&](std::ostream& out) { write_result_json(result, out); }}},
+            "\n" + render_result(result, style_for(stderr)), stderr);
   }
 
   LiveOptions live_;
   HookChoice hooks_;
-  std::string json_;
+  OutputFile* json_;
   Launch launch_ = Launch::detect();
   std::optional<JobRank> rank_;
 };

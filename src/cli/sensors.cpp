@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "core/statistics.hpp"
 #include "core/units.hpp"
 #include "experiment/live_view.hpp"
@@ -38,14 +38,15 @@ class Sensors final : public Command {
  public:
   Sensors() : Command("sensors", "What can be measured here, and why the rest cannot") {
     bind_sensors(options, live_.sensors);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kSensors});
+    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, {live_.sensors.redfish.credentials_file});
+    check_outputs();
     const SensorSurvey survey = take_survey();
-    if (json_ != "-") print(stdout, render_sensors(survey, style_for(stdout)));
-    write_output(json_, [&](std::ostream& out) { write_sensors_json(survey, out); });
+    deliver({{json_, [&](std::ostream& out) { write_sensors_json(survey, out); }}},
+            render_sensors(survey, style_for(stdout)));
     return 0;
   }
 
@@ -79,7 +80,7 @@ class Sensors final : public Command {
   }
 
   LiveOptions live_;
-  std::string json_;
+  OutputFile* json_;
 };
 
 }  // namespace

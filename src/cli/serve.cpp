@@ -1,5 +1,5 @@
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "serve/daemon.hpp"
 
 namespace truewatt {

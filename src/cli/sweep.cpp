@@ -1,6 +1,6 @@
 #include "experiment/sweep.hpp"
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "report/sweep_report.hpp"
 
 namespace truewatt {
@@ -12,20 +12,20 @@ class Sweep final : public Command {
       : Command("sweep", "Find the best cap, clock or parameter: truewatt sweep --power 200W:700W:100W -- CMD...",
                 Tail::kAnywhere) {
     bind_sweep(options, sweep_);
-    bind_json(json_);
+    json_ = &bind_json({OutputKind::kSweep});
   }
 
   int act(const Words& words) override {
-    check_output(json_, {sweep_.bench.live.record.output, sweep_.bench.server.prompts_file});
+    check_outputs(sweep_.bench.live.record.output, sweep_.bench.live.record.force);
     const SweepResult result = run_sweep(sweep_, words, print_progress);
-    if (json_ != "-") print(stdout, "\n" + render_sweep(result, style_for(stdout)));
-    write_output(json_, [&](std::ostream& out) { write_sweep_json(result, out); });
+    deliver({{json_, [&](std::ostream& out) { write_sweep_json(result, out); }}},
+            "\n" + render_sweep(result, style_for(stdout)));
     return result.whole.best && !result.bench.stopped ? 0 : kFailure;
   }
 
  private:
   SweepOptions sweep_;
-  std::string json_;
+  OutputFile* json_;
 };
 
 }  // namespace

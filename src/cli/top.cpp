@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <thread>
 #include "cli/commands.hpp"
-#include "cli/output.hpp"
+#include "cli/console.hpp"
 #include "experiment/live_view.hpp"
 #include "record/stop_signals.hpp"
 #include "report/top_screen.hpp"
@@ -62,11 +62,12 @@ class Top final : public Command {
     options.count("--count", "Stop after this many updates", 1, 1'000'000'000, count_);
     options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", live_.analysis.gpus);
     bind_sampling(options, live_);
-    options.text("--json", "FILE", "Write the last update as JSON; - is standard output", json_);
+    json_ = &bind_output("--json", "FILE", "Write the last update as JSON; - is standard output", {OutputKind::kTop});
+    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_output(json_, {});
+    check_outputs();
     const StopSignals signals;
     std::optional<Discovery> discovery =
         open_sensors(live_, [&](double /*waited_s*/) { return signals.pending() == 0; });
@@ -74,7 +75,7 @@ class Top final : public Command {
     LiveView view(std::move(*discovery), live_);
     Shares shares(view.discovery());
     std::optional<FullScreen> screen;
-    if (::isatty(STDOUT_FILENO) == 1 && environment("TERM") != "dumb" && json_ != "-") screen.emplace();
+    if (::isatty(STDOUT_FILENO) == 1 && environment("TERM") != "dumb" && !json_->is_standard_output()) screen.emplace();
     TopState state{view.devices(), std::vector<std::deque<double>>(view.devices().size()), 0,
                    !live_.sensors.simulate.empty()};
     const std::int64_t start_ns = now_ns();
@@ -87,9 +88,9 @@ class Top final : public Command {
       if (is_due) advance(state, latest, elapsed_s);
       updates += is_due ? 1 : 0;
       if (screen) screen->draw(state, is_due);
-      if (!screen && is_due && json_ != "-") print(stdout, render_top_lines(state));
+      if (!screen && is_due && !json_->is_standard_output()) print(stdout, render_top_lines(state));
     }
-    write_output(json_, [&](std::ostream& out) { write_top_json(state, out); });
+    json_->write([&](std::ostream& out) { write_top_json(state, out); });
     return 0;
   }
 
@@ -105,7 +106,7 @@ class Top final : public Command {
   }
 
   LiveOptions live_;
-  std::string json_;
+  OutputFile* json_;
   double interval_s_ = 1;
   std::size_t count_ = std::numeric_limits<std::size_t>::max();
 };

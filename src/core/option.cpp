@@ -97,6 +97,14 @@ Option& Options::choice(const std::string& flag, std::string shape, const std::s
   return option;
 }
 
+Option& Options::reads(Option& option) {
+  option.take = [this, take = std::move(option.take)](const std::string& path) {
+    take(path);
+    files_read.push_back(path);
+  };
+  return option;
+}
+
 void Options::apply(const std::string& setting) const {
   const std::size_t equals = std::min(setting.find('='), setting.size());
   std::string name = setting.substr(0, equals);

@@ -43,10 +43,14 @@ class Options {
   Option& choice(const std::string& flag, std::string shape, const std::string& help, std::vector<std::string> choices,
                  std::function<void(std::size_t)> take);
 
+  /// Makes the option's values count among `files_read`.
+  Option& reads(Option& option);
+
   /// For the libraries: "sensor_model=a100" does what "--sensor-model a100" does. Throws a UsageError.
   void apply(const std::string& setting) const;
 
   std::vector<Option> all;
+  std::vector<std::string> files_read;
 };
 
 }  // namespace truewatt

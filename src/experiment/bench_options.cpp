@@ -37,7 +37,7 @@ void bind_server(Options& options, ServerOptions& server) {
       .excludes = "--region";
   const std::size_t first = options.all.size();
   options.text("--model", "NAME", "The model to ask for", server.model);
-  options.text("--prompts", "FILE", "One prompt per line, as text or JSON Lines", server.prompts_file);
+  options.reads(options.text("--prompts", "FILE", "One prompt per line, as text or JSON Lines", server.prompts_file));
   options.parsed("--concurrency", "N,...", "Requests at a time; 1 by default",
                  into_list("--concurrency", server.concurrencies, 1, true));
   options.parsed("--request-rate", "R,...", "Requests per second, at random times",

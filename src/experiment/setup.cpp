@@ -56,7 +56,7 @@ void require_core(double core) {
 
 void bind_recording(Options& options, RecordOptions& record) {
   options.text("-o,--output", "FILE", "Keep the raw readings as a recording", record.output);
-  options.flag("--force", "Replace an existing recording", record.force);
+  options.flag("--force", "Replace an existing recording, or a file that is not an earlier output", record.force);
 }
 
 void bind_sampling(Options& options, LiveOptions& live) {

@@ -11,7 +11,8 @@ void write_folded(const Result& result, std::ostream& out) {
     if (path.empty()) frames.emplace_back("(outside regions)");
     for (const std::string& name : path)
       std::ranges::replace(frames.emplace_back(name.empty() ? "(unnamed)" : printable(name)), ';', ',');
-    if (joules >= 1e-6) out << fmt::format("{} {:.0f}\n", join(frames, ";"), joules * 1e6);
+    // The first line is always there, since the file is known by it.
+    if (path.empty() || joules >= 1e-6) out << fmt::format("{} {:.0f}\n", join(frames, ";"), joules * 1e6);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include "core/otf2_errors.hpp"
 #include "core/text.hpp"
+#include "platform/draft_file.hpp"
 #include "report/traces.hpp"
 
 namespace truewatt {
@@ -168,20 +169,41 @@ class Otf2Writer {
   std::uint64_t last_tick_ = 0;
 };
 
+namespace fs = std::filesystem;
+
+/// An archive is a folder of events, its definitions, and the anchor that readers open.
+constexpr std::array kArchiveEndings{"", ".def", ".otf2"};
+
+fs::path anchor_for(const std::string& path) {
+  return fs::absolute(path.ends_with(".otf2") ? fs::path(path) : fs::path(path) / "traces.otf2");
+}
+
 }  // namespace
 
-void write_otf2(const Result& result, const std::string& path) {
-  namespace fs = std::filesystem;
-  const fs::path anchor = fs::absolute(path.ends_with(".otf2") ? fs::path(path) : fs::path(path) / "traces.otf2");
-  for (const char* ending : {".otf2", ".def", ""}) {
-    const fs::path part = fs::path(anchor).replace_extension(ending);
-    if (std::error_code ignored; fs::exists(part, ignored))
+void check_otf2_path(const std::string& path) {
+  for (const char* ending : kArchiveEndings) {
+    const fs::path part = anchor_for(path).replace_extension(ending);
+    if (std::error_code ignored; fs::exists(fs::symlink_status(part, ignored)))
       throw Error(printable(part.string()) + " already exists, and an OTF2 archive would take that name",
                   "choose another name with -o");
   }
-  Otf2Writer(result, anchor).write();
+}
+
+void write_otf2(const Result& result, const std::string& path) try {
+  const fs::path anchor = anchor_for(path);
+  const DraftFolder draft(anchor);
+  Otf2Writer(result, draft.path() / anchor.filename()).write();
+  check_otf2_path(path);
+  for (const char* ending : kArchiveEndings) {
+    const fs::path part = fs::path(anchor).replace_extension(ending);
+    fs::rename(draft.path() / part.filename(), part);
+  }
+} catch (const std::system_error& error) {
+  throw Error("cannot write " + printable(path) + ": " + error.code().message(),
+              "check the folder, its permissions and the free space");
 }
 #else
+void check_otf2_path(const std::string& /*path*/) { lack_otf2(); }
 void write_otf2(const Result& /*result*/, const std::string& /*path*/) { lack_otf2(); }
 #endif
 

@@ -57,10 +57,6 @@ Facts host_facts() {
   return facts;
 }
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) ::close(number_);
-}
-
 std::optional<std::string_view> PolledFile::read(std::span<char> buffer) {
   // Outside sysfs, as in a tree that a daemon mirrors into a container, the file may be replaced at any time.
   struct stat about {};

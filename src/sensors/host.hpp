@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/channel.hpp"
+#include "platform/descriptor.hpp"
 
 namespace truewatt {
 
@@ -24,22 +25,6 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
 std::optional<std::string> environment(const char* name);
 /// What identifies the machine and this program. Nothing else of the environment is kept.
 Facts host_facts();
-
-/// Closes its file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-  [[nodiscard]] int get() const { return number_; }
-
- private:
-  int number_;
-};
 
 /// A file that is read again and again without opening it each time. Both reads set errno when they give nothing.
 class PolledFile {

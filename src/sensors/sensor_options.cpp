@@ -12,11 +12,13 @@ void bind_sensors(Options& options, SensorOptions& sensors) {
   options.list("--channels", "NAME,...", "Read only these channels, such as energy or gpu0/power", sensors.channels);
   options.text("--redfish", "URL", "Read the node's power from this BMC", sensors.redfish.url);
   options
-      .text("--redfish-credentials", "FILE", "A file of user:password; by default TRUEWATT_REDFISH_USER and _PASSWORD",
-            sensors.redfish.credentials_file)
+      .reads(options.text("--redfish-credentials", "FILE",
+                          "A file of user:password; by default TRUEWATT_REDFISH_USER and _PASSWORD",
+                          sensors.redfish.credentials_file))
       .needs = "--redfish";
-  options.text("--redfish-ca", "FILE", "Trust this certificate for the BMC", sensors.redfish.authority_file).needs =
-      "--redfish";
+  options
+      .reads(options.text("--redfish-ca", "FILE", "Trust this certificate for the BMC", sensors.redfish.authority_file))
+      .needs = "--redfish";
   options.flag("--redfish-insecure", "Send the credentials without verifying the BMC", sensors.redfish.insecure).needs =
       "--redfish";
   options.text("--dcgm-exporter", "URL", "Read GPUs from this running dcgm-exporter", sensors.dcgm_exporter);

@@ -1,7 +1,6 @@
 #include "store/profile.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -12,6 +11,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "platform/draft_file.hpp"
 
 namespace truewatt {
 namespace {
@@ -110,16 +110,14 @@ std::string local_profile_path(const Device& device) {
   return state_folder() / "profiles" / (name.substr(0, 200) + ".json");
 }
 
-void save_profile(const std::string& path, const std::string& json) {
-  std::error_code failure;
-  fs::create_directories(fs::path(path).parent_path(), failure);
-  const std::string draft = fmt::format("{}.{}.new", path, ::getpid());
-  const bool written = static_cast<bool>(std::ofstream(draft) << json << std::flush);
-  if (written) fs::rename(draft, path, failure);
-  if (!written || failure) {
-    fs::remove(draft, failure);
-    throw Error("cannot save the profile as " + printable(path), "set TRUEWATT_STATE_DIR to a writable folder");
-  }
+void save_profile(const std::string& path, const std::string& json) try {
+  fs::create_directories(fs::path(path).parent_path());
+  DraftFile draft(path);
+  draft.out() << json;
+  draft.replace_target();
+} catch (const std::system_error& error) {
+  throw Error(fmt::format("cannot save the profile as {}: {}", printable(path), error.code().message()),
+              "set TRUEWATT_STATE_DIR to a writable folder");
 }
 
 }  // namespace truewatt

@@ -1,0 +1,61 @@
+#include "cli/command.hpp"
+
+#include <algorithm>
+
+#include "cli/console.hpp"
+#include "core/text.hpp"
+
+namespace truewatt {
+
+OutputFile& Command::bind_output(std::string flags, std::string shape, std::string help,
+                                 std::vector<OutputKind> kinds) {
+  OutputFile& output = outputs_.emplace_back(OutputFile{.kinds = std::move(kinds)});
+  options.text(std::move(flags), std::move(shape), std::move(help), output.path);
+  return output;
+}
+
+OutputFile& Command::bind_json(std::vector<OutputKind> kinds) {
+  return bind_output("--json", "FILE", "Write the result as JSON; - is standard output", std::move(kinds));
+}
+
+void Command::bind_force() {
+  options.flag("--force", "Replace a file that is not an earlier output of the same kind", force_);
+}
+
+void Command::check_outputs(const std::string& recording, bool force) {
+  if (std::ranges::count_if(outputs_, &OutputFile::is_standard_output) > 1)
+    throw UsageError("both outputs would go to standard output", "name a file for one of them");
+  Words in_use = options.files_read;
+  const auto claim = [&](const std::string& path) {
+    if (std::ranges::any_of(in_use, [&](const std::string& other) { return is_same_file(path, other); }))
+      throw UsageError(printable(path) + " is given twice, and would be overwritten",
+                       "choose another name for the output");
+    in_use.push_back(path);
+  };
+  claim(recording);
+  for (OutputFile& output : outputs_) {
+    output.force = force || force_;
+    claim(output.path);
+    if (!output.kinds.empty()) output.check();
+  }
+}
+
+void Command::deliver(std::vector<Delivery> deliveries, const std::string& summary, std::FILE* summary_to) {
+  const auto is_file = [](const Delivery& one) { return !one.to->is_standard_output(); };
+  const auto streamed = std::ranges::stable_partition(deliveries, is_file).begin();
+  std::exception_ptr failure;
+  const auto write = [&](const Delivery& one) {
+    try {
+      one.to->write(one.content);
+    } catch (const Error& error) {
+      failure ? print_error(error) : void(failure = std::current_exception());
+    }
+  };
+  // A closed pipe ends the process, so files come first.
+  std::for_each(deliveries.begin(), streamed, write);
+  if (summary_to != stdout || streamed == deliveries.end()) print(summary_to, summary);
+  std::for_each(streamed, deliveries.end(), write);
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace truewatt

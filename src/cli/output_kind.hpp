@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace truewatt {
+
+/// What a command can write. The first ten are JSON.
+enum class OutputKind {
+  kResult,
+  kBench,
+  kSweep,
+  kProfile,
+  kComparison,
+  kNodes,
+  kSensors,
+  kTop,
+  kLimit,
+  kRestore,
+  kHtml,
+  kMarkdown,
+  kCurve,
+  kRegionTable,
+  kFolded,
+  kPerfetto,
+  kLoadTimes,
+};
+
+/// From how the file starts. Nothing if truewatt did not write it.
+std::optional<OutputKind> kind_of_output(const std::string& path);
+
+}  // namespace truewatt
