@@ -83,7 +83,11 @@ nb::tuple analyze_paths(const std::vector<nb::bytes>& raw_paths, const std::vect
   bind_analysis(options, input, analysis);
   for (const std::string& setting : strings_of(settings)) options.apply(setting);
   const std::vector<std::string> paths = strings_of(raw_paths);
-  return rendered([&] { return analyze_files(paths, input, analysis); });
+  try {
+    return rendered([&] { return analyze_files(paths, input, analysis); });
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory(paths);
+  }
 }
 
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {

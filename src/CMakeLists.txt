@@ -27,7 +27,7 @@ truewatt_layer(estimate HOT USES core NEEDS Eigen3::Eigen)
 target_include_directories(truewatt_estimate SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 truewatt_layer(logs USES core NEEDS ZLIB::ZLIB truewatt_zstd truewatt_otf2 nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_options(truewatt_logs PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-truewatt_layer(store USES platform NEEDS SQLite::SQLite3 truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads
+truewatt_layer(store USES platform NEEDS SQLite::SQLite3 ZLIB::ZLIB truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads
                ${CMAKE_DL_LIBS})
 truewatt_layer(sensors USES platform NEEDS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 if(CURL_HEADER_DIR)
@@ -44,7 +44,7 @@ function(truewatt_guest target)
 endfunction()
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-add_library(truewatt_marks OBJECT marks/marks.cpp)
+add_library(truewatt_marks OBJECT marks/attach.cpp marks/marks.cpp)
 truewatt_guest(truewatt_marks)
 add_library(truewatt SHARED marks/api.cpp $<TARGET_OBJECTS:truewatt_marks>)
 truewatt_guest(truewatt)

@@ -175,6 +175,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
                 .occurrences = list_occurrences(measurement.regions, options.each),
                 .warnings = measurement.warnings,
                 .inputs = measurement.inputs};
+  result.complete = measurement.complete;
   if (measurement.command && !measurement.command->exit_status) {
     result.complete = false;
     result.warnings.push_back({WarningCode::kIncomplete, "",

@@ -81,7 +81,8 @@ bool is_bench(const Measurement& recording) { return !events_of(recording, "plan
 BenchResult analyze_bench(const Measurement& recording, const AnalysisOptions& asked, TrialCache* cache) {
   if (events_of(recording, "trial").empty())
     throw Error("no trial was finished, so there is no figure", "let the benchmark run for longer");
-  BenchResult result{.complete = !events_of(recording, "finished").empty(), .warnings = recording.warnings};
+  BenchResult result{.complete = recording.complete && !events_of(recording, "finished").empty(),
+                     .warnings = recording.warnings};
   for (const Event& event : events_of(recording, "plan")) result.plan.insert(event.texts.begin(), event.texts.end());
   result.is_server = result.plan.contains("server");
   AnalysisOptions options = with_choices(asked, recording.choices);

@@ -24,6 +24,24 @@ bool looks_stuck(const Measurement& measurement, const Device& device, const Pol
   return range.length() >= kLeastChangeC;
 }
 
+/// How long a logged node read 0 W in stretches that are too long for failed polls.
+double seconds_switched_off(const Measurement& measurement, const Device& device, const Track& track) {
+  if (measurement.command || device.kind != DeviceKind::kNode || !is_power(track.channel.quantity) ||
+      device.facts.contains(kMayBeOff))
+    return 0;
+  double total_s = 0;
+  double stretch_s = 0;
+  std::optional<Sample> last;
+  const auto end_stretch = [&] { total_s += stretch_s >= kShortestOutageS ? stretch_s : 0, stretch_s = 0; };
+  track.series->scan(kAllTime, [&](const Sample& sample) {
+    if (last) stretch_s += (sample.time - last->time) * ((last->value == 0 ? 0.5 : 0) + (sample.value == 0 ? 0.5 : 0));
+    if (sample.value != 0) end_stretch();
+    last = sample;
+  });
+  end_stretch();
+  return total_s;
+}
+
 class Warner {
  public:
   Warner(const ChannelStudy& study, std::vector<Warning>& warnings)
@@ -41,6 +59,11 @@ class Warner {
           fmt::format("{} impossible reading(s) were left out: 0 W or less, too high, or out of order",
                       health_.impossible),
           "check the column's unit if there are many");
+    }
+    if (study_.off_s > 0 && health_.any_nonzero) {
+      add(WarningCode::kAssumed,
+          fmt::format("it reads 0 W for {}, and is taken to have been switched off", format_duration(study_.off_s)),
+          "if the meter failed instead, delete those rows");
     }
     if (health_.polls >= 2 && !health_.any_nonzero) {
       add(WarningCode::kDeadCounter,
@@ -141,8 +164,9 @@ class Warner {
 
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
+      off_s(seconds_switched_off(measurement, device, its_track)),
       rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_w(device),
-            device.kind != DeviceKind::kOther && !device.facts.contains(kMayBeOff)},
+            device.kind != DeviceKind::kOther && !device.facts.contains(kMayBeOff) && off_s == 0},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
       stuck(health.any_nonzero &&
             (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),

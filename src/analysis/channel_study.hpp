@@ -22,6 +22,7 @@ struct ChannelStudy {
   [[nodiscard]] double blind_share() const;
 
   const Track* track;
+  double off_s;  ///< for which a node is taken to have been switched off
   PollRules rules;
   PollHealth health;
   bool stuck = false;

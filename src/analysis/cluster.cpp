@@ -20,17 +20,6 @@ struct NodeStudy {
   std::exception_ptr failure;
 };
 
-void blame_failed_ranks(const std::vector<RankResult>& ranks, std::vector<Warning>& warnings) {
-  std::vector<int> failed;
-  for (const RankResult& rank : ranks) {
-    if (rank.rank && rank.exit_status != 0) failed.push_back(*rank.rank);
-  }
-  for (Warning& warning : warnings) {
-    if (warning.code == WarningCode::kIncomplete && !warning.subject.empty() && !failed.empty())
-      warning.advice = "a rank that fails stops sampling, and these did: " + describe_ranges(failed);
-  }
-}
-
 NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const AnalysisOptions& options,
                      const SharedModels& models) {
   try {
@@ -41,7 +30,6 @@ NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const An
     models.apply(joined.measurement);
     Result result = analyze(joined.measurement, options);
     const bool cut_off = result.command && !result.command->exit_status;
-    blame_failed_ranks(joined.ranks, result.warnings);
     NodeResult node{files.name, result.complete, cut_off, false, 0, result.window.length(), result.total, joined.clock};
     node.ranks = std::move(joined.ranks);
     return {std::move(result), std::move(node)};
@@ -232,7 +220,7 @@ Result analyze_job(const std::vector<std::string>& paths, const InputOptions& in
   NodeSum nodes(sum, studies.front(), start_on_job_clock(*std::ranges::min_element(studies, {}, start_on_job_clock)));
   for (NodeStudy& study : studies) nodes.add(std::move(study));
   if (sum.regions.empty()) sum.outside_regions.reset();
-  sum.complete = sum.complete && job.all_readable && job.missing_nodes.empty() && job.missing_ranks.empty();
+  sum.complete = sum.complete && job.has_every_file && job.missing_nodes.empty() && job.missing_ranks.empty();
   if (sum.cluster) {
     sum.cluster->missing_nodes = std::move(job.missing_nodes);
     sum.cluster->missing_ranks = std::move(job.missing_ranks);

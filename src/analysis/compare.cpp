@@ -58,6 +58,10 @@ Entry entry_from(const std::string& label, const nlohmann::json& result, bool ma
               .scaled = result.value("scaled", false),
               .simulated = result.value("simulated", false),
               .complete = result.value("complete", true)};
+  entry.exit_status = static_cast<int>(json_number(result, "/exit_status").value_or(0));
+  entry.left_work_running = std::ranges::any_of(json_at(result, "/warnings"), [](const nlohmann::json& warning) {
+    return from_name<WarningCode>(json_string(warning, "/code")) == WarningCode::kLeftRunning;
+  });
   if (entry.scaled) entry.factor = result.at("scaling").at("factor");
   describe_devices(devices_from_json(result.value("devices", nlohmann::json::array())), entry);
   const bool per_token = of_bench && !result.at("per_token").is_null();
@@ -122,6 +126,14 @@ Entry entry_from_json(const std::string& label, const std::string& text, bool ma
   }
 }
 
+std::optional<Warning> shortcoming_of(const Entry& entry) {
+  if (entry.exit_status != 0)
+    return Warning{WarningCode::kFailedCommand, entry.label,
+                   fmt::format("its command failed with status {}", entry.exit_status), ""};
+  if (!entry.complete) return Warning{WarningCode::kIncomplete, entry.label, "it is marked incomplete", ""};
+  return std::nullopt;
+}
+
 Comparison compare(const Entry& a, const Entry& b) {
   require_alike(a, b);
   Comparison comparison{a.label, b.label, a.what, a.boundary, a.scaled, a.simulated};
@@ -144,7 +156,10 @@ Comparison compare(const Entry& a, const Entry& b) {
       warnings.push_back({WarningCode::kSingleRun, entry->label,
                           "one run does not show how much runs vary, so the verdict holds for these runs only",
                           "use truewatt bench"});
-    if (!entry->complete) warnings.push_back({WarningCode::kIncomplete, entry->label, "it is marked incomplete", ""});
+    if (const auto shortcoming = shortcoming_of(*entry)) warnings.push_back(*shortcoming);
+    if (entry->left_work_running)
+      warnings.push_back({WarningCode::kLeftRunning, entry->label,
+                          "its command left processes running, whose later work is not counted", ""});
   }
   return comparison;
 }

@@ -17,6 +17,8 @@ struct Entry {
   bool scaled = false;
   bool simulated = false;
   bool complete = true;
+  int exit_status = 0;
+  bool left_work_running = false;
   Facts conditions;      ///< its "devices", "driver" and "power limit"
   std::string identity;  ///< of its devices; empty if that is not known
 };
@@ -25,6 +27,9 @@ struct Entry {
 Entry entry_of(const BenchResult& whole, const Benchmark& benchmark);
 /// From the JSON of `bench`, `run` or `analyze`. Throws an Error.
 Entry entry_from_json(const std::string& label, const std::string& text, bool marginal);
+
+/// Why it does not stand for the whole of its work, if it does not.
+std::optional<Warning> shortcoming_of(const Entry& entry);
 
 /// Throws an Error if the two do not mean the same thing.
 Comparison compare(const Entry& a, const Entry& b);

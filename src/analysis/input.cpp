@@ -8,6 +8,7 @@
 #include "analysis/alignment.hpp"
 #include "analysis/join_files.hpp"
 #include "core/error.hpp"
+#include "core/host_list.hpp"
 #include "core/presets.hpp"
 #include "core/text.hpp"
 #include "logs/formats.hpp"
@@ -204,6 +205,13 @@ void choose_channels_and_models(Measurement& recording, const InputOptions& opti
     apply_sensor_model(options.sensor_model, recording.devices, channels);
 }
 
+Error out_of_memory(const std::vector<std::string>& paths) {
+  return {
+      "there is not enough memory" + (paths.empty() ? "" : " for " + describe_some(paths, 3)),
+      "allow more, as with ulimit -v or the job's --mem; or give less at once: one --column, fewer regions, or a log "
+      "that is split by time"};
+}
+
 Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options) {
   require_files_named(options.shifts, "--shift", paths, options.regions_file);
   require_files_named(options.zones, "--timezone", paths, options.regions_file);
@@ -212,6 +220,12 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
   if (paths.size() == 1 && options.regions_file.empty() && (options.align || !options.shifts.empty()))
     throw UsageError("--shift and --align move one file against another, and there is only one",
                      "add the other, or leave them out");
+  for (auto path = paths.begin(); path != paths.end(); ++path) {
+    std::error_code ignored;
+    if (std::any_of(paths.begin(), path,
+                    [&](auto& earlier) { return std::filesystem::equivalent(earlier, *path, ignored); }))
+      throw UsageError(printable(*path) + " is given twice, and would count twice", "give it once");
+  }
   std::vector<Measurement> files;
   files.reserve(paths.size());
   for (const std::string& path : paths) files.push_back(open_one(path, options, paths.size() > 1));

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analysis/options.hpp"
+#include "core/error.hpp"
 #include "core/measurement.hpp"
 
 namespace truewatt {
@@ -10,6 +11,9 @@ namespace truewatt {
 /// Opens recordings and logs as one measurement, with its regions, and gives each channel its model: from the options,
 /// else the recording, else a local profile, else a preset. Throws an Error.
 Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options);
+
+/// What to throw in place of std::bad_alloc.
+Error out_of_memory(const std::vector<std::string>& paths);
 
 /// Applies --column and --sensor-model to a recording that was opened in another way. Throws an Error.
 void choose_channels_and_models(Measurement& recording, const InputOptions& options);

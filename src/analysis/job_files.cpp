@@ -24,6 +24,7 @@ struct RankFile {
   Interval wall;
   std::vector<std::string> sampled_gpus;
   std::optional<Error> failure;
+  std::size_t command = 0;  ///< a hash
 };
 
 RankFile look_into(const std::string& path) {
@@ -42,6 +43,7 @@ RankFile look_into(const std::string& path) {
                   fact(host, "job"),
                   count("rank") <= 0 || fact(host, "node_list").size() < 200 ? fact(host, "node_list") : "",
                   {start, start + recording.command_time().value_or(Interval{}).end}};
+    file.command = std::hash<std::string>{}(join(recording.command.value_or(CommandRun{}).arguments, "\n"));
     for (const Device& device : recording.devices) {
       // Other identities are unique only within a node.
       const bool is_sampled =
@@ -55,38 +57,84 @@ RankFile look_into(const std::string& path) {
   }
 }
 
-/// A folder that is used again may still hold recordings from nodes that the latest job did not run on.
-void keep_latest_job(std::vector<RankFile>& files, std::vector<Warning>& warnings) {
+/// A node whose clock is wrong seems to have run at another time. Without a job id, it is known by filling a gap: it
+/// has the ranks that the job lacks, and the same command.
+void take_in_late_nodes(std::vector<RankFile>& kept, std::vector<RankFile>& others, std::vector<Warning>& warnings) {
+  const RankFile latest = kept.front();
+  std::set<std::string> timely;
+  std::set<std::pair<int, int>> places;
+  for (const RankFile& file : kept) timely.insert(file.node), places.emplace(file.rank, file.restart);
+  std::set<std::string> taken;
+  std::erase_if(others, [&](const RankFile& file) {
+    const bool fits = file.job.empty() && latest.job.empty() && file.ranks == latest.ranks && file.rank >= 0 &&
+                      file.rank < file.ranks && file.command == latest.command && file.restart <= latest.restart &&
+                      !timely.contains(file.node) && places.emplace(file.rank, file.restart).second;
+    if (fits) kept.push_back(file), taken.insert(file.node);
+    return fits;
+  });
+  if (taken.empty()) return;
+  warnings.push_back({WarningCode::kClockError, describe_some({taken.begin(), taken.end()}),
+                      "by its clock it ran at another time, but it has the ranks that the job lacks, and so is counted",
+                      "set its clock; or if its files are from an earlier job, give each job a folder of its own"});
+}
+
+/// A folder that is used again may still hold recordings from nodes that the latest job did not run on. Returns those.
+std::vector<RankFile> keep_latest_job(std::vector<RankFile>& files, std::vector<Warning>& warnings) {
   constexpr double kClockSlackS = 1;
   constexpr double kLongestRestartS = 1800;
   std::ranges::sort(files, std::greater{}, [](const RankFile& file) { return file.wall.end; });
   const RankFile latest = files.front();
   double began = latest.wall.start;
   int restart = latest.restart;
-  std::vector<std::string> earlier;
   std::set<std::tuple<std::string, int, int>> seen;
+  std::set<std::pair<int, int>> places;
   std::vector<RankFile> kept;
+  std::vector<RankFile> earlier;
   for (RankFile& file : files) {
-    const bool is_same = !file.job.empty() && file.job == latest.job;
+    // Users choose torchrun's id, and may use it again. Then the ranks are taken, or too many.
+    const bool is_same =
+        !file.job.empty() && file.job == latest.job &&
+        (file.rank < 0 ||
+         (!places.contains({file.rank, file.restart}) &&
+          (file.restart < latest.restart || (file.restart == latest.restart && file.ranks == latest.ranks))));
     const double slack_s = file.restart < restart                                 ? kLongestRestartS
                            : file.job == latest.job && file.ranks == latest.ranks ? kClockSlackS
                                                                                   : 0;
     const bool meets = file.wall.end + slack_s >= began;
     if ((is_same || meets) && (file.rank < 0 || seen.emplace(file.node, file.rank, file.restart).second)) {
+      if (file.job == latest.job) places.emplace(file.rank, file.restart);
       restart = std::min(restart, file.restart);
       began = std::min(began, file.wall.start);
       kept.push_back(std::move(file));
     } else {
-      earlier.push_back(std::filesystem::path(file.path).filename());
+      earlier.push_back(std::move(file));
     }
   }
+  take_in_late_nodes(kept, earlier, warnings);
   files = std::move(kept);
+  return earlier;
+}
+
+/// Only the stale files of a folder can be left out with no more than a warning.
+void account_for(const std::vector<RankFile>& earlier, const std::vector<RankFile>& kept,
+                 const std::vector<std::string>& paths, JobFiles& job) {
   if (earlier.empty()) return;
-  std::ranges::sort(earlier, comes_before);
-  warnings.push_back(
-      {WarningCode::kMissingNodes, describe_some(earlier),
-       "left out, as they are copies or ended before the latest job here began",
-       "give each job a folder of its own; if they are of this job, their clocks are wrong, which --mpi gets around"});
+  for (const std::string& path : paths) {
+    const auto is_from_it = [&](const RankFile& file) {
+      return file.path == path || file.path.starts_with(path.ends_with('/') ? path : path + "/");
+    };
+    if (std::ranges::any_of(earlier, is_from_it) && std::ranges::none_of(kept, is_from_it))
+      throw Error(
+          fmt::format("{} is not of the same job as {}, or is a copy", printable(path), printable(kept.front().path)),
+          "analyze each job on its own");
+  }
+  std::vector<std::string> names;
+  for (const RankFile& file : earlier) names.push_back(std::filesystem::path(file.path).filename());
+  std::ranges::sort(names, comes_before);
+  job.has_every_file = job.has_every_file && kept.front().ranks > 0;  // else nothing tells what belongs to it
+  job.warnings.push_back({WarningCode::kMissingNodes, describe_some(names),
+                          "left out, as they are copies or ended before the latest job here began",
+                          "give each job a folder of its own"});
 }
 
 void find_missing(const std::vector<RankFile>& files, JobFiles& job) {
@@ -141,7 +189,7 @@ std::vector<RankFile> look_into_all(const std::vector<std::string>& paths, JobFi
     if (file.failure)
       job.warnings.push_back({WarningCode::kIncomplete, "", file.failure->what(), "the total leaves it out"});
   }
-  job.all_readable = std::erase_if(files, [](const RankFile& file) { return file.failure.has_value(); }) == 0;
+  job.has_every_file = std::erase_if(files, [](const RankFile& file) { return file.failure.has_value(); }) == 0;
   if (files.empty() && first_failure) throw Error(*first_failure);
   return files;
 }
@@ -170,7 +218,8 @@ bool is_job(const std::vector<std::string>& paths) {
 JobFiles find_job(const std::vector<std::string>& paths) {
   JobFiles job;
   std::vector<RankFile> files = look_into_all(paths, job);
-  keep_latest_job(files, job.warnings);
+  const std::vector<RankFile> earlier = keep_latest_job(files, job.warnings);
+  account_for(earlier, files, paths, job);
   find_missing_of_each_job(files, job);
   std::ranges::sort(files, [](const RankFile& a, const RankFile& b) {
     return a.node != b.node ? comes_before(a.node, b.node)

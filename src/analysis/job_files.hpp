@@ -20,7 +20,7 @@ struct JobFiles {
   std::vector<std::string> missing_nodes;
   std::vector<int> missing_ranks;
   std::vector<Warning> warnings;
-  bool all_readable = true;
+  bool has_every_file = true;
 };
 
 /// The *.twr files in a folder.

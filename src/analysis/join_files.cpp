@@ -73,6 +73,19 @@ void tell_apart(Measurement& whole, Measurement& other) {
   }
 }
 
+/// The total then covers both commands.
+void join_commands(Measurement& whole, const Measurement& other, double offset_s) {
+  if (!whole.command || !other.command) return;
+  CommandRun& ours = *whole.command;
+  const Interval theirs = other.command->time.moved(offset_s);
+  if (theirs.start > ours.time.end || theirs.end < ours.time.start)
+    throw Error(
+        fmt::format("{} and {} are separate runs, one after the other", whole.file, other.file),
+        "analyze each of them, or compare them; if they ran at once on machines whose clocks differ, give --shift");
+  ours.time = {std::min(ours.time.start, theirs.start), std::max(ours.time.end, theirs.end)};
+  if (!other.command->exit_status || ours.exit_status == 0) ours.exit_status = other.command->exit_status;
+}
+
 }  // namespace
 
 std::optional<double> offset_between(const Measurement& whole, const Measurement& other,
@@ -96,6 +109,7 @@ std::optional<double> offset_between(const Measurement& whole, const Measurement
 }
 
 void join_file(Measurement& whole, Measurement other, double offset_s) {
+  join_commands(whole, other, offset_s);
   for (Track& track : other.tracks) {
     track.series = moved(track.series, offset_s);
     track.as_written = moved(track.as_written, offset_s);
@@ -109,7 +123,9 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
       return known.id == device.id && fact(known.facts, "uuid") == fact(device.facts, "uuid");
     });
   };
-  const bool continues = !overlap && theirs.length() > 0 && std::ranges::all_of(other.devices, is_known);
+  // A recording's total ends with its command, so what followed it would count for nothing.
+  const bool continues =
+      !overlap && !whole.command && theirs.length() > 0 && std::ranges::all_of(other.devices, is_known);
   if (!overlap && !continues && !other.devices.empty() && ours.length() + theirs.length() > 0) {
     const auto hours = hours_to_fit({theirs.middle(), theirs.middle()}, ours.widened(theirs.length() / 2));
     throw Error(fmt::format("{} runs from {} to {}, and does not meet {}, which runs from {} to {}", other.file,
@@ -145,9 +161,14 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
                                  whole.regions.names.intern(other.regions.names[region.name]),
                                  region.device >= 0 ? position_of.at(region.device) : kEveryDevice, region.timing});
   }
+  for (const auto& [name, amounts] : other.regions.work) {
+    for (const auto& [unit, amount] : amounts)
+      whole.regions.work[whole.regions.names.intern(other.regions.names[name])][unit] += amount;
+  }
   for (std::vector<bool>& hidden : whole.regions.hidden) hidden.resize(whole.devices.size());
   whole.file += " + " + other.file;
   whole.simulated = whole.simulated || other.simulated;
+  whole.complete = whole.complete && other.complete;
   std::ranges::move(other.warnings, std::back_inserter(whole.warnings));
   std::ranges::move(other.inputs, std::back_inserter(whole.inputs));
   std::ranges::move(other.processes, std::back_inserter(whole.processes));

@@ -194,6 +194,7 @@ class RankJoiner {
     if (!command.exit_status || command_.exit_status == 0) command_.exit_status = command.exit_status;
     command_.time.end = std::max(command_.time.end, command.time.end + shift_of(rank));
     whole_.simulated = whole_.simulated || rank.simulated;
+    whole_.complete = whole_.complete && rank.complete;
     for (const Warning& warning : rank.warnings) {
       if (told_.insert(warning.message()).second) whole_.warnings.push_back(warning);
     }

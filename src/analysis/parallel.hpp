@@ -17,7 +17,8 @@ void in_parallel(std::size_t count, std::size_t most_threads, Job job) {
     for (std::size_t i = next++; i < count; i = next++) job(i);
   };
   std::vector<std::future<void>> helpers;
-  for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  // Where no thread can be had, a helper is deferred, and finds the work done.
+  for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(work));
   work();
   for (auto& helper : helpers) helper.get();
 }

@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/killed_runs.hpp"
 #include "report/bench_report.hpp"
 
 namespace truewatt {
@@ -24,6 +25,7 @@ class BenchCommand final : public Command {
   int act(const Words& words) override {
     const auto commands = commands_of(words, bench_);
     check_outputs(bench_.live.record.output, bench_.live.record.force);
+    print(stderr, describe_killed_runs(Killed::kNew));
     Bench bench(bench_, words, print_progress);
     const BenchResult result = bench.conduct([&] {
       std::vector<int> subjects;
@@ -39,7 +41,7 @@ class BenchCommand final : public Command {
             "\n" + render_bench(result, style_for(stdout)));
     const bool has_figures =
         std::ranges::all_of(result.benchmarks, [](auto& one) { return one.per_iteration.has_value(); });
-    return has_figures && !result.stopped ? 0 : kFailure;
+    return has_figures && !result.stopped && !bench.has_failed() ? 0 : kFailure;
   }
 
  private:

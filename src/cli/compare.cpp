@@ -40,7 +40,7 @@ class Compare final : public Command {
     options.reads(options.text("B", "", "The new result", b_)).required = true;
     options.flag("--marginal", "Compare the energy above idle", marginal_);
     options.number(
-        "--fail-above", "P", "Exit with 1 if B uses more, by over this much, such as 5%", 0, 1e4,
+        "--fail-above", "P", "Exit with 1 if B uses more, by over this much, such as 5%, or either run failed", 0, 1e4,
         [&](double percent) { limit_ = percent; }, "%");
     json_ = &bind_json({OutputKind::kComparison});
     bind_force();
@@ -49,10 +49,16 @@ class Compare final : public Command {
   int act(const Words& /*tail_words*/) override {
     check_outputs();
     const Entry a = entry_from_json(printable(a_), result_in(a_), marginal_);
-    const Comparison comparison = compare(a, entry_from_json(printable(b_), result_in(b_), marginal_));
+    const Entry b = entry_from_json(printable(b_), result_in(b_), marginal_);
+    const Comparison comparison = compare(a, b);
     deliver({{json_, [&](std::ostream& out) { write_comparison_json(comparison, out); }}},
             render_comparison(comparison, style_for(stdout)));
-    if (!limit_ || comparison.ratio <= 1 + *limit_ / 100) return 0;
+    if (!limit_) return 0;
+    for (const Entry* entry : {&a, &b}) {
+      if (const auto shortcoming = shortcoming_of(*entry))
+        throw Error("--fail-above cannot pass " + shortcoming->message(), "measure a run that succeeds and is whole");
+    }
+    if (comparison.ratio <= 1 + *limit_ / 100) return 0;
     const bool is_sure = comparison.verdict == Change::kMore;
     print_progress(
         is_sure ? fmt::format("B uses more than {:g}% more energy than A", *limit_)

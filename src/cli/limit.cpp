@@ -4,6 +4,7 @@
 #include <thread>
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/killed_runs.hpp"
 #include "core/text.hpp"
 #include "experiment/steering.hpp"
 #include "record/child.hpp"
@@ -34,7 +35,8 @@ class Limit final : public Command {
   Limit()
       : Command("limit", "Hold caps or clocks while a command runs: truewatt limit [OPTIONS] -- CMD...",
                 Tail::kAnywhere) {
-    options.list("--gpu", "N,...", "Only these GPUs, by index or UUID; by default all that the command can see",
+    options.list("--gpu", "N,...",
+                 "Only these GPUs, by index or UUID; by default all that the command can see and nothing else is using",
                  live_.analysis.gpus);
     bind_wishes(options, live_.wishes);
     options
@@ -62,16 +64,18 @@ class Limit final : public Command {
                        "write it after --, or add --keep to leave them in place");
     check_outputs();
     const PhasePlan plan = plan_file_.empty() ? PhasePlan{} : read_phase_plan(plan_file_, print_progress);
-    const MarkMemory marks;
+    MarkMemory marks;
     if (!plan.empty()) marks.offer_to_children(), offer_hooks({});
     std::optional<Child> child;
     if (!command.empty() && !dry_run_) child.emplace(command);
     std::optional<Holder> holder;
     if (!dry_run_) holder.emplace(true, print_progress);
+    marks.serve_children();
     live_.sensors.may_sleep = false;
     std::optional<Discovery> discovery = open_sensors(live_, [](double) { return Child::pending_stop() == 0; });
     if (!discovery) return 128 + Child::pending_stop();
-    const std::vector<Device> devices = devices_to_set(*discovery, live_.analysis);
+    std::vector<Device> devices = devices_to_set(*discovery, live_.analysis);
+    if (live_.wishes.any_for_gpus() || is_steered) spare_busy_gpus(devices, *discovery, live_, print_progress);
     Knobs knobs;
     const std::vector<Setting> settings = knobs.plan(live_.wishes, devices);
     const std::string changes = describe(settings, knobs);
@@ -79,10 +83,10 @@ class Limit final : public Command {
 
     holder->apply(settings);
     print(stderr, changes);
-    const std::unique_ptr<Steering> steering = budget_w_
-                                                   ? steer_by_budget(*budget_w_, std::move(*discovery), live_, *holder)
-                                               : plan.empty() ? nullptr
-                                                              : steer_by_phase(plan, devices, marks.get(), *holder);
+    const std::unique_ptr<Steering> steering =
+        budget_w_      ? steer_by_budget(*budget_w_, devices, std::move(*discovery), live_, *holder)
+        : plan.empty() ? nullptr
+                       : steer_by_phase(plan, devices, marks.get(), *holder);
     if (keep_) holder->keep();
     const int status = child ? run_held(*child, steering.get()) : 0;
     holder->release();
@@ -156,7 +160,7 @@ class Limit final : public Command {
 
 class Restore final : public Command {
  public:
-  Restore() : Command("restore", "Put back the settings that a killed truewatt has left") {
+  Restore() : Command("restore", "Put back the settings that a killed truewatt has left, and find its readings") {
     json_ = &bind_json({OutputKind::kRestore});
     bind_force();
   }
@@ -168,6 +172,7 @@ class Restore final : public Command {
     if (restored.in_use > 0)
       print(text, fmt::format("{} device(s) are held by a running truewatt, and are left alone.\n", restored.in_use));
     if (restored.devices + restored.in_use == 0) print(text, "There is nothing to restore.\n");
+    print(text, describe_killed_runs(Killed::kAll));
     json_->write([&](std::ostream& out) {
       JsonWriter json(out);
       json.object("", [&] {

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "analysis/input.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "core/presets.hpp"
@@ -64,7 +65,11 @@ int dispatch(Words words) {
     throw UsageError("unknown option " + quote(early.front()), see_help + "; the command goes after --");
   if (early.empty() && !tail.empty()) tail.erase(tail.begin());
   tail.insert(tail.begin(), early.begin(), early.end());
-  return (*chosen)->act(tail);
+  try {
+    return (*chosen)->act(tail);
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory((*chosen)->options.files_read);
+  }
 }
 
 }  // namespace

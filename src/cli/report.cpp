@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "logs/line_reader.hpp"
 #include "report/html_report.hpp"
+#include "report/stored_json.hpp"
 
 namespace truewatt {
 namespace {
@@ -21,7 +22,7 @@ std::string own_json_in(const std::string& path) {
     if (!trim(lines.opening()).starts_with('{') || !contains(lines.opening(), "\"schema\"")) return "";
     std::string text;
     while (const auto piece = lines.next_piece()) text += *piece;
-    return contains(text, "\"truewatt.") ? text : "";
+    return contains(text, "\"truewatt.") ? without_secrets(text) : "";
   } catch (const Error&) {
     return "";  // it is no text, and the reader of its kind will have its say
   }

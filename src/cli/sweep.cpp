@@ -1,6 +1,7 @@
 #include "experiment/sweep.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/killed_runs.hpp"
 #include "report/sweep_report.hpp"
 
 namespace truewatt {
@@ -17,10 +18,12 @@ class Sweep final : public Command {
 
   int act(const Words& words) override {
     check_outputs(sweep_.bench.live.record.output, sweep_.bench.live.record.force);
-    const SweepResult result = run_sweep(sweep_, words, print_progress);
+    print(stderr, describe_killed_runs(Killed::kNew));
+    const SweepOutcome outcome = run_sweep(sweep_, words, print_progress);
+    const SweepResult& result = outcome.result;
     deliver({{json_, [&](std::ostream& out) { write_sweep_json(result, out); }}},
             "\n" + render_sweep(result, style_for(stdout)));
-    return result.whole.best && !result.bench.stopped ? 0 : kFailure;
+    return result.whole.best && !result.bench.stopped && !outcome.has_failed ? 0 : kFailure;
   }
 
  private:

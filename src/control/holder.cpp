@@ -33,16 +33,7 @@ void Holder::change_directly(const Setting& setting) {
     claimed->undo(knobs, say_);
     journals_.emplace(setting.uuid, std::move(*claimed));
   }
-  DeviceJournal& journal = journals_.at(setting.uuid);
-  Setting earlier = setting;
-  earlier.value = knobs.read(setting);
-  const bool is_first = journal.remember(earlier);
-  try {
-    knobs.write(setting);
-  } catch (const Refusal& refusal) {
-    if (is_first && refusal.why != Refusal::Why::kOther) journal.forget_last();
-    throw;
-  }
+  journals_.at(setting.uuid).change(setting, knobs);
 }
 
 void Holder::change(const Setting& setting) {
@@ -100,7 +91,7 @@ void Holder::release() {
 
 void Holder::keep() {
   if (daemon_) throw Error("a cap set through truewatt serve cannot outlast its caller", "use sudo for --keep");
-  for (auto& entry : std::exchange(journals_, {})) entry.second.discard();
+  for (auto& entry : std::exchange(journals_, {})) entry.second.keep();
 }
 
 }  // namespace truewatt

@@ -13,6 +13,7 @@ namespace truewatt {
 namespace {
 
 constexpr const char* kJournalSchema = "truewatt.journal/1";
+constexpr const char* kKeptLocks = ".kept";
 
 /// Root's is the same whoever called sudo, so that any administrator can restore.
 std::filesystem::path journal_folder() {
@@ -59,90 +60,137 @@ nlohmann::json read_journal(const std::filesystem::path& file) {
   return journal;
 }
 
+/// Returns what was done, in words.
+std::string put_back(const Setting& earlier, std::optional<double> ours, Knobs& knobs) {
+  const std::string subject = fmt::format("{}: {}", printable(earlier.device), name_of(earlier.knob));
+  try {
+    Setting present = earlier;
+    present.value = knobs.read(earlier);
+    const bool is_back = !is_lock(earlier.knob) && present.value == earlier.value;
+    if (!is_lock(earlier.knob) && !is_back && ours && !present.agrees_with(*ours))
+      return fmt::format("{} stays at {}, since somebody else has set that meanwhile", subject, present.value_text());
+    if (!is_back) knobs.write(earlier);
+  } catch (const Refusal& refusal) {
+    if (refusal.why != Refusal::Why::kUnsupported) throw;  // then it was never set
+  }
+  return is_lock(earlier.knob) && earlier.value == 0
+             ? subject + " is now unlocked; an earlier lock cannot be read, and is gone"
+             : subject + " is back at " + earlier.value_text();
+}
+
 }  // namespace
 
 std::optional<DeviceJournal> DeviceJournal::claim(const std::string& uuid) {
   Descriptor lock = open_lock(uuid);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return std::nullopt;
   DeviceJournal journal(std::move(lock), journal_folder() / (as_file_name(boot_id() + "-" + uuid) + ".json"));
-  const nlohmann::json found = read_journal(journal.file_);
-  for (const nlohmann::json& entry : json_at(found, "/settings")) {
-    const auto* name = std::ranges::find(Names<Knob>::kAll, json_string(entry, "/knob"));
-    const auto value = json_number(entry, "/value");
-    if (name != Names<Knob>::kAll.end() && value)
-      journal.earlier_.push_back({json_string(entry, "/device"), uuid, json_string(entry, "/file"),
-                                  static_cast<Knob>(name - Names<Knob>::kAll.begin()), *value});
-  }
+  journal.entries_ = load(journal.file_, uuid);
   return journal;
 }
 
-void DeviceJournal::save() const {
+std::vector<DeviceJournal::Entry> DeviceJournal::load(const std::filesystem::path& file, const std::string& uuid) {
+  const nlohmann::json found = read_journal(file);
+  std::vector<Entry> entries;
+  for (const nlohmann::json& entry : json_at(found, "/settings")) {
+    const auto knob = from_name<Knob>(json_string(entry, "/knob"));
+    const auto value = json_number(entry, "/value");
+    if (knob && value)
+      entries.push_back({{json_string(entry, "/device"), uuid, json_string(entry, "/file"), *knob, *value},
+                         json_number(entry, "/set")});
+  }
+  return entries;
+}
+
+// A journal is void after a restart of the machine, so it need not wait for the disk.
+void DeviceJournal::save(const std::filesystem::path& file, const std::vector<Entry>& entries) {
   std::error_code ignored;
-  if (earlier_.empty()) {
-    std::filesystem::remove(file_, ignored);
+  if (entries.empty()) {
+    std::filesystem::remove(file, ignored);
     return;
   }
   nlohmann::json journal{{"schema", kJournalSchema},
                          {"boot", boot_id()},
                          {"host", fact(host_facts(), "hostname")},
-                         {"uuid", earlier_.front().uuid}};
-  for (const Setting& one : earlier_)
-    journal["settings"].push_back(
-        {{"device", one.device}, {"file", one.file}, {"knob", name_of(one.knob)}, {"value", one.value}});
+                         {"uuid", entries.front().earlier.uuid}};
+  for (const auto& [one, ours] : entries) {
+    nlohmann::json& entry = journal["settings"].emplace_back(
+        nlohmann::json{{"device", one.device}, {"file", one.file}, {"knob", name_of(one.knob)}, {"value", one.value}});
+    if (ours) entry["set"] = *ours;
+  }
   const std::string text = journal.dump(1) + "\n";
-  const std::string draft = file_.string() + ".new";
-  std::filesystem::create_directories(file_.parent_path(), ignored);
+  const std::string draft = file.string() + ".new";
+  std::filesystem::create_directories(file.parent_path(), ignored);
   const Descriptor out(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644));
-  if (out.get() < 0 || ::write(out.get(), text.data(), text.size()) != std::ssize(text) || ::fsync(out.get()) != 0 ||
-      ::rename(draft.c_str(), file_.c_str()) != 0)
-    throw Error(fmt::format("cannot write the undo journal {}: {}", printable(file_.string()), std::strerror(errno)),
+  if (out.get() < 0 || ::write(out.get(), text.data(), text.size()) != std::ssize(text) ||
+      ::rename(draft.c_str(), file.c_str()) != 0)
+    throw Error(fmt::format("cannot write the undo journal {}: {}", printable(file.string()), std::strerror(errno)),
                 "set TRUEWATT_STATE_DIR to a writable folder");
 }
 
-bool DeviceJournal::remember(const Setting& earlier) {
-  if (std::ranges::count(earlier_, earlier.knob, &Setting::knob) > 0) return false;
-  earlier_.push_back(earlier);
-  try {
-    save();
-  } catch (const Error&) {
-    earlier_.pop_back();
-    throw;
-  }
-  return true;
+std::filesystem::path DeviceJournal::kept_locks_file() const {
+  return std::filesystem::path(file_).replace_extension(kKeptLocks);
 }
 
-void DeviceJournal::forget_last() {
-  earlier_.pop_back();
-  save();
+double DeviceJournal::present_value(const Setting& setting, Knobs& knobs) const {
+  if (!is_lock(setting.knob)) return knobs.read(setting);
+  for (const Entry& kept : load(kept_locks_file(), setting.uuid)) {
+    if (kept.earlier.knob == setting.knob && knobs.shows_lock(kept.earlier)) return kept.earlier.value;
+  }
+  return 0;
+}
+
+void DeviceJournal::change(const Setting& setting, Knobs& knobs) {
+  Setting present = setting;
+  present.value = present_value(setting, knobs);
+  const std::vector<Entry> before = entries_;
+  std::vector<Entry> next = entries_;
+  auto entry = std::ranges::find(next, setting.knob, [](const Entry& one) { return one.earlier.knob; });
+  if (entry == next.end()) entry = next.insert(entry, {present});
+  if (!is_lock(setting.knob) && entry->ours && !present.agrees_with(*entry->ours)) {
+    throw Error(fmt::format("somebody else has set the {} of {} to {}", name_of(setting.knob),
+                            printable(setting.device), present.value_text()),
+                "ask who did, before you change it again");
+  }
+  entry->ours.reset();
+  save(file_, next);
+  entries_ = next;
+  try {
+    knobs.write(setting);
+  } catch (const Refusal& refusal) {
+    if (refusal.why != Refusal::Why::kOther) save(file_, entries_ = before);  // then nothing has changed
+    throw;
+  }
+  entry->ours = setting.value;
+  save(file_, entries_ = next);
 }
 
 void DeviceJournal::undo(Knobs& knobs, const Say& say) {
   std::optional<std::string> failure;
-  for (std::size_t i = earlier_.size(); i-- > 0;) {
-    const Setting one = earlier_[i];
+  for (std::size_t i = entries_.size(); i-- > 0;) {
     try {
-      try {
-        if (is_lock(one.knob) || knobs.read(one) != one.value) knobs.write(one);
-      } catch (const Refusal& refusal) {
-        if (refusal.why != Refusal::Why::kUnsupported) throw;  // then it was never set
-      }
-      say(fmt::format("{}: {} is {} {}", printable(one.device), name_of(one.knob),
-                      is_lock(one.knob) ? "now" : "back at", one.value_text()) +
-          (is_lock(one.knob) ? "; an earlier lock cannot be read, and is gone" : ""));
-      earlier_.erase(earlier_.begin() + static_cast<std::ptrdiff_t>(i));
+      say(put_back(entries_[i].earlier, entries_[i].ours, knobs));
+      entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(i));
     } catch (const Error& error) {
       failure = error.what();
     }
   }
-  save();
+  save(file_, entries_);
   if (failure)
     throw Error("a setting is not put back: " + *failure,
                 "run truewatt restore once the device answers, as the same user");
 }
 
-void DeviceJournal::discard() {
-  earlier_.clear();
-  save();
+void DeviceJournal::keep() {
+  for (Entry& entry : entries_) {
+    if (!is_lock(entry.earlier.knob) || !entry.ours) continue;
+    std::vector<Entry> kept = load(kept_locks_file(), entry.earlier.uuid);
+    std::erase_if(kept, [&](const Entry& old) { return old.earlier.knob == entry.earlier.knob; });
+    kept.push_back({entry.earlier});
+    kept.back().earlier.value = *entry.ours;
+    save(kept_locks_file(), kept);
+  }
+  entries_.clear();
+  save(file_, entries_);
 }
 
 Restored restore_abandoned(const Say& say) {
@@ -151,11 +199,14 @@ Restored restore_abandoned(const Say& say) {
   Knobs knobs;
   for (const std::filesystem::path& file : entries_of(journal_folder())) {
     try {
-      const nlohmann::json found = file.extension() == ".json" ? read_journal(file) : nullptr;
+      const nlohmann::json found =
+          file.extension() == ".json" || file.extension() == kKeptLocks ? read_journal(file) : nullptr;
       if (found.is_null()) continue;
       if (json_string(found, "/boot") != boot_id()) {
         if (std::error_code ignored; json_string(found, "/host") == fact(host_facts(), "hostname"))
           std::filesystem::remove(file, ignored);
+      } else if (file.extension() == kKeptLocks) {
+        continue;
       } else if (auto journal = DeviceJournal::claim(json_string(found, "/uuid"))) {
         journal->undo(knobs, say);
         ++restored.devices;

@@ -17,20 +17,29 @@ class DeviceJournal {
   /// Nothing if another process holds the device. Throws an Error.
   static std::optional<DeviceJournal> claim(const std::string& uuid);
 
-  /// Returns once it is on disk. Only the first value of each knob is kept. Returns whether it was new.
-  bool remember(const Setting& earlier);
-  void forget_last();
-  /// Puts everything back, the latest first. What cannot be put back stays on record, and its Error is thrown.
+  /// Changes a setting, once what it had at first is on disk. Throws a Refusal, or an Error if somebody else has
+  /// changed it since this journal last did.
+  void change(const Setting& setting, Knobs& knobs);
+  /// Puts everything back, the latest first, but for what somebody else has changed since. What cannot be put back
+  /// stays on record, and its Error is thrown.
   void undo(Knobs& knobs, const Say& say);
-  void discard();
+  /// Lets the changes stay. Clock locks cannot be read, so they are remembered until the next boot.
+  void keep();
 
  private:
+  struct Entry {
+    Setting earlier;
+    std::optional<double> ours;  ///< the value that was set last; unknown while it is being set
+  };
   DeviceJournal(Descriptor lock, std::filesystem::path file) : lock_(std::move(lock)), file_(std::move(file)) {}
-  void save() const;
+  static std::vector<Entry> load(const std::filesystem::path& file, const std::string& uuid);
+  static void save(const std::filesystem::path& file, const std::vector<Entry>& entries);
+  [[nodiscard]] std::filesystem::path kept_locks_file() const;
+  [[nodiscard]] double present_value(const Setting& setting, Knobs& knobs) const;
 
   Descriptor lock_;
   std::filesystem::path file_;
-  std::vector<Setting> earlier_;
+  std::vector<Entry> entries_;
 };
 
 struct Restored {

@@ -123,9 +123,18 @@ void Knobs::write(const Setting& setting) {
   if (is_lock(setting.knob)) return;
   Setting found = setting;
   found.value = read(setting);
-  // Drivers round to whole watts, or to eighths of one.
-  if (std::abs(found.value - setting.value) >= 1)
-    refuse(setting, "it reads back as " + found.value_text(), Why::kOther);
+  if (!setting.agrees_with(found.value)) refuse(setting, "it reads back as " + found.value_text(), Why::kOther);
+}
+
+bool Knobs::shows_lock(const Setting& lock) {
+  constexpr double kStepMhz = 15;  // the driver takes the nearest clock that it has
+  nvml::Handle handle = gpu(lock.uuid);
+  unsigned clock = 0;
+  unsigned long long events = 0;
+  call(nvml_->clock, handle, lock.knob == Knob::kCoreLock ? nvml::kClockGraphics : nvml::kClockMemory, &clock);
+  if (call(nvml_->clock_events, handle, &events) != nvml::kSuccess) call(nvml_->throttle_reasons, handle, &events);
+  const bool is_held_down = (events & (kPowerCapEvents | kThermalEvents)) != 0;
+  return clock <= lock.value + kStepMhz && (clock >= lock.value - kStepMhz || is_held_down);
 }
 
 std::vector<double> Knobs::clocks(const std::string& uuid, bool of_memory) {

@@ -15,6 +15,8 @@ class Knobs {
   [[nodiscard]] double read(const Setting& setting);
   /// Reads it back where that is possible.
   void write(const Setting& setting);
+  /// Whether the present clock is what this lock would give.
+  [[nodiscard]] bool shows_lock(const Setting& lock);
   /// In rising order; empty if the driver does not tell.
   [[nodiscard]] std::vector<double> clocks(const std::string& uuid, bool of_memory);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,6 +34,8 @@ struct Setting {
   Knob knob = Knob::kPowerLimit;
   double value = 0;  ///< watts, MHz or a mode's number; for a lock, 0 is unlocked
 
+  /// Drivers round to whole watts, or to eighths of one.
+  [[nodiscard]] bool agrees_with(double other) const { return std::abs(value - other) < 1; }
   /// Such as "250 W" or "unlocked".
   [[nodiscard]] std::string value_text() const;
 };
@@ -54,9 +57,10 @@ struct Wishes {
   std::optional<double> persistence;
   std::optional<double> compute_mode;
 
-  [[nodiscard]] bool any() const {
-    return power_w || cpu_power_w || clock_mhz || memory_clock_mhz || persistence || compute_mode;
+  [[nodiscard]] bool any_for_gpus() const {
+    return power_w || clock_mhz || memory_clock_mhz || persistence || compute_mode;
   }
+  [[nodiscard]] bool any() const { return any_for_gpus() || cpu_power_w; }
 };
 
 /// The settings that a sweep does not vary, and --as-root.

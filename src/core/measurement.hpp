@@ -38,6 +38,7 @@ struct Measurement {
   std::string file;
   std::string format;
   bool simulated = false;
+  bool complete = true;  ///< false if its file is known to lack something, or to have been changed
   TimeAxis axis;
   Facts host;
   std::vector<Device> devices;

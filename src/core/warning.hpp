@@ -58,6 +58,10 @@ enum class WarningCode {
   kMissingNodes,
   kOutlierNode,
   kClockError,
+  kEditedRecording,
+  kMovedRecording,
+  kLeftRunning,
+  kFailedCommand,
 };
 template <>
 struct Names<WarningCode> {
@@ -111,6 +115,10 @@ struct Names<WarningCode> {
       "missing_nodes",
       "outlier_node",
       "clock_error",
+      "edited_recording",
+      "moved_recording",
+      "left_running",
+      "failed_command",
   });
 };
 

@@ -19,7 +19,8 @@ bool is_impossible(const Samples& polls, std::size_t i, const PollRules& rules) 
     const double after = polls[i + 1].value;
     return after >= before && (value < before || value > after);
   }
-  const bool lone_zero = value == 0 && has_neighbours && polls[i - 1].value > 0 && polls[i + 1].value > 0;
+  const bool lone_zero = value == 0 && has_neighbours && polls[i - 1].value > 0 && polls[i + 1].value > 0 &&
+                         polls[i + 1].time - polls[i - 1].time < 2 * kShortestOutageS;
   return value < 0 || value > rules.ceiling_w || lone_zero || (value == 0 && rules.never_off);
 }
 

@@ -8,6 +8,9 @@
 
 namespace truewatt {
 
+/// A meter that reads 0 W for this long is taken to mean it. A logger's failed polls come and go more quickly.
+constexpr double kShortestOutageS = 300;
+
 /// What must be known of a channel to tell its readings from its faults.
 struct PollRules {
   bool counter = false;

@@ -13,7 +13,6 @@
 #include "record/hooks.hpp"
 #include "record/spawn.hpp"
 #include "sensors/processes.hpp"
-#include "store/recording_reader.hpp"
 
 namespace truewatt {
 namespace {
@@ -41,12 +40,14 @@ Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Te
   std::vector<Warning> hook_warnings;
   if (has_marks) {
     marks_.offer_to_children();
+    marks_.serve_children();
     hook_warnings = offer_hooks({});
   }
   std::optional<Discovery> found =
       open_sensors(options_.live, [&](double /*waited_s*/) { return signals_.pending() == 0; });
   if (!found) throw Error("stopped before the first trial, so there is no figure", "let it run for longer");
   discovery_ = std::move(*found);
+  if (options_.live.wishes.any_for_gpus()) require_own_gpus();
   if (options_.live.wishes.any())
     holder_.apply(holder_.knobs.plan(options_.live.wishes, devices_to_set(discovery_, options_.live.analysis)));
   std::ranges::copy(hook_warnings, std::back_inserter(discovery_.warnings));
@@ -62,17 +63,22 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   note_plan(chat_ ? Facts{{"server", chat_->url().text}, {"model", options_.server.model}}
                   : Facts{{"region", options_.region}});
   std::exception_ptr failure;
+  bool has_trials = false;
   try {
     baseline("bare");
     if (!options_.setup.empty()) run_shell_line(options_.setup, "--setup", signals_);
     if (chat_) find_server();
+    if (!chat_) orphans_.emplace();
+    known_others_ = others();
     body();
     recorder_->writer().note_event({"finished", {stage().now(), stage().now()}});
   } catch (const Stopped&) {
     signals_.clear();
     tell_("stopped; the finished trials are kept");
-  } catch (const Error&) {
+  } catch (const Error& error) {
     failure = std::current_exception();
+    has_trials = std::ranges::any_of(subjects_, [](const Subject& subject) { return subject.trials > 0; });
+    if (has_trials) tell_(fmt::format("{}\nto fix: {}\nThe finished trials are kept.", error.what(), error.remedy()));
   }
   recorder_->work_ended(failure ? 1 : 0);
   try {
@@ -83,9 +89,31 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
     tell_("--cleanup was stopped");
   }
   recorder_->finish();
-  holder_.release();
-  if (failure) std::rethrow_exception(failure);
-  return analyze_bench(open_recording(recorder_->file()), {});
+  try {
+    holder_.release();
+  } catch (const Error& error) {
+    tell_(fmt::format("{}\nto fix: {}", error.what(), error.remedy()));
+    has_failed_ = true;
+  }
+  has_failed_ = has_failed_ || recorder_->writer().file().misplacement();
+  if (failure && !has_trials) std::rethrow_exception(failure);
+  return analyze_bench(recorder_->read(), {});
+}
+
+std::vector<Holding> Bench::others() const {
+  if (!options_.live.analysis.gpus.empty()) return {};
+  const auto server = chat_ && is_this_machine(chat_->url().host) ? listener_on(chat_->url().port) : std::nullopt;
+  return others_on(devices_to_set(discovery_, {}), discovery_, server ? std::vector{*server} : std::vector<pid_t>{});
+}
+
+void Bench::require_own_gpus() const {
+  std::vector<Holding> found = others();
+  // Once our own work has run, a process that cannot be looked up may be that: in a container, or just ended.
+  std::erase_if(found, [&](const Holding& one) {
+    return known_others_ &&
+           (std::ranges::count(*known_others_, one.process, &Holding::process) > 0 || ancestry_of(one.process).empty());
+  });
+  require_no_others(found, devices_to_set(discovery_, options_.live.analysis));
 }
 
 void Bench::note_plan(Facts plan) {
@@ -95,7 +123,7 @@ void Bench::note_plan(Facts plan) {
 
 Measurement Bench::recording() {
   recorder_->flush();
-  return open_recording(recorder_->file());
+  return recorder_->read();
 }
 
 BenchResult Bench::result() { return analyze_bench(recording(), {}, &cache_); }
@@ -179,6 +207,7 @@ void Bench::warm_up(const std::vector<int>& subjects) {
     const double start = stage().now();
     const Stint stint = subject.workload->work({std::min(kLookEveryS, most_s)}, number, -1);
     time.end = stage().now();
+    if (orphans_) orphans_->reap();
     const double for_steps = stint.done.seconds / std::max(stint.done.steps, 1.0) * goal().steps;
     const double work_s = std::max({goal().seconds, stint.done.seconds / std::max(stint.repeats, 1.0),
                                     for_steps <= goal().steps_within_s ? for_steps : 0});
@@ -240,6 +269,9 @@ void Bench::trial(int number) {
   } while (subject.workload->can_pause() && !goal().is_met(done));
   const double tail_s = recorder_->wait_after_s(time.length());
   recorder_->read_edge(tail_s);
+  if (const auto warning = left_running(orphans_ ? orphans_->names_of_living() : "")) {
+    if (!std::exchange(has_left_running_, true)) recorder_->writer().note_warning(*warning);
+  }
   recorder_->writer().note_event(
       {"trial", time, number, subject.trials++, {{"phase_shifts", parts > 1 ? parts : 0}, {"tail_s", tail_s}}});
   subject.trial_s = stage().now() - origin;

@@ -8,8 +8,10 @@
 #include "analysis/bench.hpp"
 #include "control/holder.hpp"
 #include "experiment/bench_options.hpp"
+#include "experiment/busy_gpus.hpp"
 #include "experiment/workload.hpp"
 #include "record/mark_memory.hpp"
+#include "record/orphans.hpp"
 
 namespace truewatt {
 
@@ -21,7 +23,8 @@ class Bench {
   /// `arguments` are what the recording names as its command. Create it before any thread.
   Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell);
 
-  /// Takes the baselines, runs the setup line, then `body`, then the cleanup line. On Ctrl-C the finished trials count.
+  /// Takes the baselines, runs the setup line, then `body`, then the cleanup line. On Ctrl-C or a failure, the
+  /// finished trials count.
   BenchResult conduct(const std::function<void()>& body);
 
   // For `body`:
@@ -31,14 +34,17 @@ class Bench {
   void warm_up(const std::vector<int>& subjects);
   /// Interleaved, and in a new random order each round.
   void run_trials(std::vector<int> subjects);
+  /// Throws an Error if other work is using a GPU that the user has not named. Its energy would be in the figures too.
+  void require_own_gpus() const;
   void note_plan(Facts plan);
   /// Of the trials so far.
   BenchResult result();
   [[nodiscard]] const Discovery& discovery() const { return discovery_; }
   [[nodiscard]] Holder& holder() { return holder_; }
   [[nodiscard]] Measurement recording();
-  /// Valid while this object lives.
-  [[nodiscard]] const std::string& file() const { return recorder_->file(); }
+  /// After `conduct`: whether a setting is not put back, or the recording is not where it was asked for.
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+  [[nodiscard]] Measurement finished_recording() const { return recorder_->read(); }
 
  private:
   struct Subject {
@@ -47,6 +53,7 @@ class Bench {
     int trials = 0;
     double trial_s = 0;  ///< expected
   };
+  [[nodiscard]] std::vector<Holding> others() const;
   void baseline(const std::string& state);
   void find_server();
   void plan_phase_shifts(const Measurement& recording, Interval warm_up);
@@ -65,6 +72,10 @@ class Bench {
   Discovery discovery_;
   std::unique_ptr<Recorder> recorder_;
   std::vector<Subject> subjects_;
+  std::optional<std::vector<Holding>> known_others_;  // after the setup line, which may have started them
+  std::optional<Orphans> orphans_;
+  bool has_left_running_ = false;
+  bool has_failed_ = false;
   bool is_part_time_ = false;
   double shift_period_s_ = 0;  ///< of the part-time sensor, if there is one
   TrialCache cache_;

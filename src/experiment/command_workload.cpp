@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "experiment/workload.hpp"
 #include "record/spawn.hpp"
-#include "store/recording_reader.hpp"
 
 namespace truewatt {
 namespace {
@@ -13,7 +13,7 @@ class CommandWorkload final : public Workload {
  public:
   CommandWorkload(const Stage& stage, std::vector<std::string> command, std::string region)
       : stage_(stage), command_(std::move(command)), region_(std::move(region)) {
-    label = join(command_, " ");
+    label = join(mask_secrets(command_), " ");
   }
 
   Stint work(const Goal& goal, int /*subject*/, int /*trial*/) override {
@@ -31,7 +31,7 @@ class CommandWorkload final : public Workload {
  private:
   [[nodiscard]] Done occurrences_since(double start) const {
     stage_.recorder.flush();
-    Regions regions = open_recording(stage_.recorder.file(), start).regions;
+    Regions regions = stage_.recorder.read(start).regions;
     std::ranges::sort(regions.all, {}, [](const Region& region) { return region.time.start; });
     const int wanted = regions.names.find(region_);
     Done done;

@@ -58,11 +58,9 @@ void JobRank::wait_for_start() {
   if (!ranks_.wait_until_all_are_ready() && without_sensors_) std::rethrow_exception(without_sensors_);
 }
 
-void JobRank::wait_for_end(Recorder& recorder, int exit_status) {
-  // After a failure the others may wait for ever, until the launcher sees this rank end.
-  constexpr double kAfterFailureS = 0.5;
+bool JobRank::work_ended() {
   ranks_.work_ended();
-  if (samples_) recorder.outlast([&] { ranks_.wait_for_the_others(exit_status == 0 ? kForever : kAfterFailureS); });
+  return samples_ && ranks_.others_are_running();
 }
 
 }  // namespace truewatt

@@ -23,8 +23,9 @@ class JobRank {
   [[nodiscard]] const std::vector<Device>& settable() const { return settable_; }
   /// Returns once all sensors of the node are being sampled. Throws an Error if there is none.
   void wait_for_start();
-  /// Keeps this rank's sensors sampled until the node's last rank has ended.
-  void wait_for_end(Recorder& recorder, int exit_status);
+  /// Returns whether this rank samples for others that are still running.
+  bool work_ended();
+  [[nodiscard]] NodeRanks& ranks() { return ranks_; }
 
  private:
   LiveOptions& live_;

@@ -16,7 +16,6 @@
 #include "estimate/period.hpp"
 #include "sensors/discover.hpp"
 #include "sensors/simulator.hpp"
-#include "store/recording_reader.hpp"
 
 namespace truewatt {
 namespace {
@@ -134,7 +133,7 @@ class Driver {
   /// The slowest period that the steps showed, and no shorter than a load can be switched cleanly.
   [[nodiscard]] double period_so_far() const {
     double period = 0;
-    for (const Track& track : open_recording(recorder_.file()).tracks) {
+    for (const Track& track : recorder_.read().tracks) {
       if (!is_status(track.channel.quantity))
         period = std::max(period, find_period(track.series->read(kAllTime)).value_or(0));
     }
@@ -190,7 +189,7 @@ Characterization characterize_live(const LivePlan& plan, const Progress& progres
   recorder.finish();
 
   progress("fitting", 1);
-  Characterization result = characterize(open_recording(recorder.file()), nullptr, plan.trust);
+  Characterization result = characterize(recorder.read(), nullptr, plan.trust);
   const Device& device = source->devices.front();
   result.subject = device.name.empty() ? device.id : fmt::format("{} ({})", device.id, device.name);
   for (ChannelCharacter& channel : result.channels) channel.read_cost_s = read_cost_s.at(channel.channel.id);

@@ -10,6 +10,7 @@
 #include "analysis/input.hpp"
 #include "analysis/selection.hpp"
 #include "core/error.hpp"
+#include "experiment/busy_gpus.hpp"
 #include "sensors/discover.hpp"
 
 namespace truewatt {
@@ -108,6 +109,12 @@ std::vector<Device> devices_to_set(const Discovery& discovery, const AnalysisOpt
     if (left_out[i].empty() || is_in_module || all[i].kind == DeviceKind::kCpu) chosen.push_back(all[i]);
   }
   return chosen;
+}
+
+void spare_busy_gpus(std::vector<Device>& devices, const Discovery& discovery, const LiveOptions& options,
+                     const std::function<void(const std::string&)>& say) {
+  if (!options.analysis.gpus.empty()) return;
+  std::ranges::for_each(spare_others(others_on(devices, discovery, options.sensors.fellow_ranks), devices), say);
 }
 
 }  // namespace truewatt

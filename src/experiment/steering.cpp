@@ -16,11 +16,9 @@ namespace {
 
 class BudgetSteering final : public Steering {
  public:
-  BudgetSteering(double watts, Discovery discovery, const LiveOptions& options, Holder& holder)
-      : budget_(watts),
-        holder_(holder),
-        devices_(devices_to_set(discovery, options.analysis)),
-        view_(std::move(discovery), options) {
+  BudgetSteering(double watts, std::vector<Device> devices, Discovery discovery, const LiveOptions& options,
+                 Holder& holder)
+      : budget_(watts), holder_(holder), devices_(std::move(devices)), view_(std::move(discovery), options) {
     std::erase_if(devices_, [](const Device& device) { return device.kind != DeviceKind::kGpu; });
     if (devices_.empty()) throw UsageError("--budget shares power among GPUs, and there is none", "use --cpu-power");
     for (const Device& device : devices_) {
@@ -97,7 +95,7 @@ class BudgetSteering final : public Steering {
 
 class PhaseSteering final : public Steering {
  public:
-  PhaseSteering(const PhasePlan& plan, const std::vector<Device>& devices, marks::Memory* marks, Holder& holder)
+  PhaseSteering(const PhasePlan& plan, const std::vector<Device>& devices, const marks::Memory* marks, Holder& holder)
       : holder_(holder), scratch_("", false, {}), marks_(marks, {}, scratch_) {
     for (const auto& [name, wishes] : plan) settings_[name] = holder_.knobs.plan(wishes, devices);
     holder_.apply(settings_[""]);
@@ -124,9 +122,9 @@ class PhaseSteering final : public Steering {
 
 }  // namespace
 
-std::unique_ptr<Steering> steer_by_budget(double watts, Discovery discovery, const LiveOptions& options,
-                                          Holder& holder) {
-  return std::make_unique<BudgetSteering>(watts, std::move(discovery), options, holder);
+std::unique_ptr<Steering> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
+                                          const LiveOptions& options, Holder& holder) {
+  return std::make_unique<BudgetSteering>(watts, devices, std::move(discovery), options, holder);
 }
 
 PhasePlan read_phase_plan(const std::string& path, const Say& say) {
@@ -156,7 +154,7 @@ PhasePlan read_phase_plan(const std::string& path, const Say& say) {
 }
 
 std::unique_ptr<Steering> steer_by_phase(const PhasePlan& plan, const std::vector<Device>& devices,
-                                         marks::Memory* marks, Holder& holder) {
+                                         const marks::Memory* marks, Holder& holder) {
   return std::make_unique<PhaseSteering>(plan, devices, marks, holder);
 }
 

@@ -17,13 +17,13 @@ class Steering {
 };
 
 /// Moves the GPUs' caps, and below the lowest cap their clocks, so that together they draw `watts`.
-std::unique_ptr<Steering> steer_by_budget(double watts, Discovery discovery, const LiveOptions& options,
-                                          Holder& holder);
+std::unique_ptr<Steering> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
+                                          const LiveOptions& options, Holder& holder);
 
 /// The best settings of each phase that is long enough, from a sweep's JSON; under "", those for all other time.
 using PhasePlan = std::map<std::string, Wishes>;
 PhasePlan read_phase_plan(const std::string& path, const Say& say);
 std::unique_ptr<Steering> steer_by_phase(const PhasePlan& plan, const std::vector<Device>& devices,
-                                         marks::Memory* marks, Holder& holder);
+                                         const marks::Memory* marks, Holder& holder);
 
 }  // namespace truewatt

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "store/recording_reader.hpp"
 
 namespace truewatt {
 namespace {
@@ -100,7 +100,7 @@ class Sweeper {
         }
       }
     }
-    bench.holder().apply(grid_.back().second);  // a refusal comes before any waiting
+    apply(grid_.size() - 1);  // a refusal comes before any waiting
   }
 
   void run(const std::vector<Variant>& variants) {
@@ -110,7 +110,7 @@ class Sweeper {
     std::vector<std::shared_ptr<Workload>> works;
     for (const Variant& variant : variants) {
       std::vector<std::string> quoted;
-      std::ranges::transform(variant.command, std::back_inserter(quoted), for_shell);
+      std::ranges::transform(mask_secrets(variant.command), std::back_inserter(quoted), for_shell);
       for (auto& work : bench_.workloads({variant.command})) {
         work->parameters = variant.parameters;
         if (!quoted.empty()) work->parameters["command"] = join(quoted, " ");
@@ -132,6 +132,11 @@ class Sweeper {
   }
 
  private:
+  void apply(std::size_t place) {
+    if (grid_[place].first.any_for_gpus()) bench_.require_own_gpus();
+    bench_.holder().apply(grid_[place].second);
+  }
+
   int add(const std::shared_ptr<Workload>& work, std::size_t place) {
     auto point = std::make_shared<PointWorkload>(work);
     const Wishes& wishes = grid_[place].first;
@@ -143,7 +148,7 @@ class Sweeper {
       point->label =
           fmt::format("{:g} {}, {}", *value, std::string_view(key).ends_with("_w") ? "W" : "MHz", point->label);
     }
-    return bench_.add(point, [this, place] { bench_.holder().apply(grid_[place].second); });
+    return bench_.add(point, [this, place] { apply(place); });
   }
 
   void measure(const std::vector<int>& subjects) {
@@ -215,7 +220,7 @@ void bind_sweep(Options& options, SweepOptions& sweep) {
   bind_bench(options, sweep.bench);
 }
 
-SweepResult run_sweep(const SweepOptions& options, const std::vector<std::string>& words, const Tell& tell) {
+SweepOutcome run_sweep(const SweepOptions& options, const std::vector<std::string>& words, const Tell& tell) {
   const std::vector<Variant> variants = variants_of(commands_of(words, options.bench), options);
   const ServerOptions& server = options.bench.server;
   if (options.caps_w.empty() && options.clocks_mhz.empty() && options.memory_clocks_mhz.empty() &&
@@ -224,7 +229,7 @@ SweepResult run_sweep(const SweepOptions& options, const std::vector<std::string
   Bench bench(options.bench, words, tell);
   Sweeper sweeper(options, bench, tell);
   bench.conduct([&] { sweeper.run(variants); });
-  return analyze_sweep(open_recording(bench.file()), {});
+  return {analyze_sweep(bench.finished_recording(), {}), bench.has_failed()};
 }
 
 }  // namespace truewatt

@@ -19,6 +19,12 @@ struct SweepOptions {
 };
 
 void bind_sweep(Options& options, SweepOptions& sweep);
-SweepResult run_sweep(const SweepOptions& options, const std::vector<std::string>& words, const Tell& tell);
+
+struct SweepOutcome {
+  SweepResult result;
+  bool has_failed = false;  ///< as in Bench
+};
+
+SweepOutcome run_sweep(const SweepOptions& options, const std::vector<std::string>& words, const Tell& tell);
 
 }  // namespace truewatt

@@ -83,7 +83,7 @@ std::uint32_t name_of(Handle domain, const Attributes* attributes) {
     case kUnicode:
       return name_of(domain, static_cast<const wchar_t*>(attributes->message));
     case kRegistered:
-      return static_cast<std::uint32_t>(reinterpret_cast<Handle>(attributes->message) % marks::kTextBytes);
+      return static_cast<std::uint32_t>(reinterpret_cast<Handle>(attributes->message) % marks::kMostTextBytes);
   }
   return Name(domain).place();
 }
@@ -93,11 +93,11 @@ std::uint64_t start_in(Handle domain, const Message* message) {
   static std::atomic<std::uint64_t> started = 0;
   const std::uint32_t name = name_of(domain, message);
   marks::mark(marks::Kind::kBegin, name, kSync);
-  return (started.fetch_add(1, std::memory_order_relaxed) + 1) * marks::kTextBytes + name;
+  return (started.fetch_add(1, std::memory_order_relaxed) + 1) * marks::kMostTextBytes + name;
 }
 
 void end_in(Handle /*domain*/, std::uint64_t id) {
-  if (id != 0) marks::mark(marks::Kind::kEnd, static_cast<std::uint32_t>(id % marks::kTextBytes), kSync);
+  if (id != 0) marks::mark(marks::Kind::kEnd, static_cast<std::uint32_t>(id % marks::kMostTextBytes), kSync);
 }
 
 template <typename Message>

@@ -106,7 +106,7 @@ class RowReader {
         stamp = {};
         continue;
       }
-      if (row.is_dated && row.whole_s == stamp.whole_s) {
+      if (row.is_dated && row.whole_s == stamp.whole_s && !builder_.clock.counts_rows()) {
         builder_.set_now(second_s + row.fraction_s);
       } else {
         stamp = {row.is_dated ? Stamp::Spelling::kDateTime : Stamp::Spelling::kNumber, row.whole_s, row.fraction_s};

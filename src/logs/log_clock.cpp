@@ -24,13 +24,32 @@ DateOrder order_shown_in(std::string_view text) {
   return DateOrder::kUnknown;
 }
 
-/// Clocks go forward around a weekend, in the spring of either hemisphere.
-bool is_day_of_clock_change(double local_s) {
-  using namespace std::chrono;
-  const sys_days day{days(static_cast<long>(std::floor(local_s / kDayS)))};
-  const month its = year_month_day(day).month();
-  return weekday(day).iso_encoding() >= 5 && (its == March || its == April || its == September || its == October);
+std::chrono::year_month_weekday day_of(double local_s) {
+  return std::chrono::sys_days(std::chrono::days(static_cast<long>(std::floor(local_s / kDayS))));
 }
+
+/// Clocks change around a weekend, in the spring or autumn of either hemisphere.
+bool may_be_day_of_clock_change(double local_s, double jump_s) {
+  using namespace std::chrono;
+  const year_month_weekday day = day_of(local_s);
+  const month its = day.month();
+  return day.weekday().iso_encoding() >= 5 &&
+         (its == March || its == April || its == October || its == (jump_s > 0 ? September : November));
+}
+
+/// The Sundays on which Europe, North America, Australia and New Zealand change.
+bool is_usual_day_of_clock_change(double local_s) {
+  using namespace std::chrono;
+  const year_month_weekday day = day_of(local_s);
+  const month its = day.month();
+  const bool is_last = day_of(local_s + 7 * kDayS).month() != its;
+  return day.weekday() == Sunday && ((is_last && (its == March || its == September || its == October)) ||
+                                     (day.index() == 1 && (its == April || its == October || its == November)) ||
+                                     (day.index() == 2 && its == March));
+}
+
+constexpr double kShortestSlowStepS = 290;
+constexpr double kLastSmallHourS = 4 * kHourS;
 
 }  // namespace
 
@@ -42,7 +61,6 @@ LogClock::LogClock(const LineReader& lines, const LogOptions& options)
 
 std::optional<double> LogClock::place(const Stamp& stamp) {
   constexpr double kCenturyS = 3e9;
-  constexpr double kLongestUsualStepS = 300;
   if (!axis_) {
     TimeAxis first = TimeAxis::starting_at(stamp, unit_s_, options_.zone, order_);
     if (!(std::abs(first.origin_whole_s) < 100 * kCenturyS)) return std::nullopt;
@@ -51,16 +69,30 @@ std::optional<double> LogClock::place(const Stamp& stamp) {
   TimeAxis& axis = *axis_;
   if (axis.order == DateOrder::kUnknown && (stamp.day_first_s || axis.day_first_origin_s || stamp.shows != axis.order))
     settle_order(axis, stamp);
-  auto time = axis.time_of(stamp, latest_);
+  // In the hour that comes twice, a slow log's next poll lies ahead, even if it has the same stamp.
+  const bool poll_is_due = slow_step_s_ > 0 && rows_of_poll_ == rows_of_last_poll_;
+  const double near = latest_ + (poll_is_due ? std::max(slow_step_s_, kHourS / 2 + 1) : 0);
+  auto time =
+      axis.time_of(stamp, stamp.spelling == Stamp::Spelling::kDateTime || slow_step_s_ <= 2 * kHourS ? near : latest_);
   if (!time || !(std::abs(*time) < kCenturyS)) return std::nullopt;
+  const bool may_change = stamp.spelling != Stamp::Spelling::kNumber && !stamp.offset_s && !options_.zone;
   const double step = *time - latest_;
-  if (std::abs(step) < kLongestUsualStepS) {
-    longest_step_s_ = std::max(longest_step_s_, step);
-  } else if (stamp.spelling != Stamp::Spelling::kNumber && !stamp.offset_s && follow_clock_change(axis, step)) {
-    time = axis.time_of(stamp, latest_);
+  if (may_change && (poll_is_due || std::abs(step) >= kShortestSlowStepS)) {
+    follow_clock_change(axis, step) ? void(time = axis.time_of(stamp, near)) : doubt_clock(axis, step);
   }
+  note_step(time.value_or(latest_) - latest_);
   latest_ = time.value_or(latest_);
   return time;
+}
+
+void LogClock::note_step(double step) {
+  if (step < kShortestSlowStepS) {
+    longest_step_s_ = std::max(longest_step_s_, step);
+    ++rows_of_poll_;
+  } else {
+    slow_step_s_ = step;
+    rows_of_last_poll_ = std::exchange(rows_of_poll_, 1);
+  }
 }
 
 /// While the date stays the same, its order does not matter. Once it changes, the nearer meaning is the right one.
@@ -79,15 +111,21 @@ void LogClock::settle_order(TimeAxis& axis, const Stamp& stamp) const {
 
 /// A jump of just one hour, as the clock strikes one of the small hours, is daylight saving.
 bool LogClock::follow_clock_change(TimeAxis& axis, double step) {
-  if (options_.zone) return false;
-  const double slack = std::max(3 * longest_step_s_, 5.0);
   const double utc = axis.origin_whole_s + axis.origin_fraction_s + latest_;
   const double offset = axis.zone.offset_at(utc);
   const double strike = (std::floor((utc + offset) / kHourS) + 1) * kHourS;
-  const double jump = std::copysign(kHourS, step);
+  const double jump =
+      std::copysign(kHourS, step < 0 ? step : step - (rows_of_poll_ == rows_of_last_poll_ ? slow_step_s_ : 0));
+  const double true_step = step - jump;
+  const double slack = std::max(3 * longest_step_s_, 5.0);
+  // Time that goes back has no other explanation. A longer or shorter step must match the log's own rhythm.
+  const bool fits_slow_log = slow_step_s_ > 0 && (step <= -kShortestSlowStepS ||
+                                                  std::abs(true_step - slow_step_s_) <= slack + slow_step_s_ / 50);
+  const double reach = fits_slow_log ? std::max(slack, true_step + 1) : slack;
   const bool is_dated = axis.spelling == Stamp::Spelling::kDateTime && !axis.day_first_origin_s;
-  if (step - jump < 0 || step - jump > slack || strike - (utc + offset) > slack ||
-      std::fmod(strike, kDayS) > 4 * kHourS || (jump > 0 && is_dated && !is_day_of_clock_change(strike)))
+  if (true_step < 0 || true_step > reach || strike - (utc + offset) > reach ||
+      std::fmod(strike, kDayS) > kLastSmallHourS ||
+      ((jump > 0 || true_step > slack) && is_dated && !may_be_day_of_clock_change(strike, jump)))
     return false;
   axis.zone.change_at(strike - offset, offset + jump);
   warnings.push_back(
@@ -95,6 +133,26 @@ bool LogClock::follow_clock_change(TimeAxis& axis, double step) {
        fmt::format("the clock goes {} by an hour, which is taken for daylight saving", jump > 0 ? "forward" : "back"),
        "if it was not, name the log's zone with --timezone"});
   return true;
+}
+
+/// Where a step is long or unlike the one before, an hour more or less cannot be seen.
+void LogClock::doubt_clock(const TimeAxis& axis, double step) {
+  const double utc = axis.origin_whole_s + axis.origin_fraction_s + latest_;
+  const double local = utc + axis.zone.offset_at(utc);
+  const bool is_unusual = step > 1.05 * kHourS || (step >= kShortestSlowStepS && slow_step_s_ - step > kHourS / 2);
+  if (!is_unusual || axis.spelling != Stamp::Spelling::kDateTime || !warnings.empty()) return;
+  const auto days = static_cast<int>(std::min(step / kDayS + 1, 366.0));
+  for (int day = 0; day <= days; ++day) {
+    const double midnight = (std::floor(local / kDayS) + day) * kDayS;
+    if (local >= midnight + kLastSmallHourS || local + step <= midnight + kHourS ||
+        !is_usual_day_of_clock_change(midnight))
+      continue;
+    warnings.push_back(
+        {WarningCode::kClockChange, lines_.place(),
+         "many clocks changed for daylight saving just before this row, and the log does not show whether its own did",
+         "name its zone with --timezone, or give --timezone UTC if it has no daylight saving"});
+    return;
+  }
 }
 
 std::string LogClock::describe() const {

@@ -119,6 +119,15 @@ void link_parents(std::vector<Device>& devices) {
   }
 }
 
+/// What a plug feeds can be switched off at any time.
+void allow_plugs_to_be_off(std::vector<Device>& devices) {
+  for (Device& device : devices) {
+    const auto is_named = [&](const char* word) { return contains(lower(device.id), word); };
+    if (device.kind == DeviceKind::kNode && std::ranges::any_of(std::array{"wall", "plug", "outlet", "pdu"}, is_named))
+      device.facts[kMayBeOff] = "1";
+  }
+}
+
 void add_presets(Measurement& log) {
   std::map<std::string, const Preset*> by_product;
   std::map<std::string, const Preset*> by_device;
@@ -153,6 +162,7 @@ void arrange_logged_devices(Measurement& log, bool keep_every_column) {
   warn_of_twins(log);
   if (!keep_every_column) keep_best_power_column(log.tracks);
   name_channels(log.tracks);
+  allow_plugs_to_be_off(log.devices);
   add_presets(log);
   link_parents(log.devices);
 }

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstring>
 #include <exception>
+#include <future>
 #include <limits>
 #include <mutex>
 #include <thread>
@@ -214,9 +215,9 @@ class Relay {
       : lines_(lines), layout_(layout), take_(take) {}
 
   void work() {
-    QuickParser parser(layout_);
-    std::string block;
     try {
+      QuickParser parser(layout_);
+      std::string block;
       while (const auto number = fetch(block)) {
         parser.parse(block);
         std::unique_lock lock(turn_mutex_);
@@ -261,8 +262,8 @@ void read_quick_rows(LineReader& lines, const CsvLayout& layout, const TakeQuick
   Relay relay(lines, layout, take);
   {
     const unsigned threads = lines.opening_is_all() ? 1 : std::min(std::thread::hardware_concurrency(), kMostThreads);
-    std::vector<std::jthread> helpers;
-    for (unsigned i = 1; i < threads; ++i) helpers.emplace_back([&] { relay.work(); });
+    std::vector<std::future<void>> helpers;  // where no thread can be had, the others do its share
+    for (unsigned i = 1; i < threads; ++i) helpers.push_back(std::async([&] { relay.work(); }));
     relay.work();
   }
   if (relay.failure) std::rethrow_exception(relay.failure);

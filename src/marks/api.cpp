@@ -12,4 +12,4 @@ void truewatt_begin_synced(const char* name) { marks::mark(marks::Kind::kBegin, 
 void truewatt_end_synced(const char* name) { marks::mark(marks::Kind::kEnd, name, marks::Sync::kWaited); }
 void truewatt_count(const char* name, const char* unit, double amount) { marks::count(name, unit, amount); }
 int truewatt_active() { return marks::active() ? 1 : 0; }
-void truewatt_share_marks(void* memory) { marks::share_with(static_cast<marks::Memory*>(memory)); }
+void truewatt_share_marks(void* memory) { marks::share_with(static_cast<marks::Header*>(memory)); }

@@ -19,7 +19,7 @@ inline void mark(Kind kind, const char* name, Sync sync) {
 }
 void count(const char* name, const char* unit, double amount);
 /// From now on marks also go to this memory, which must never be unmapped. Null ends that.
-void share_with(Memory* memory);
+void share_with(Header* memory);
 
 // The rest serves hooks, which keep names by number and are seen only by `truewatt run`.
 

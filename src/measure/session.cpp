@@ -5,8 +5,7 @@
 #include <fstream>
 
 #include "analysis/excerpt.hpp"
-#include "measure/quiet_threads.hpp"
-#include "store/recording_reader.hpp"
+#include "platform/quiet_threads.hpp"
 #include "truewatt/truewatt.h"
 
 namespace truewatt {
@@ -21,12 +20,13 @@ std::vector<std::string> own_arguments() {
 
 }  // namespace
 
-Session::Session(const LiveOptions& options, marks::Memory* marks) : options_(options) {
+Session::Session(const LiveOptions& options, const marks::Memory* marks) : options_(options) {
   const QuietThreads quiet;
+  collect_killed_runs();
   recorder_.emplace(open_sensors(options, [](double) { return true; }).value(), own_arguments(), options.recording(),
                     marks);
   recorder_->lead_in();
-  truewatt_share_marks(marks);
+  truewatt_share_marks(marks != nullptr ? marks->header : nullptr);
   recorder_->work_starts(::getpid());
   recorder_->keep();
 }
@@ -40,18 +40,16 @@ void Session::finish() {
   recorder_->finish();
 }
 
-void Session::remove_scratch_file() const {
-  if (options_.record.output.empty()) ::unlink(recorder_->file().c_str());
-}
+void Session::remove_scratch_file() { recorder_->writer().file().remove_scratch(); }
 
-Measurement Session::whole() const { return open_recording(recorder_->file()); }
+Measurement Session::whole() const { return recorder_->read(); }
 
 Measurement Session::part(std::int64_t from_ns, std::int64_t to_ns) {
   const Interval time{static_cast<double>(from_ns - start_ns()) * 1e-9, static_cast<double>(to_ns - start_ns()) * 1e-9};
   const std::lock_guard lock(mutex_);
   const QuietThreads quiet;
   if (!finished_) recorder_->catch_up(to_ns, time.length());
-  return excerpt(open_recording(recorder_->file(), time.start - kExcerptContextS), time);
+  return excerpt(recorder_->read(time.start - kExcerptContextS), time);
 }
 
 }  // namespace truewatt

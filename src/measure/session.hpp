@@ -12,14 +12,14 @@ namespace truewatt {
 class Session {
  public:
   /// Returns once the sensors have shown their idle readings. Throws an Error.
-  Session(const LiveOptions& options, marks::Memory* marks);
+  Session(const LiveOptions& options, const marks::Memory* marks);
 
   [[nodiscard]] const LiveOptions& options() const { return options_; }
   [[nodiscard]] std::int64_t start_ns() const { return recorder_->start_ns(); }
-  /// Waits for the sensors to catch up, and lets go of them. Throws an Error the first time, if the disk failed.
+  /// Waits for the sensors to catch up, and lets go of them.
   void finish();
   /// For a process that is exiting.
-  void remove_scratch_file() const;
+  void remove_scratch_file();
 
   /// All of it, once it is finished.
   [[nodiscard]] Measurement whole() const;

@@ -7,8 +7,8 @@
 
 #include "analysis/analyze.hpp"
 #include "core/error.hpp"
-#include "measure/quiet_threads.hpp"
 #include "measure/session.hpp"
+#include "platform/quiet_threads.hpp"
 #include "record/mark_memory.hpp"
 
 namespace truewatt {

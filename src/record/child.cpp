@@ -36,19 +36,14 @@ sigset_t awaited_signals() {
 /// Runs `body` in a new process with its end of a socket, and returns the other end.
 template <typename Body>
 Descriptor fork_with_socket(pid_t& process, Body body) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
-  // Kept clear of the standard descriptors, any of which may be closed.
-  Descriptor ours(::fcntl(Descriptor(ends[0]).get(), F_DUPFD_CLOEXEC, 3));
-  const Descriptor theirs(ends[1]);
-  process = ::fork();
-  if (process < 0) fail_to_start();
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  process = fork_or_throw();
   if (process == 0) {
     ::close(ours.get());
     body(theirs.get());
     ::_exit(127);
   }
-  return ours;
+  return std::move(ours);
 }
 
 bool receive(int socket, int& value) {
@@ -76,6 +71,19 @@ void witness_signals(int socket) {
 }
 
 }  // namespace
+
+std::pair<Descriptor, Descriptor> socket_pair(int type) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
+  const auto moved_up = [](int end) { return Descriptor(::fcntl(Descriptor(end).get(), F_DUPFD_CLOEXEC, 3)); };
+  return {moved_up(ends[0]), moved_up(ends[1])};
+}
+
+pid_t fork_or_throw() {
+  const pid_t process = ::fork();
+  if (process < 0) fail_to_start();
+  return process;
+}
 
 Child::Child(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {
   const sigset_t awaited = awaited_signals();
@@ -139,26 +147,36 @@ int Child::wait() {
   const sigset_t awaited = awaited_signals();
   while (true) {
     siginfo_t info{};
-    if (::waitid(P_PID, static_cast<id_t>(process_), &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-        info.si_pid == process_) {
-      return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+    ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
+    if (info.si_pid == process_) return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+    if (info.si_pid != 0) {  // one of the command's orphans, as a rule
+      if (::waitpid(info.si_pid, nullptr, 0) == witness_) witness_ = -1;
+      continue;
     }
     if (::sigwaitinfo(&awaited, &info) > 0 && info.si_signo != SIGCHLD) pass_on(info);
   }
 }
 
 void Child::reap() {
-  if (process_ < 0) return;
+  if (!std::exchange(is_ours_, false)) return;
   // With their sockets closed, both end by themselves if they have not.
   to_child_ = Descriptor();
   to_witness_ = Descriptor();
-  ::waitpid(std::exchange(process_, -1), nullptr, 0);
-  ::kill(witness_, SIGKILL);
-  ::waitpid(witness_, nullptr, 0);
+  ::waitpid(process_, nullptr, 0);
+  if (witness_ > 0 && ::kill(witness_, SIGKILL) == 0) ::waitpid(witness_, nullptr, 0);
+  forget_signals();
+  ::sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+void Child::disown() {
+  is_ours_ = false;
+  to_witness_ = Descriptor();
+}
+
+void Child::forget_signals() {
   const sigset_t awaited = awaited_signals();
   constexpr timespec kNoWait{};
-  while (::sigtimedwait(&awaited, nullptr, &kNoWait) > 0) continue;  // they were meant for the command
-  ::sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+  while (::sigtimedwait(&awaited, nullptr, &kNoWait) > 0) continue;
 }
 
 }  // namespace truewatt

@@ -39,6 +39,10 @@ class Child {
   int wait();
   /// Also lets signals act on this process again.
   void reap();
+  /// In a fork of its parent, which can start it but not wait for it.
+  void disown();
+  /// Drops the signals that came for the command.
+  static void forget_signals();
 
  private:
   void pass_on(const siginfo_t& signal) const;
@@ -47,8 +51,13 @@ class Child {
   sigset_t original_mask_{};
   pid_t process_ = -1;
   pid_t witness_ = -1;
+  bool is_ours_ = true;
   Descriptor to_child_;
   Descriptor to_witness_;
 };
+
+/// Both throw an Error. The sockets are none of the standard descriptors, any of which may be closed.
+std::pair<Descriptor, Descriptor> socket_pair(int type);
+pid_t fork_or_throw();
 
 }  // namespace truewatt

@@ -22,7 +22,7 @@ struct Launcher {
 
 // The innermost first: a rank inherits stale variables from whatever started its launcher.
 constexpr auto kLaunchers = std::to_array<Launcher>({
-    {"torchrun", "LOCAL_RANK", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", ""},
+    {"torchrun", "LOCAL_RANK", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
     {"openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
      "PMIX_NAMESPACE"},
     {"pals", "PALS_RANKID", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", "PALS_APID"},
@@ -77,6 +77,7 @@ Launch Launch::detect() {
               .job = text_from(found->job),
               .restart = count_from("TORCHELASTIC_RESTART_COUNT").value_or(0)};
   }
+  if (launch.job == "none") launch.job.clear();  // torchrun without --rdzv-id
   if (launch.launcher == "srun") add_slurm_step(launch);
   if (!launch.node_list.empty()) launch.node = text_from("SLURMD_NODENAME");
   if (launch.node.empty()) launch.node = fact(host_facts(), "hostname");

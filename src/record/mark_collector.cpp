@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <cmath>
-#include <csignal>
 #include <cstring>
 
 #include <map>
@@ -27,32 +25,34 @@ constexpr std::size_t kMostFailures = 5;
 
 }  // namespace
 
-MarkCollector::MarkCollector(marks::Memory* memory, GpuLists gpus, RecordingWriter& writer)
+MarkCollector::MarkCollector(const marks::Memory* memory, GpuLists gpus, RecordingWriter& writer)
     : memory_(memory), gpus_(std::move(gpus)), writer_(writer) {
   if (memory_ == nullptr) return;
-  memory_->lost = 0;
-  for (std::size_t ring = 0; ring < std::min<std::size_t>(memory_->rings_used.load(), marks::kRings); ++ring)
-    memory_->rings[ring].read = memory_->rings[ring].written.load();
+  memory_->header->lost = 0;
+  for (marks::RingState& ring : std::span(memory_->header->rings, rings_used())) ring.read = ring.written.load();
+}
+
+std::size_t MarkCollector::rings_used() const {
+  return memory_ == nullptr ? 0 : std::min<std::size_t>(memory_->header->rings_used.load(), memory_->size.rings);
 }
 
 std::string MarkCollector::text_at(std::uint32_t place) const {
+  if (place >= memory_->size.text_bytes) return "";
   const char* text = memory_->text + place;
-  return {text, ::strnlen(text, std::min(marks::kLongestText, marks::kTextBytes - place))};
+  return {text, ::strnlen(text, std::min(marks::kLongestText, memory_->size.text_bytes - place))};
 }
 
 void MarkCollector::drain(std::size_t ring) {
   constexpr std::int64_t kClockSlackNs = 10'000'000;  // a GPU's times are interpolated onto our clock
-  marks::RingState& state = memory_->rings[ring];
-  const std::int32_t owner = state.owner.load();
-  if (owner <= 0) return;
-  // Asked first, so that whatever a thread wrote before it went is read below.
-  const bool gone = ::kill(owner, 0) != 0 && errno == ESRCH;
+  marks::RingState& state = memory_->header->rings[ring];
+  const auto mark_at = [&](std::uint64_t at) { return memory_->ring(ring)[at & (memory_->size.ring_size - 1)]; };
   const std::uint64_t written = state.written.load(std::memory_order_acquire);
-  const std::uint64_t waiting = std::min<std::uint64_t>(written - state.read.load(), marks::kRingSize);
+  const std::int32_t owner = state.owner.load();
+  const std::uint64_t waiting = std::min<std::uint64_t>(written - state.read.load(), memory_->size.ring_size);
   const std::int64_t latest = now_ns() + kClockSlackNs;
   const auto is_timely = [&](const marks::Mark& mark) { return mark.value > 0 && mark.value <= latest; };
   for (std::uint64_t at = written - waiting; at != written; ++at) {
-    const marks::Mark mark = memory_->marks[ring][at % marks::kRingSize];
+    const marks::Mark mark = mark_at(at);
     if (mark.kind == marks::Kind::kCount && std::isfinite(std::bit_cast<double>(mark.value))) {
       counts_[mark.name] += std::bit_cast<double>(mark.value);
     } else if (mark.kind == marks::Kind::kClockFact) {
@@ -64,7 +64,7 @@ void MarkCollector::drain(std::size_t ring) {
     } else if (mark.sync != Sync::kDevice) {
       events_.push_back({mark, owner, false});
     } else if (mark.kind == marks::Kind::kBegin && at + 1 != written) {
-      const marks::Mark end = memory_->marks[ring][++at % marks::kRingSize];
+      const marks::Mark end = mark_at(++at);
       if (is_timely(end) && end.value >= mark.value) {
         add_region(mark, end.value, Sync::kDevice);
       } else {
@@ -73,7 +73,6 @@ void MarkCollector::drain(std::size_t ring) {
     }
   }
   state.read.store(written, std::memory_order_release);
-  if (gone) state.owner.store(0);
 }
 
 void MarkCollector::add_region(const marks::Mark& begin, std::int64_t end_ns, Sync end_sync) {
@@ -131,7 +130,7 @@ void MarkCollector::pair_up(bool is_last) {
 }
 
 bool MarkCollector::collect() {
-  const std::size_t rings = memory_ == nullptr ? 0 : std::min<std::size_t>(memory_->rings_used.load(), marks::kRings);
+  const std::size_t rings = rings_used();
   for (std::size_t ring = 0; ring < rings; ++ring) drain(ring);
   if (!events_.empty()) pair_up(false);
   writer_.note_regions(std::exchange(ended_, {}));
@@ -162,6 +161,7 @@ void MarkCollector::finish(std::int64_t end_ns) {
   }
   writer_.note_regions(std::exchange(ended_, {}));
   warn(open_count_);
+  memory_ = nullptr;
 }
 
 void MarkCollector::warn(std::size_t unclosed) {
@@ -172,11 +172,13 @@ void MarkCollector::warn(std::size_t unclosed) {
                      unclosed, stray_ends_),
          "give each truewatt_begin a truewatt_end of the same name"});
   }
-  if (const std::uint64_t lost = memory_->lost.load() + dropped_; lost > 0) {
+  if (const std::uint64_t lost = memory_->header->lost.load() + dropped_; lost > 0) {
     writer_.note_warning(
         {WarningCode::kLostMarks, "",
          fmt::format("{} marks were lost, so the regions are incomplete and may be wrongly paired", lost),
-         "keep to a million marks a second per thread, 512 threads and 250,000 names"});
+         memory_->size.bytes() == marks::Geometry::halved(0).bytes()
+             ? "keep to a million marks a second per thread, 512 threads and 250,000 names"
+             : "mark less often, or raise ulimit -v and -f, which leave little room for marks"});
   }
   if (over_limit_ > 0) {
     writer_.note_warning({WarningCode::kLostMarks, "",

@@ -20,7 +20,7 @@ namespace truewatt {
 class MarkCollector {
  public:
   /// Marks that the memory already holds are passed over. It may be null.
-  MarkCollector(marks::Memory* memory, GpuLists gpus, RecordingWriter& writer);
+  MarkCollector(const marks::Memory* memory, GpuLists gpus, RecordingWriter& writer);
 
   /// Hands the regions that have ended since the last call to the writer. Returns whether any program has marked yet.
   bool collect();
@@ -41,13 +41,14 @@ class MarkCollector {
     int number;  // in the recording
     std::uint64_t count = 0;
   };
+  [[nodiscard]] std::size_t rings_used() const;
   void drain(std::size_t ring);
   [[nodiscard]] std::string text_at(std::uint32_t place) const;
   void pair_up(bool is_last);
   void add_region(const marks::Mark& begin, std::int64_t end_ns, marks::Sync end_sync);
   void warn(std::size_t unclosed);
 
-  marks::Memory* memory_;
+  const marks::Memory* memory_;
   GpuLists gpus_;
   RecordingWriter& writer_;
   std::unordered_map<std::uint64_t, Kind> kinds_;  // by name, GPUs and timing

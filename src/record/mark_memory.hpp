@@ -1,13 +1,13 @@
 #pragma once
 
-#include <string>
+#include <memory>
 
 #include "marks/layout.hpp"
-#include "sensors/host.hpp"
+#include "record/mark_server.hpp"
 
 namespace truewatt {
 
-/// The memory that measured programs write their marks to.
+/// The memory that measured programs write their marks to. It is as large as this process's limits allow.
 class MarkMemory {
  public:
   MarkMemory();
@@ -15,17 +15,17 @@ class MarkMemory {
   MarkMemory(const MarkMemory&) = delete;
   MarkMemory& operator=(const MarkMemory&) = delete;
 
-  /// Null if the limits of this process allow no such memory.
-  [[nodiscard]] marks::Memory* get() const { return memory_; }
-  /// Puts its path in this process's environment, for the commands that are started from now on.
-  void offer_to_children() const;
+  /// Null if those limits allow no such memory.
+  [[nodiscard]] const marks::Memory* get() const { return memory_.header != nullptr ? &memory_ : nullptr; }
+  /// Puts the ways to it in this process's environment, for the commands that are forked from now on.
+  void offer_to_children();
+  /// Starts a thread for the commands that have to ask for it. Call it before they run.
+  void serve_children();
 
  private:
-  [[nodiscard]] pid_t keeper() const;
-
   Descriptor file_;
-  mutable Descriptor to_keeper_;
-  marks::Memory* memory_ = nullptr;
+  marks::Memory memory_;
+  std::unique_ptr<MarkServer> server_;
 };
 
 }  // namespace truewatt

@@ -39,11 +39,13 @@ class Patience {
 NodeRanks::NodeRanks(const std::string& folder, const Launch& launch) {
   constexpr double kArrivalS = 5;
   std::error_code ignored;
-  const std::string place = launch.node + "\n" + std::filesystem::canonical(folder, ignored).string();
+  const std::string place =
+      fmt::format("{}\n{}\n{}", launch.node, launch.restart, std::filesystem::canonical(folder, ignored).string());
   prefix_ = fmt::format("truewatt/{}/{:x}/", ::geteuid(), std::hash<std::string>{}(place));
   int slot = 0;
   while (slot < kMostRanksHere && (present_ = raise(fmt::format("present{}", slot))).get() < 0) ++slot;
   preparing_ = raise(fmt::format("preparing{}", slot));
+  recording_ = raise(fmt::format("recording{}", slot));
   running_ = raise(fmt::format("running{}", slot));
   slots_ = std::min(std::max(launch.ranks_here, slot + 1), kMostRanksHere);
   // Nobody's work can end before all have passed this point, so no flag is missed.
@@ -106,6 +108,21 @@ bool NodeRanks::wait_until_all_are_ready() {
   return !claims_.empty() || watch("sampled").get() >= 0;
 }
 
-void NodeRanks::wait_for_the_others(double most_s) const { wait_while_any("running", most_s); }
+bool NodeRanks::any_is_up(const std::string& kind) const {
+  for (int slot = 0; slot < slots_ || watch(fmt::format("present{}", slot)).get() >= 0; ++slot) {
+    if (watch(fmt::format("{}{}", kind, slot)).get() >= 0) return true;
+  }
+  return false;
+}
+
+void NodeRanks::wait_for_the_others() const { wait_while_any("running", kForever); }
+
+void NodeRanks::recording_ended() {
+  constexpr double kSlowestSensorS = 60;
+  recording_ = Descriptor();
+  // Once the last rank has ended, the launcher kills what is left, and the user reads the folder.
+  for (const Patience patience(kSlowestSensorS); patience.lasts() && !others_are_running() && any_is_up("recording");)
+    ::poll(nullptr, 0, 20);
+}
 
 }  // namespace truewatt

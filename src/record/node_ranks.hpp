@@ -23,12 +23,16 @@ class NodeRanks {
   /// Returns once no rank's sensors are still starting, and tells whether any rank samples.
   bool wait_until_all_are_ready();
   void work_ended() { running_ = Descriptor(); }
-  void wait_for_the_others(double most_s) const;
+  [[nodiscard]] bool others_are_running() const { return any_is_up("running"); }
+  void wait_for_the_others() const;
+  /// Tells that this rank's file is finished. If it is the last to end, returns once all are.
+  void recording_ended();
 
  private:
   [[nodiscard]] Descriptor raise(const std::string& flag) const;
   /// A connection that breaks when the flag falls; none if it is not up, or is another user's.
   [[nodiscard]] Descriptor watch(const std::string& flag, pid_t* owner = nullptr) const;
+  [[nodiscard]] bool any_is_up(const std::string& kind) const;
   void wait_while_any(const std::string& kind, double most_s) const;
 
   std::string prefix_;
@@ -36,6 +40,7 @@ class NodeRanks {
   Descriptor present_;
   Descriptor preparing_;
   Descriptor running_;
+  Descriptor recording_;
   std::vector<Descriptor> claims_;
   std::vector<pid_t> fellows_;
 };

@@ -100,7 +100,7 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
 }
 
 Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
-                   marks::Memory* marks)
+                   const marks::Memory* marks)
     : sources_(discovery.sources),
       writer_(options.output, options.force,
               head_of(discovery, std::move(arguments), options, marks != nullptr && !options.rate_hz)),
@@ -201,8 +201,8 @@ void Recorder::commit_regularly() {
     lock.unlock();
     try {
       commit();
-    } catch (const Error&) {
-      // The user's job goes on. The writer tries again with the next commit, and `finish` reports a lasting failure.
+    } catch (const std::exception&) {
+      // Not even memory would take it. The user's job goes on, and the writer holds the samples for the next commit.
     }
     lock.lock();
   } while (!stop_asked_.wait_for(lock, kCommitEvery, [&] { return stopping_; }));
@@ -227,6 +227,15 @@ void Recorder::work_ended(int exit_status) {
   writer_.note_run_fact("exit_status", exit_status);
 }
 
+void Recorder::settle() {
+  wait_for_edge(end_ns_, tail_s(sources_, static_cast<double>(end_ns_ - start_ns_) * 1e-9));
+  {
+    const std::lock_guard lock(marks_mutex_);
+    marks_.finish(end_ns_);
+  }
+  commit();
+}
+
 void Recorder::outlast(const std::function<void()>& wait) {
   sampler_->end_edge();
   wait();
@@ -238,6 +247,7 @@ void Recorder::finish() {
   wait_for_edge(all_ended_ns_, tail_s(sources_, static_cast<double>(all_ended_ns_ - start_ns_) * 1e-9));
   stop_committing();
   marks_.finish(end_ns_);
+  writer_.keep();
   const std::vector<RawSample> rest = sampler_->take();
   sampler_.reset();
   sources_.clear();

@@ -33,7 +33,7 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz);
 class Recorder {
  public:
   Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
-           marks::Memory* marks = nullptr);
+           const marks::Memory* marks = nullptr);
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -57,12 +57,14 @@ class Recorder {
   RecordingWriter& writer() { return writer_; }
   void set_counter_interval(double seconds) { sampler_->set_counter_interval(seconds); }
   void work_ended(int exit_status);
-  /// After `work_ended`: goes on sampling for other processes' work, until `wait` returns.
+  /// After `work_ended`: returns once the file holds all that the sensors will show of the work, and all its marks.
+  void settle();
+  /// After that: goes on sampling for other processes' work, until `wait` returns.
   void outlast(const std::function<void()>& wait);
-  /// Waits for the sensors to catch up, and completes the file. Throws an Error if it could not be written.
+  /// Waits for the sensors to catch up, and completes the file.
   void finish();
-  /// Valid while this object lives.
-  [[nodiscard]] const std::string& file() const { return writer_.file(); }
+  /// What has been committed so far.
+  [[nodiscard]] Measurement read(double regions_since_s = -kForever) const { return writer_.read(regions_since_s); }
 
  private:
   void wait_for_edge(std::int64_t since_ns, double least_s) const;

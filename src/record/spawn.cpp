@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "record/caller.hpp"
 #include "sensors/processes.hpp"
@@ -100,13 +101,15 @@ void run_quietly(const std::vector<std::string>& command, const StopSignals& sig
   failure += trim(last_output).empty() ? ", and printed nothing" : "; its last output was:";
   for (const std::string& line : split(trim(last_output), '\n'))
     failure += line.empty() ? "" : "\n  | " + printable(line);
-  throw Error(quote(join(command, " ")) + " " + failure, "make it succeed, as the energy of failed work means nothing");
+  throw Error(quote(join(mask_secrets(command), " ")) + " " + failure,
+              "make it succeed, as the energy of failed work means nothing");
 }
 
 void run_shell_line(const std::string& line, const std::string& option, const StopSignals& signals) {
   std::string unused;
   const std::string failure = await(spawn({"/bin/sh", "-c", line}, STDERR_FILENO, signals), -1, unused, signals);
-  if (!failure.empty()) throw Error(fmt::format("{} {} {}", option, quote(line), failure), "see its output above");
+  if (!failure.empty())
+    throw Error(fmt::format("{} {} {}", option, quote(mask_secrets(line)), failure), "see its output above");
 }
 
 }  // namespace truewatt

@@ -4,6 +4,8 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
 #include <fstream>
 #include <map>
 #include <set>
@@ -55,6 +57,37 @@ std::vector<pid_t> process_tree(pid_t root) {
     for (auto child = first; child != last; ++child) tree.push_back(child->second);
   }
   return tree;
+}
+
+std::vector<pid_t> own_children() {
+  std::vector<pid_t> children;
+  for (const std::filesystem::path& thread : entries_of("/proc/self/task")) {
+    std::ifstream list(thread / "children");
+    for (pid_t child = 0; list >> child;) children.push_back(child);
+  }
+  if (is_present("/proc/thread-self/children")) return children;
+  // Small kernels keep no such lists.
+  for (const pid_t process : all_processes()) {
+    if (parent_of(process) == ::getpid()) children.push_back(process);
+  }
+  return children;
+}
+
+std::vector<pid_t> drm_clients_of(const std::string& pci_address) {
+  std::vector<pid_t> clients;
+  for (const std::filesystem::path& process : entries_of(host_path("proc"))) {
+    const auto number = parse_number(process.filename().string());
+    const auto is_on_gpu = [&](const std::filesystem::path& descriptor) {
+      std::error_code gone;
+      if (!contains(std::filesystem::read_symlink(descriptor, gone).string(), "/dri/")) return false;
+      const std::vector<std::string> words = words_of(text_in(process / "fdinfo" / descriptor.filename()));
+      const std::array<std::string, 2> wanted{"drm-pdev:", pci_address};
+      return !std::ranges::search(words, wanted).empty();
+    };
+    if (number && std::ranges::any_of(entries_of(process / "fd"), is_on_gpu))
+      clients.push_back(static_cast<pid_t>(*number));
+  }
+  return clients;
 }
 
 bool is_this_machine(const std::string& host) {

@@ -10,6 +10,10 @@ namespace truewatt {
 
 /// A process and its descendants, parents first.
 std::vector<pid_t> process_tree(pid_t root);
+/// The children of this process, ended or not.
+std::vector<pid_t> own_children();
+/// The processes of the measured host that have this GPU open through the kernel's DRM, as far as this user may see.
+std::vector<pid_t> drm_clients_of(const std::string& pci_address);
 /// Whether a name or address is one of this machine's. Nothing is sent to it.
 bool is_this_machine(const std::string& host);
 /// The process that listens on this TCP port, if this user may see it.

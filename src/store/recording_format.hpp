@@ -6,7 +6,8 @@ namespace truewatt {
 
 // docs/recordings.md describes the format. A change that older readers would misread needs a new version.
 constexpr std::int64_t kRecordingApplicationId = 0x74727565;  // "true"
-constexpr std::int64_t kRecordingVersion = 1;
+constexpr std::int64_t kRecordingVersion = 2;
+constexpr std::int64_t kFirstVersionWithChecksums = 2;
 
 constexpr const char* kRecordingSchema = R"sql(
 CREATE TABLE facts (owner TEXT, key TEXT, value TEXT, PRIMARY KEY (owner, key)) WITHOUT ROWID;

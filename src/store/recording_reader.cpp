@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "store/model_json.hpp"
 #include "store/recording_format.hpp"
@@ -18,8 +19,6 @@ namespace truewatt {
 namespace {
 
 struct OpenFile {
-  explicit OpenFile(const std::string& path) : name(printable(path)), database(path, Database::Use::kRead, name) {}
-
   [[nodiscard]] double seconds(std::int64_t ns) const { return (static_cast<double>(ns) - zero_ns) * 1e-9; }
   [[nodiscard]] double nanoseconds(double time) const { return time * 1e9 + zero_ns; }
   [[noreturn]] void damaged(std::string_view what) const {
@@ -32,8 +31,8 @@ struct OpenFile {
   }
 
   std::string name;
-  Database database;
-  std::mutex mutex;
+  std::shared_ptr<SharedDatabase> shared;
+  const Database& database = shared->database;
   double zero_ns = 0;
 };
 
@@ -61,7 +60,7 @@ class StoredSeries final : public Series {
   [[nodiscard]] std::size_t failed() const { return failed_; }
 
   [[nodiscard]] Samples read(Interval range) const override {
-    const std::lock_guard lock(file_->mutex);
+    const std::lock_guard lock(file_->shared->mutex);
     Statement chunks(file_->database, R"sql(
         SELECT data FROM chunks WHERE channel = ?1 AND good > 0 AND rowid <= ?3 AND last_ns >= coalesce(
             (SELECT max(last_ns) FROM chunks WHERE channel = ?1 AND good > 0 AND rowid <= ?3 AND last_ns < ?2), ?2)
@@ -105,22 +104,22 @@ class StoredSeries final : public Series {
   Samples tail_;
 };
 
-std::int64_t pragma(const Database& database, const char* sql) {
-  Statement statement(database, sql);
-  return statement.step() ? statement.integer(0) : 0;
-}
-
-void check_version(const OpenFile& file) {
-  if (pragma(file.database, "PRAGMA application_id") != kRecordingApplicationId) {
+/// Returns whether it is as truewatt wrote it.
+bool check_file(const OpenFile& file) {
+  if (file.database.number("PRAGMA application_id") != kRecordingApplicationId) {
     throw Error(file.name + " is an SQLite file, but not a truewatt recording",
                 "give a file made by truewatt run -o, or a CSV log");
   }
-  const std::int64_t version = pragma(file.database, "PRAGMA user_version");
+  const std::int64_t version = file.database.number("PRAGMA user_version");
   if (version > kRecordingVersion) {
     throw Error(fmt::format("{} has format version {}, and this truewatt reads up to {}", file.name, version,
                             kRecordingVersion),
                 "upgrade truewatt");
   }
+  if (version < kFirstVersionWithChecksums && !file.database.has_checksums()) return true;
+  const PageState state = file.database.check_pages();
+  if (state == PageState::kDamaged) file.damaged("a part of it does not match its checksum");
+  return state == PageState::kWhole;
 }
 
 Facts facts_of(const Database& database, const std::string& owner) {
@@ -245,21 +244,14 @@ void read_tracks(const std::shared_ptr<OpenFile>& file, Measurement& measurement
   }
 }
 
-}  // namespace
-
-bool looks_like_recording(const std::string& path) {
-  constexpr std::string_view kMagic = "SQLite format 3";
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;  // looking into a pipe would eat its start
-  std::string start(kMagic.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
-  return start == kMagic;
+/// Earlier versions stored the command as it was given.
+void mask_command(Measurement& recording, std::vector<std::string>& arguments) {
+  for (Event& event : recording.events) mask_secrets(event, arguments);
+  for (Warning& warning : recording.warnings) warning.subject = mask_secrets(warning.subject);
+  arguments = mask_secrets(arguments);
 }
 
-Measurement open_recording(const std::string& path, double regions_since_s) {
-  const auto file = std::make_shared<OpenFile>(path);
-  file->database.execute("BEGIN");  // one view of a file that may still be growing
-  check_version(*file);
+Measurement read_recording(const std::shared_ptr<OpenFile>& file, double regions_since_s) {
   const Facts run = facts_of(file->database, kRunFacts);
   const auto number = [&](const std::string& key) {
     return run.contains(key) ? parse_number(run.at(key)) : std::nullopt;
@@ -294,8 +286,41 @@ Measurement open_recording(const std::string& path, double regions_since_s) {
   const auto end_ns = number("end_ns");
   command.time = {0, end_ns ? (*end_ns - *start_ns) * 1e-9 : std::max(measurement.span().end, 0.0)};
   if (const auto status = number("exit_status")) command.exit_status = static_cast<int>(*status);
-  file->database.execute("COMMIT");
+  mask_command(measurement, command.arguments);
+  measurement.complete = !run.contains("lost_readings");
   return measurement;
+}
+
+}  // namespace
+
+bool looks_like_recording(const std::string& path) {
+  constexpr std::string_view kMagic = "SQLite format 3";
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;  // looking into a pipe would eat its start
+  std::string start(kMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
+  return start == kMagic;
+}
+
+Measurement open_recording(const std::string& path, double regions_since_s) {
+  const auto file = std::make_shared<OpenFile>(OpenFile{
+      printable(path), std::make_shared<SharedDatabase>(Database(path, Database::Use::kRead, printable(path)))});
+  const Transaction one_view(file->database);  // of a file that may still be growing
+  const bool is_as_written = check_file(*file);
+  Measurement measurement = read_recording(file, regions_since_s);
+  if (is_as_written) return measurement;
+  measurement.complete = false;
+  measurement.warnings.push_back({WarningCode::kEditedRecording, file->name,
+                                  "it was changed after truewatt wrote it, so any figure may be wrong",
+                                  "use the original file"});
+  return measurement;
+}
+
+Measurement open_recording(std::shared_ptr<SharedDatabase> database, const std::string& name, double regions_since_s) {
+  const auto file = std::make_shared<OpenFile>(OpenFile{name, std::move(database)});
+  const std::lock_guard lock(file->shared->mutex);
+  const Transaction one_view(file->database);
+  return read_recording(file, regions_since_s);
 }
 
 }  // namespace truewatt

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "core/measurement.hpp"
 
 namespace truewatt {
+
+struct SharedDatabase;
 
 /// Whether the file starts as an SQLite file does.
 bool looks_like_recording(const std::string& path);
@@ -13,5 +16,7 @@ bool looks_like_recording(const std::string& path);
 /// are asked for. Throws an Error.
 /// Regions that ended before `regions_since_s` may be left out.
 Measurement open_recording(const std::string& path, double regions_since_s = -kForever);
+/// The same through a writer's own connection, whose pages are not checked.
+Measurement open_recording(std::shared_ptr<SharedDatabase> database, const std::string& name, double regions_since_s);
 
 }  // namespace truewatt

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -9,10 +10,11 @@
 
 #include "core/channel.hpp"
 #include "core/event.hpp"
+#include "core/measurement.hpp"
 #include "core/region.hpp"
 #include "core/series.hpp"
 #include "core/warning.hpp"
-#include "store/sqlite.hpp"
+#include "store/recording_file.hpp"
 
 namespace truewatt {
 
@@ -34,14 +36,12 @@ struct StoredRegion {
 };
 
 /// Writes a recording as the run goes. Whatever `commit` has returned from survives the process being killed.
+/// Secrets in the command are masked before they are stored.
 class RecordingWriter {
  public:
-  /// With an empty `path`, the recording is a scratch file that goes away with this object.
-  RecordingWriter(std::string path, bool replace, const RecordingHead& head);
-  /// Removes a recording that was never kept.
-  ~RecordingWriter();
-  RecordingWriter(const RecordingWriter&) = delete;
-  RecordingWriter& operator=(const RecordingWriter&) = delete;
+  /// With an empty `path`, the recording is a scratch file that goes away with this object. So does one that was never
+  /// kept. Throws an Error.
+  RecordingWriter(const std::string& path, bool replace, RecordingHead head);
 
   /// From now on the file is worth having. Only now is one that it replaces given up.
   void keep();
@@ -55,31 +55,41 @@ class RecordingWriter {
   void note_work(std::string region, std::string unit, double amount);
   void note_event(Event event);
   void note_warning(Warning warning);
-  /// If this throws, the samples are held for the next try, up to a limit.
+  /// If the file fails, the recording moves on to another place, in the end to memory.
   void commit(const std::vector<RawSample>& samples);
   /// Commits the rest, and leaves a single file.
   void finish(const std::vector<RawSample>& samples);
-  [[nodiscard]] const std::string& file() const { return file_; }
+  /// What has been committed, with a warning if the file failed. See `open_recording`.
+  [[nodiscard]] Measurement read(double regions_since_s = -kForever) const;
+  /// For use after `finish`.
+  [[nodiscard]] RecordingFile& file() { return file_; }
 
  private:
   /// Something to be written with the next commit.
-  using Note = std::function<void(const Database&)>;
-  void note(Note write_it);
-  void open();
-  void write_head(const RecordingHead& head);
+  struct Note {
+    std::function<void(const Database&)> write;
+    bool is_bulk = false;  ///< there may be millions of its kind
+  };
+  void note(Note note);
   void write(const std::vector<RawSample>& samples, bool seal);
+  void write_once(const std::vector<Note>& notes, bool seal);
   void write_chunks();
+  void start_over(std::vector<Note>& notes);
 
-  std::string path_;
-  std::string file_;  // differs from the path until a replacement is kept
-  bool kept_ = false;
-  std::optional<Database> database_;
+  RecordingHead head_;
+  RecordingFile file_;
+  std::string name_;
   std::vector<RawSample> unsealed_;
   std::size_t in_tail_ = 0;
   int tail_rows_ = 0;
   std::mutex notes_mutex_;
   std::vector<Note> notes_;
+  std::vector<Note> unwritten_;
   int region_names_ = 0;
+  // With the unsealed samples, these make a new file if the old one can no longer be read.
+  std::vector<Note> lasting_notes_;
+  std::deque<Note> recent_notes_;
+  bool has_forgotten_ = false;
 };
 
 }  // namespace truewatt

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "core/error.hpp"
 
@@ -10,23 +11,58 @@ namespace truewatt {
 Database::Database(const std::string& path, Use use, std::string shown_name)
     : handle_(nullptr, sqlite3_close_v2), use_(use), name_(std::move(shown_name)) {
   // Without a folder, SQLite gives names such as ":memory:" a meaning of their own.
-  const std::string file = path.starts_with('/') ? path : "./" + path;
+  const std::string file = path.empty() ? ":memory:" : path.starts_with('/') ? path : "./" + path;
   sqlite3* opened = nullptr;
   // A reader may have to roll back what a killed writer left. SQLite falls back to reading only.
-  const int status = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE, nullptr);
+  const int status = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE,
+                                     use == Use::kWrite ? checksumming_file_system() : nullptr);
   handle_.reset(opened);
   if (status != SQLITE_OK) fail();
   sqlite3_busy_timeout(opened, 5000);
   execute("PRAGMA trusted_schema = OFF; PRAGMA cache_size = -512");
+  if (use == Use::kRead) return;
+  // A rollback journal works on NFS, where a write-ahead log does not. Without secure_delete, a page that was never
+  // used would never be written, and so have no checksum.
+  execute(
+      fmt::format(
+          "PRAGMA page_size = {}; PRAGMA secure_delete = ON; PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST",
+          kPageBytes)
+          .c_str());
+  int reserved = kChecksumBytes;
+  sqlite3_file_control(opened, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
 }
 
 void Database::execute(const char* sql) const {
   if (sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 
-void Database::roll_back() const { sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
+std::int64_t Database::number(const char* sql) const {
+  Statement statement(*this, sql);
+  return statement.step() ? statement.integer(0) : 0;
+}
+
+void Database::copy_to(const Database& other) const {
+  other.execute("PRAGMA journal_mode = MEMORY");  // it has nothing to lose yet
+  sqlite3_backup* backup = sqlite3_backup_init(other.handle_.get(), "main", handle_.get(), "main");
+  const bool is_done = backup != nullptr && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+  if (sqlite3_backup_finish(backup) != SQLITE_OK || !is_done) other.fail();
+  other.execute("PRAGMA journal_mode = PERSIST");
+}
+
+PageState Database::check_pages() const { return truewatt::check_pages(handle_.get(), number("PRAGMA page_count")); }
+
+Transaction::~Transaction() {
+  sqlite3* handle = database_.handle_.get();
+  if (sqlite3_get_autocommit(handle) == 0) sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+void remove_with_journal(const std::string& file) {
+  ::unlink(file.c_str());
+  ::unlink((file + "-journal").c_str());
+}
 
 void Database::fail() const {
+  if (sqlite3_errcode(handle_.get()) == SQLITE_NOMEM) throw std::bad_alloc();
   const char* why = sqlite3_errmsg(handle_.get());
   if (use_ == Use::kWrite) {
     throw Error(fmt::format("cannot write {}: {}", name_, why), "make room on that disk, or record elsewhere with -o");

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
-struct sqlite3;
+#include "store/page_checksums.hpp"
+
 struct sqlite3_stmt;
 
 namespace truewatt {
@@ -19,19 +21,50 @@ struct Blob {
 class Database {
  public:
   enum class Use { kRead, kWrite };
+  /// With an empty `path` it is in memory. A writer gives the pages checksums.
   Database(const std::string& path, Use use, std::string shown_name);
 
   void execute(const char* sql) const;
-  /// Ends a transaction that failed, whatever state it is in.
-  void roll_back() const;
+  /// The first value of a statement's first row, or 0.
+  [[nodiscard]] std::int64_t number(const char* sql) const;
+  /// Into an empty one.
+  void copy_to(const Database& other) const;
+  [[nodiscard]] bool has_checksums() const { return has_room_for_checksums(handle_.get()); }
+  /// Call it within a transaction.
+  [[nodiscard]] PageState check_pages() const;
   [[noreturn]] void fail() const;
 
  private:
   friend class Statement;
+  friend class Transaction;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   Use use_;
   std::string name_;
 };
+
+/// One connection for a recording's writer and its readers, which follow it when it moves.
+struct SharedDatabase {
+  explicit SharedDatabase(Database its_database) : database(std::move(its_database)) {}
+  Database database;
+  std::mutex mutex;
+};
+
+/// Rolls back unless it is committed.
+class Transaction {
+ public:
+  explicit Transaction(const Database& database, const char* begin = "BEGIN") : database_(database) {
+    database.execute(begin);
+  }
+  ~Transaction();
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  void commit() const { database_.execute("COMMIT"); }
+
+ private:
+  const Database& database_;
+};
+
+void remove_with_journal(const std::string& file);
 
 class Statement {
  public:

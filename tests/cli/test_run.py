@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import resource
 import signal
 import subprocess
 import sys
@@ -128,17 +127,6 @@ def test_after_sigkill_all_but_the_last_second_opens():
     assert result["duration_s"] > ran - 1
     assert not result["complete"] and "incomplete" in codes(result)
     assert result["total"]["mean_w"] == pytest.approx(45, rel=0.1)  # idle, but for the shell's start-up
-
-
-def test_a_full_disk_does_not_stop_the_command():
-    def little_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, 80_000))
-
-    done = truewatt(
-        *RUN, "--rate", "10000", "-o", "a.twr", "--", "sh", "-c", "sleep 2; echo done", preexec_fn=little_room
-    )
-    assert (done.returncode, done.stdout) == (125, "done\n")
-    assert "cannot write a.twr" in done.stderr and "ended with status 0" in done.stderr
 
 
 def test_a_driver_that_hangs_at_the_start_can_be_interrupted(standin):

@@ -58,6 +58,10 @@ def test_killing_one_nodes_ranks_keeps_the_data(standin, mpi_job):
     assert second["energy_j"] > 4000
 
 
+def test_a_rank_that_leaves_with_0_ends_the_job_as_it_does_without_truewatt(standin, mpi_job):
+    assert subprocess.run([*mpi_job, "-1"], capture_output=True, timeout=100).returncode != 0
+
+
 def under_slurm(script, *settings):
     exported = [
         f"export {name}={os.environ[name]}" for name in os.environ if name.startswith(("LD_", "STANDIN", "TRUEWATT_S"))

@@ -1,6 +1,9 @@
 """Simulated jobs of many nodes, whose sensors all differ from their preset in one way."""
 
+import shutil
 import sqlite3
+import struct
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -12,8 +15,13 @@ from jobs import simulate_job
 
 
 def change(recording, sql, *values):
+    """As if truewatt had written it so."""
     with closing(sqlite3.connect(recording)) as database, database:
         database.execute(sql, values)
+    pages = bytearray(Path(recording).read_bytes())
+    for start in range(0, len(pages), 4096):
+        struct.pack_into("<I", pages, start + 4092, zlib.crc32(pages[start : start + 4092], start // 4096 + 1))
+    Path(recording).write_bytes(pages)
 
 
 def test_a_shared_error_does_not_average_out():
@@ -50,8 +58,11 @@ def test_one_job_cannot_stand_in_for_the_missing_rank_of_another():
     assert (result["complete"], result["missing_ranks"], "not_alike" in codes(result)) == (False, [0, 1], True)
 
 
-def test_another_nodes_clock_changes_no_energy():
+@pytest.mark.parametrize("has_id", [True, False])
+def test_another_nodes_clock_changes_no_energy(has_id):
     simulate_job("job", 2, 5)
+    for file in [] if has_id else Path("job").iterdir():
+        change(file, "DELETE FROM facts WHERE key = 'job'")
     before = result_of("analyze", "job")
     change("job/n1.rank1.twr", "UPDATE facts SET value = value + 3600000000 WHERE key = 'wall_start_us'")
     change("job/n1.rank1.twr", "DELETE FROM facts WHERE key = 'clock_error_s'")
@@ -59,6 +70,16 @@ def test_another_nodes_clock_changes_no_energy():
     assert (after["total"], after["regions"]) == (before["total"], before["regions"])
     assert (before["nodes"][1]["clock"]["error_s"], after["nodes"][1]["start_s"]) == (0.002, 3600)
     assert codes(after) - codes(before) == {"clock_error"}
+
+
+def test_an_id_that_is_used_again_does_not_bring_an_earlier_job_in():
+    simulate_job("job", 2, 5)
+    before = result_of("analyze", "job")["total"]
+    stale = shutil.copy("job/n1.rank1.twr", "job/old.rank1.twr")
+    change(stale, "UPDATE facts SET value = 'old' WHERE key = 'node'")
+    change(stale, "UPDATE facts SET value = value - 3600000000 WHERE key = 'wall_start_us'")
+    after = result_of("analyze", "job")
+    assert after["total"] == before and any("old.rank1.twr" in w["message"] for w in after["warnings"])
 
 
 def test_drift_comes_from_the_offsets_at_both_ends():

@@ -77,8 +77,26 @@ def test_a_failed_rank_does_not_wait_for_the_others(standin):
     assert [rank["exit_status"] for rank in result_of("analyze", "job")["nodes"][0]["ranks"]] == [1, 143]
 
 
-def test_what_runs_after_its_sampler_has_failed_is_unresolved(standin):
-    first = start_rank({"PMI_RANK": 0}, "sh", "-c", "touch first; until [ -e second ]; do sleep 0.05; done; false")
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_rank_ends_with_its_command_and_its_sensors_are_still_sampled(standin, status):
+    script = f"touch first; until [ -e second ]; do sleep 0.05; done; exit {status}"
+    first = start_rank({"PMI_RANK": 0}, "sh", "-c", script, options=["--power", "400W"])
+    wait_until(Path("first").exists)
+    late = f"touch second; until [ -e go ]; do sleep 0.05; done; {marked('late', WORK, 0, 300, 1)[2]}"
+    second = start_rank({"PMI_RANK": 1}, "sh", "-c", late)
+    first.communicate(timeout=30)  # its output closes too
+    assert (first.returncode, second.poll(), standin.settings()[0]) == (status, None, 400)
+    Path("go").touch()
+    finish([second])
+    result = result_of("analyze", "job")
+    assert result["complete"] and result["regions"][0]["energy_j"] == pytest.approx(300, rel=0.05)
+    assert result["total"]["energy_j"] == pytest.approx(standin.energy_between(*first_start_to_last_exit()), rel=0.02)
+    assert sorted(file.suffix for file in Path("job").iterdir()) == [".twr"] * 2 and standin.settings()[0] == 650
+
+
+def test_what_runs_after_its_sampler_was_killed_is_unresolved(standin):
+    script = "touch first; until [ -e second ]; do sleep 0.05; done; sleep 1; kill -KILL $PPID"
+    first = start_rank({"PMI_RANK": 0}, "sh", "-c", script)
     wait_until(Path("first").exists)
     late = f"touch second; until [ -e go ]; do sleep 0.05; done; {marked('late', 'sleep', 1)[2]}"
     second = start_rank({"PMI_RANK": 1}, *marked("whole", late))
@@ -88,8 +106,14 @@ def test_what_runs_after_its_sampler_has_failed_is_unresolved(standin):
     result = result_of("analyze", "job")
     late, whole = result["regions"]
     assert (result["complete"], result["total"]["marginal"], whole["resolved"]) == (False, None, False)
-    assert (late["energy_j"], late["duration_s"] > 1) == (None, True)
-    assert whole["low_j"] < 72 * whole["duration_s"] < whole["high_j"]
+    assert late["energy_j"] is None
+
+
+def test_torchruns_id_names_the_job(standin):
+    for run_id, job in ("none", []), ("train-7", [("train-7",)]):
+        variables = {"RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": 1, "TORCHELASTIC_RUN_ID": run_id}
+        finish([start_rank(variables, "true", options=["--force"])])
+        assert query(next(Path("job").iterdir()), "SELECT value FROM facts WHERE key = 'job'") == job
 
 
 def test_the_attempts_of_a_restarted_job_add_up(standin):

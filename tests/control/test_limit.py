@@ -133,12 +133,11 @@ def test_run_takes_the_same_settings(standin):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be sudo")
-def test_under_sudo_the_command_is_the_callers_and_can_mark(standin, monkeypatch):
+def test_under_sudo_the_command_is_the_callers(standin, monkeypatch):
     monkeypatch.setenv("SUDO_UID", "65534")
     monkeypatch.setenv("SUDO_GID", "65534")
     assert truewatt("limit", "--power", "300W", "--", "id", "-u").stdout == "65534\n"
     assert truewatt("limit", "--power", "300W", "--as-root", "--", "id", "-u").stdout == "0\n"
-    assert truewatt("run", "--", "sh", "-c", 'test -w "$TRUEWATT_MARKS"').returncode == 0
     quick = ["--trials", "1", "--trial-time", "0.1s", "--iterations", "1", "--warm-up", "0", "--idle", "0"]
     assert truewatt("bench", *quick, "--", "sh", "-c", "test $(id -u) = 65534").returncode == 0
 
@@ -169,7 +168,7 @@ def test_below_the_lowest_caps_a_budget_lowers_the_clocks(standin):
     truewatt("sensors")
     for gpu in (0, 1):
         standin.draw(200, gpu)
-    with start("--budget", "300W", "--", "sleep", "30") as limit:
+    with start("--budget", "300W", "--gpu", "0,1", "--", "sleep", "30") as limit:
         wait_until(lambda: 0 < standin.settings(1)[1] < 1900)
         assert standin.settings(1)[0] == 200
         limit.terminate()

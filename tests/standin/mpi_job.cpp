@@ -1,4 +1,5 @@
 // Usage: standin-mpi-job SECONDS
+// With SECONDS negative, rank 0 leaves with status 0 while the others wait for it.
 // Each rank marks "solve" for that long, while GPU g of each node draws 300 + 50 g watts. The ranks end one by one.
 #include <mpi.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@ int main(int argc, char** argv) {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
   int local_rank = 0;
   MPI_Comm_rank(node, &local_rank);
+  if (std::atof(argv[1]) < 0 && local_rank == 0) _exit(0);
   standin::TruePower truth;
   const auto draw = [&](double watts, double more_per_gpu) {
     for (int gpu = 0; gpu < kGpus && local_rank == 0; ++gpu)

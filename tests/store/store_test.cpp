@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "store/recording_reader.hpp"
 #include "store/recording_writer.hpp"
 #include "store/sample_codec.hpp"
 
@@ -37,7 +36,7 @@ TEST(Recording, ReadsAnyRangeAcrossChunksAndTheUnsealedTail) {
     batch.push_back({0, i * 1'000'000, i == 7 ? RawSample::kFailed : i});
     if (batch.size() == 1000) writer.commit(std::exchange(batch, {}));
   }
-  const Track track = open_recording(writer.file()).tracks.at(0);
+  const Track track = writer.read().tracks.at(0);
   EXPECT_EQ(track.failed_reads, 1U);
   std::size_t scanned = 0;
   track.series->scan(kAllTime, [&](const Sample&) { ++scanned; });
