@@ -107,6 +107,8 @@ void RecordingFile::move_to_path(Content content) {
     }
     filled = Database(path_, Database::Use::kWrite, name_);
   }
+  // So that it outlasts a power cut. For scratch files that would add a third to the cost of sampling.
+  filled.execute("PRAGMA synchronous = NORMAL");
   shared_->database = std::move(filled);
   replaceable_ = handle_on(path_);
   scratch_.reset();

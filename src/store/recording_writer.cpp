@@ -148,6 +148,7 @@ void RecordingWriter::commit(const std::vector<RawSample>& samples) {
 void RecordingWriter::finish(const std::vector<RawSample>& samples) {
   write(samples, true);
   const std::lock_guard lock(file_.shared()->mutex);
+  unsealed_.shrink_to_fit();  // the analysis comes next
   file_.finish();
 }
 
