@@ -59,6 +59,7 @@ Entry entry_from(const std::string& label, const nlohmann::json& result, bool ma
               .simulated = result.value("simulated", false),
               .complete = result.value("complete", true)};
   entry.exit_status = static_cast<int>(json_number(result, "/exit_status").value_or(0));
+  entry.stop_signal = static_cast<int>(json_number(result, "/stop_signal").value_or(0));
   entry.left_work_running = std::ranges::any_of(json_at(result, "/warnings"), [](const nlohmann::json& warning) {
     return from_name<WarningCode>(json_string(warning, "/code")) == WarningCode::kLeftRunning;
   });
@@ -130,6 +131,12 @@ std::optional<Warning> shortcoming_of(const Entry& entry) {
   if (entry.exit_status != 0)
     return Warning{WarningCode::kFailedCommand, entry.label,
                    fmt::format("its command failed with status {}", entry.exit_status), ""};
+  if (entry.stop_signal != 0)
+    return Warning{WarningCode::kIncomplete, entry.label,
+                   fmt::format("its command was stopped by signal {}", entry.stop_signal), ""};
+  if (entry.left_work_running)
+    return Warning{WarningCode::kLeftRunning, entry.label,
+                   "its command left processes running, whose later work is not counted", ""};
   if (!entry.complete) return Warning{WarningCode::kIncomplete, entry.label, "it is marked incomplete", ""};
   return std::nullopt;
 }
@@ -157,9 +164,6 @@ Comparison compare(const Entry& a, const Entry& b) {
                           "one run does not show how much runs vary, so the verdict holds for these runs only",
                           "use truewatt bench"});
     if (const auto shortcoming = shortcoming_of(*entry)) warnings.push_back(*shortcoming);
-    if (entry->left_work_running)
-      warnings.push_back({WarningCode::kLeftRunning, entry->label,
-                          "its command left processes running, whose later work is not counted", ""});
   }
   return comparison;
 }

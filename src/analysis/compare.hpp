@@ -18,6 +18,7 @@ struct Entry {
   bool simulated = false;
   bool complete = true;
   int exit_status = 0;
+  int stop_signal = 0;
   bool left_work_running = false;
   Facts conditions;      ///< its "devices", "driver" and "power limit"
   std::string identity;  ///< of its devices; empty if that is not known

@@ -59,27 +59,29 @@ RankFile look_into(const std::string& path) {
 
 /// A node whose clock is wrong seems to have run at another time. Without a job id, it is known by filling a gap: it
 /// has the ranks that the job lacks, and the same command.
-void take_in_late_nodes(std::vector<RankFile>& kept, std::vector<RankFile>& others, std::vector<Warning>& warnings) {
+void take_in_late_nodes(std::vector<RankFile>& kept, std::vector<RankFile>& others, JobFiles& job) {
   const RankFile latest = kept.front();
   std::set<std::string> timely;
   std::set<std::pair<int, int>> places;
   for (const RankFile& file : kept) timely.insert(file.node), places.emplace(file.rank, file.restart);
-  std::set<std::string> taken;
-  std::erase_if(others, [&](const RankFile& file) {
-    const bool fits = file.job.empty() && latest.job.empty() && file.ranks == latest.ranks && file.rank >= 0 &&
-                      file.rank < file.ranks && file.command == latest.command && file.restart <= latest.restart &&
-                      !timely.contains(file.node) && places.emplace(file.rank, file.restart).second;
-    if (fits) kept.push_back(file), taken.insert(file.node);
-    return fits;
+  // If any is left over, the folder has been used before, and they may all be from then.
+  const bool all_fit = std::ranges::all_of(others, [&](const RankFile& file) {
+    return file.job.empty() && latest.job.empty() && file.ranks == latest.ranks && file.rank >= 0 &&
+           file.rank < file.ranks && file.command == latest.command && file.restart <= latest.restart &&
+           !timely.contains(file.node) && places.emplace(file.rank, file.restart).second;
   });
-  if (taken.empty()) return;
-  warnings.push_back({WarningCode::kClockError, describe_some({taken.begin(), taken.end()}),
-                      "by its clock it ran at another time, but it has the ranks that the job lacks, and so is counted",
-                      "set its clock; or if its files are from an earlier job, give each job a folder of its own"});
+  if (others.empty() || !all_fit) return;
+  std::set<std::string> taken;
+  for (RankFile& file : std::exchange(others, {})) taken.insert(kept.emplace_back(std::move(file)).node);
+  job.has_every_file = false;  // nothing proves it
+  job.warnings.push_back(
+      {WarningCode::kClockError, describe_some({taken.begin(), taken.end()}),
+       "by its clock it ran at another time, but it has the ranks that the job lacks, and so is counted",
+       "set its clock; or if its files are from an earlier job, give each job a folder of its own"});
 }
 
 /// A folder that is used again may still hold recordings from nodes that the latest job did not run on. Returns those.
-std::vector<RankFile> keep_latest_job(std::vector<RankFile>& files, std::vector<Warning>& warnings) {
+std::vector<RankFile> keep_latest_job(std::vector<RankFile>& files, JobFiles& job) {
   constexpr double kClockSlackS = 1;
   constexpr double kLongestRestartS = 1800;
   std::ranges::sort(files, std::greater{}, [](const RankFile& file) { return file.wall.end; });
@@ -110,7 +112,7 @@ std::vector<RankFile> keep_latest_job(std::vector<RankFile>& files, std::vector<
       earlier.push_back(std::move(file));
     }
   }
-  take_in_late_nodes(kept, earlier, warnings);
+  take_in_late_nodes(kept, earlier, job);
   files = std::move(kept);
   return earlier;
 }
@@ -218,7 +220,7 @@ bool is_job(const std::vector<std::string>& paths) {
 JobFiles find_job(const std::vector<std::string>& paths) {
   JobFiles job;
   std::vector<RankFile> files = look_into_all(paths, job);
-  const std::vector<RankFile> earlier = keep_latest_job(files, job.warnings);
+  const std::vector<RankFile> earlier = keep_latest_job(files, job);
   account_for(earlier, files, paths, job);
   find_missing_of_each_job(files, job);
   std::ranges::sort(files, [](const RankFile& a, const RankFile& b) {

@@ -83,6 +83,7 @@ void join_commands(Measurement& whole, const Measurement& other, double offset_s
         fmt::format("{} and {} are separate runs, one after the other", whole.file, other.file),
         "analyze each of them, or compare them; if they ran at once on machines whose clocks differ, give --shift");
   ours.time = {std::min(ours.time.start, theirs.start), std::max(ours.time.end, theirs.end)};
+  ours.stop_signal = std::max(ours.stop_signal, other.command->stop_signal);
   if (!other.command->exit_status || ours.exit_status == 0) ours.exit_status = other.command->exit_status;
 }
 

@@ -192,6 +192,7 @@ class RankJoiner {
     RankResult result{number ? std::optional(static_cast<int>(std::clamp(*number, 0.0, 1e8))) : std::nullopt,
                       command.time.length(), command.exit_status};
     if (!command.exit_status || command_.exit_status == 0) command_.exit_status = command.exit_status;
+    command_.stop_signal = std::max(command_.stop_signal, command.stop_signal);
     command_.time.end = std::max(command_.time.end, command.time.end + shift_of(rank));
     whole_.simulated = whole_.simulated || rank.simulated;
     whole_.complete = whole_.complete && rank.complete;

@@ -1,7 +1,9 @@
 #include "cli/command.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
+#include "analysis/job_files.hpp"
 #include "cli/console.hpp"
 #include "core/text.hpp"
 
@@ -26,6 +28,11 @@ void Command::check_outputs(const std::string& recording, bool force) {
   if (std::ranges::count_if(outputs_, &OutputFile::is_standard_output) > 1)
     throw UsageError("both outputs would go to standard output", "name a file for one of them");
   Words in_use = options.files_read;
+  for (const std::string& input : options.files_read) {
+    if (input == "-") in_use.emplace_back("/dev/stdin");
+    if (std::error_code ignored; std::filesystem::is_directory(input, ignored))
+      std::ranges::move(recordings_in(input), std::back_inserter(in_use));
+  }
   const auto claim = [&](const std::string& path) {
     if (std::ranges::any_of(in_use, [&](const std::string& other) { return is_same_file(path, other); }))
       throw UsageError(printable(path) + " is given twice, and would be overwritten",
@@ -42,7 +49,7 @@ void Command::check_outputs(const std::string& recording, bool force) {
 
 void Command::deliver(std::vector<Delivery> deliveries, const std::string& summary, std::FILE* summary_to) {
   const auto is_file = [](const Delivery& one) { return !one.to->is_standard_output(); };
-  const auto streamed = std::ranges::stable_partition(deliveries, is_file).begin();
+  const auto streamed = std::stable_partition(deliveries.begin(), deliveries.end(), is_file);
   std::exception_ptr failure;
   const auto write = [&](const Delivery& one) {
     try {

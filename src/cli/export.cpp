@@ -38,7 +38,7 @@ class Export final : public Command {
     if (!result.total.energy) throw Error(result.file + " is a single snapshot, which has no curve", "log over time");
     std::vector<Delivery> deliveries{{json_, [&](std::ostream& out) { write_result_json(result, out); }}};
     if (format_ == Format::kOtf2) {
-      write_otf2(result, output_->path);
+      write_otf2(result, output_->path, output_->force);
     } else {
       deliveries.push_back({output_, [&](std::ostream& out) { write_stream(result, out); }});
     }
@@ -61,7 +61,7 @@ class Export final : public Command {
     if (format_ == Format::kPerfetto) output_->kinds = {OutputKind::kPerfetto};
     if (format_ == Format::kFolded) output_->kinds = {OutputKind::kFolded};
     check_outputs();
-    if (format_ == Format::kOtf2) check_otf2_path(output_->path);
+    if (format_ == Format::kOtf2) check_otf2_path(output_->path, output_->force);
   }
 
   void write_stream(const Result& result, std::ostream& out) const {

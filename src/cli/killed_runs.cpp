@@ -13,8 +13,9 @@ std::string describe_killed_runs(Killed which) {
     if (run.is_new || which == Killed::kAll) lines += "  truewatt analyze " + printable(run.path) + "\n";
   }
   if (lines.empty()) return "";
-  return fmt::format("truewatt: a run that is killed leaves its readings, and the last {} are kept. To see them:\n{}",
-                     kKilledRunsKept, lines);
+  return fmt::format(
+      "truewatt: a run that is killed or fails leaves its readings, and the last {} are kept. To see them:\n{}",
+      kKilledRunsKept, lines);
 }
 
 }  // namespace truewatt

@@ -104,7 +104,7 @@ class Limit final : public Command {
       return error.status;
     }
     const std::jthread steerer = steer_in_background(steering);
-    return child.wait();
+    return child.wait().status;
   }
 
   std::string describe(const std::vector<Setting>& settings, Knobs& knobs) {

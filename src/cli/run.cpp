@@ -55,6 +55,7 @@ class Run final : public Command {
     std::ranges::copy(hook_warnings, std::back_inserter(discovery->warnings));
 
     const Orphans orphans;
+    if (worker_) worker_->expect_orphans();
     Recorder recorder(*discovery, command, live_.recording(), marks.get());
     if (hooks_.kernels) recorder.expect_kernels();
     recorder.lead_in();
@@ -68,8 +69,10 @@ class Run final : public Command {
       return error.status;
     }
     recorder.keep();
-    const int status = worker_ ? worker_->wait() : child.wait();
+    const Ending ending = worker_ ? worker_->wait() : child.wait();
+    const int status = ending.status;
     recorder.work_ended(status);
+    if (ending.stop_signal != 0) recorder.writer().note_run_fact("stop_signal", ending.stop_signal);
     const bool is_still_needed = rank_ && rank_->work_ended();
     if (const auto warning = left_running(worker_ ? worker_->names_of_orphans() : orphans.names_of_living()))
       recorder.writer().note_warning(*warning);
@@ -160,7 +163,7 @@ class Run final : public Command {
       return !misplacement;
     }
     const auto keep_readings = [&] {
-      if (const std::string kept = file.preserve_scratch(); !kept.empty())
+      if (const std::string kept = file.preserve_scratch(ScratchFile::Keep::kAsIfKilled); !kept.empty())
         print_progress("the readings are kept; see them with: truewatt analyze " + printable(kept));
     };
     std::optional<Result> result;

@@ -69,6 +69,9 @@ std::string put_back(const Setting& earlier, std::optional<double> ours, Knobs& 
     const bool is_back = !is_lock(earlier.knob) && present.value == earlier.value;
     if (!is_lock(earlier.knob) && !is_back && ours && !present.agrees_with(*ours))
       return fmt::format("{} stays at {}, since somebody else has set that meanwhile", subject, present.value_text());
+    present.value = ours.value_or(0);
+    if (is_lock(earlier.knob) && present.value > 0 && knobs.evidence_of(present) == LockEvidence::kGone)
+      return subject + " is left as it is, since the clock shows that somebody else has changed it meanwhile";
     if (!is_back) knobs.write(earlier);
   } catch (const Refusal& refusal) {
     if (refusal.why != Refusal::Why::kUnsupported) throw;  // then it was never set
@@ -134,7 +137,8 @@ std::filesystem::path DeviceJournal::kept_locks_file() const {
 double DeviceJournal::present_value(const Setting& setting, Knobs& knobs) const {
   if (!is_lock(setting.knob)) return knobs.read(setting);
   for (const Entry& kept : load(kept_locks_file(), setting.uuid)) {
-    if (kept.earlier.knob == setting.knob && knobs.shows_lock(kept.earlier)) return kept.earlier.value;
+    if (kept.earlier.knob == setting.knob && knobs.evidence_of(kept.earlier) == LockEvidence::kHolds)
+      return kept.earlier.value;
   }
   return 0;
 }
@@ -160,7 +164,9 @@ void DeviceJournal::change(const Setting& setting, Knobs& knobs) {
     if (refusal.why != Refusal::Why::kOther) save(file_, entries_ = before);  // then nothing has changed
     throw;
   }
-  entry->ours = setting.value;
+  // Only a clock that is seen to follow its lock can later show that the lock is gone.
+  if (!is_lock(setting.knob) || knobs.evidence_of(setting) == LockEvidence::kHolds) entry->ours = setting.value;
+  last_set_[setting.knob] = setting;
   save(file_, entries_ = next);
 }
 
@@ -181,12 +187,12 @@ void DeviceJournal::undo(Knobs& knobs, const Say& say) {
 }
 
 void DeviceJournal::keep() {
-  for (Entry& entry : entries_) {
-    if (!is_lock(entry.earlier.knob) || !entry.ours) continue;
-    std::vector<Entry> kept = load(kept_locks_file(), entry.earlier.uuid);
-    std::erase_if(kept, [&](const Entry& old) { return old.earlier.knob == entry.earlier.knob; });
-    kept.push_back({entry.earlier});
-    kept.back().earlier.value = *entry.ours;
+  for (const auto& entry : last_set_) {
+    const Setting& lock = entry.second;
+    if (!is_lock(lock.knob)) continue;
+    std::vector<Entry> kept = load(kept_locks_file(), lock.uuid);
+    std::erase_if(kept, [&](const Entry& old) { return old.earlier.knob == lock.knob; });
+    kept.push_back({lock});
     save(kept_locks_file(), kept);
   }
   entries_.clear();

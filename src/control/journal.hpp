@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,7 +30,8 @@ class DeviceJournal {
  private:
   struct Entry {
     Setting earlier;
-    std::optional<double> ours;  ///< the value that was set last; unknown while it is being set
+    std::optional<double>
+        ours;  ///< the value that was set last; unknown while it is being set, or if the device does not show it
   };
   DeviceJournal(Descriptor lock, std::filesystem::path file) : lock_(std::move(lock)), file_(std::move(file)) {}
   static std::vector<Entry> load(const std::filesystem::path& file, const std::string& uuid);
@@ -40,6 +42,7 @@ class DeviceJournal {
   Descriptor lock_;
   std::filesystem::path file_;
   std::vector<Entry> entries_;
+  std::map<Knob, Setting> last_set_;
 };
 
 struct Restored {

@@ -126,15 +126,19 @@ void Knobs::write(const Setting& setting) {
   if (!setting.agrees_with(found.value)) refuse(setting, "it reads back as " + found.value_text(), Why::kOther);
 }
 
-bool Knobs::shows_lock(const Setting& lock) {
+LockEvidence Knobs::evidence_of(const Setting& lock) {
   constexpr double kStepMhz = 15;  // the driver takes the nearest clock that it has
+  constexpr unsigned long long kClocksAreSet = 0x2;
   nvml::Handle handle = gpu(lock.uuid);
   unsigned clock = 0;
-  unsigned long long events = 0;
-  call(nvml_->clock, handle, lock.knob == Knob::kCoreLock ? nvml::kClockGraphics : nvml::kClockMemory, &clock);
+  if (call(nvml_->clock, handle, lock.knob == Knob::kCoreLock ? nvml::kClockGraphics : nvml::kClockMemory, &clock) !=
+      nvml::kSuccess)
+    return LockEvidence::kUnclear;
+  if (std::abs(clock - lock.value) <= kStepMhz) return LockEvidence::kHolds;
+  if (clock > lock.value) return LockEvidence::kGone;
+  unsigned long long events = ~0ULL;
   if (call(nvml_->clock_events, handle, &events) != nvml::kSuccess) call(nvml_->throttle_reasons, handle, &events);
-  const bool is_held_down = (events & (kPowerCapEvents | kThermalEvents)) != 0;
-  return clock <= lock.value + kStepMhz && (clock >= lock.value - kStepMhz || is_held_down);
+  return (events & ~kClocksAreSet) == 0 ? LockEvidence::kGone : LockEvidence::kUnclear;
 }
 
 std::vector<double> Knobs::clocks(const std::string& uuid, bool of_memory) {

@@ -8,6 +8,9 @@
 
 namespace truewatt {
 
+/// What the present clock says of a lock. It is unclear where rest, power or heat may be holding the clock lower.
+enum class LockEvidence { kHolds, kGone, kUnclear };
+
 /// Reads and writes devices' settings. All of it throws Refusal.
 class Knobs {
  public:
@@ -15,8 +18,7 @@ class Knobs {
   [[nodiscard]] double read(const Setting& setting);
   /// Reads it back where that is possible.
   void write(const Setting& setting);
-  /// Whether the present clock is what this lock would give.
-  [[nodiscard]] bool shows_lock(const Setting& lock);
+  [[nodiscard]] LockEvidence evidence_of(const Setting& lock);
   /// In rising order; empty if the driver does not tell.
   [[nodiscard]] std::vector<double> clocks(const std::string& uuid, bool of_memory);
 

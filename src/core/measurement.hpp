@@ -31,6 +31,7 @@ struct CommandRun {
   std::optional<int> exit_status;  ///< absent if the recording stops before the command does
   bool from_rest = true;           ///< false for part of a program, which may have been at work just before and after
   double since_boot_s = 0;         ///< at time zero; the recordings of one node share this clock
+  int stop_signal = 0;             ///< that asked it to stop early, whatever status it then gave
 };
 
 /// Raw readings and what is known about them, whether from a recording or from another tool's log.

@@ -48,7 +48,7 @@ bool is_usual_day_of_clock_change(double local_s) {
                                      (day.index() == 2 && its == March));
 }
 
-constexpr double kShortestSlowStepS = 290;
+constexpr double kShortestSlowStepS = PollRhythm::kShortestStepS;
 constexpr double kLastSmallHourS = 4 * kHourS;
 
 }  // namespace
@@ -70,29 +70,23 @@ std::optional<double> LogClock::place(const Stamp& stamp) {
   if (axis.order == DateOrder::kUnknown && (stamp.day_first_s || axis.day_first_origin_s || stamp.shows != axis.order))
     settle_order(axis, stamp);
   // In the hour that comes twice, a slow log's next poll lies ahead, even if it has the same stamp.
-  const bool poll_is_due = slow_step_s_ > 0 && rows_of_poll_ == rows_of_last_poll_;
-  const double near = latest_ + (poll_is_due ? std::max(slow_step_s_, kHourS / 2 + 1) : 0);
-  auto time =
-      axis.time_of(stamp, stamp.spelling == Stamp::Spelling::kDateTime || slow_step_s_ <= 2 * kHourS ? near : latest_);
+  const bool is_regular = rhythm_.period_s() > 0 && rhythm_.poll_is_due();
+  const double near = latest_ + (is_regular ? std::max(rhythm_.period_s(), kHourS / 2 + 1) : 0);
+  auto time = axis.time_of(stamp, near);
   if (!time || !(std::abs(*time) < kCenturyS)) return std::nullopt;
   const bool may_change = stamp.spelling != Stamp::Spelling::kNumber && !stamp.offset_s && !options_.zone;
-  const double step = *time - latest_;
-  if (may_change && (poll_is_due || std::abs(step) >= kShortestSlowStepS)) {
-    follow_clock_change(axis, step) ? void(time = axis.time_of(stamp, near)) : doubt_clock(axis, step);
+  if (may_change && (rhythm_.poll_is_due() || std::abs(*time - latest_) >= kShortestSlowStepS)) {
+    if (follow_clock_change(axis, *time - latest_)) {
+      time = axis.time_of(stamp, near);
+    } else {
+      doubt_clock(axis, *time - latest_);
+    }
   }
-  note_step(time.value_or(latest_) - latest_);
+  const double step = time.value_or(latest_) - latest_;
+  if (step < kShortestSlowStepS) longest_step_s_ = std::max(longest_step_s_, step);
+  rhythm_.note(step);
   latest_ = time.value_or(latest_);
   return time;
-}
-
-void LogClock::note_step(double step) {
-  if (step < kShortestSlowStepS) {
-    longest_step_s_ = std::max(longest_step_s_, step);
-    ++rows_of_poll_;
-  } else {
-    slow_step_s_ = step;
-    rows_of_last_poll_ = std::exchange(rows_of_poll_, 1);
-  }
 }
 
 /// While the date stays the same, its order does not matter. Once it changes, the nearer meaning is the right one.
@@ -114,13 +108,17 @@ bool LogClock::follow_clock_change(TimeAxis& axis, double step) {
   const double utc = axis.origin_whole_s + axis.origin_fraction_s + latest_;
   const double offset = axis.zone.offset_at(utc);
   const double strike = (std::floor((utc + offset) / kHourS) + 1) * kHourS;
-  const double jump =
-      std::copysign(kHourS, step < 0 ? step : step - (rows_of_poll_ == rows_of_last_poll_ ? slow_step_s_ : 0));
+  const double period = rhythm_.period_s();
+  const double jump = std::copysign(kHourS, step - period);
   const double true_step = step - jump;
   const double slack = std::max(3 * longest_step_s_, 5.0);
-  // Time that goes back has no other explanation. A longer or shorter step must match the log's own rhythm.
-  const bool fits_slow_log = slow_step_s_ > 0 && (step <= -kShortestSlowStepS ||
-                                                  std::abs(true_step - slow_step_s_) <= slack + slow_step_s_ / 50);
+  // Time that goes back has no other explanation. A longer or shorter step must match the log's own period, and reach
+  // the hours in which most clocks change.
+  const bool goes_back = step <= -kShortestSlowStepS;
+  const bool fits_slow_log = goes_back ? rhythm_.last_step_s() > 0
+                                       : period > 0 && PollRhythm::agrees(true_step, period) &&
+                                             std::fmod(utc + offset + true_step, kDayS) >= kHourS;
+  if (std::abs(step) < kShortestSlowStepS && !fits_slow_log) return false;
   const double reach = fits_slow_log ? std::max(slack, true_step + 1) : slack;
   const bool is_dated = axis.spelling == Stamp::Spelling::kDateTime && !axis.day_first_origin_s;
   if (true_step < 0 || true_step > reach || strike - (utc + offset) > reach ||
@@ -139,17 +137,21 @@ bool LogClock::follow_clock_change(TimeAxis& axis, double step) {
 void LogClock::doubt_clock(const TimeAxis& axis, double step) {
   const double utc = axis.origin_whole_s + axis.origin_fraction_s + latest_;
   const double local = utc + axis.zone.offset_at(utc);
-  const bool is_unusual = step > 1.05 * kHourS || (step >= kShortestSlowStepS && slow_step_s_ - step > kHourS / 2);
-  if (!is_unusual || axis.spelling != Stamp::Spelling::kDateTime || !warnings.empty()) return;
+  const double last = rhythm_.last_step_s();
+  const bool is_an_hour_off = last > 0 && PollRhythm::agrees(std::abs(step - last), kHourS);
+  const bool is_unusual = step > 1.05 * kHourS || last - step > kHourS / 2 ||
+                          (last > 0 && step < kShortestSlowStepS && rhythm_.period_s() > 0);
+  if (!(is_unusual || is_an_hour_off) || axis.spelling != Stamp::Spelling::kDateTime || !warnings.empty()) return;
   const auto days = static_cast<int>(std::min(step / kDayS + 1, 366.0));
   for (int day = 0; day <= days; ++day) {
     const double midnight = (std::floor(local / kDayS) + day) * kDayS;
-    if (local >= midnight + kLastSmallHourS || local + step <= midnight + kHourS ||
-        !is_usual_day_of_clock_change(midnight))
-      continue;
+    const bool is_suspect =
+        is_usual_day_of_clock_change(midnight) ||
+        (is_an_hour_off && rhythm_.period_s() > 0 && may_be_day_of_clock_change(midnight, step - last));
+    if (local >= midnight + kLastSmallHourS || local + step < midnight || !is_suspect) continue;
     warnings.push_back(
         {WarningCode::kClockChange, lines_.place(),
-         "many clocks changed for daylight saving just before this row, and the log does not show whether its own did",
+         "its clock may have changed for daylight saving just before this row, which the rows are too sparse to show",
          "name its zone with --timezone, or give --timezone UTC if it has no daylight saving"});
     return;
   }

@@ -7,6 +7,7 @@
 #include "core/warning.hpp"
 #include "logs/line_reader.hpp"
 #include "logs/log_options.hpp"
+#include "logs/poll_rhythm.hpp"
 
 namespace truewatt {
 
@@ -25,16 +26,14 @@ class LogClock {
   [[nodiscard]] TimeAxis axis() const { return axis_.value_or(TimeAxis{}); }
   [[nodiscard]] bool has_started() const { return axis_.has_value(); }
   /// Whether a row must be placed even if it has the stamp of the one before, which in a slow log may be an hour older.
-  [[nodiscard]] bool counts_rows() const { return slow_step_s_ > 0 && rows_of_poll_ <= kMostRowsOfPoll; }
+  [[nodiscard]] bool counts_rows() const { return rhythm_.last_step_s() > 0; }
   [[nodiscard]] std::string describe() const;
   std::vector<Warning> warnings;
 
  private:
-  static constexpr std::size_t kMostRowsOfPoll = 4096;  // one per device
   void settle_order(TimeAxis& axis, const Stamp& stamp) const;
   bool follow_clock_change(TimeAxis& axis, double step);
   void doubt_clock(const TimeAxis& axis, double step);
-  void note_step(double step);
 
   const LineReader& lines_;
   const LogOptions& options_;
@@ -43,9 +42,7 @@ class LogClock {
   std::optional<TimeAxis> axis_;
   double latest_ = 0;
   double longest_step_s_ = 0;  // of those under five minutes
-  double slow_step_s_ = 0;     // the latest of the others, which is taken to start a poll
-  std::size_t rows_of_poll_ = 0;
-  std::size_t rows_of_last_poll_ = 0;
+  PollRhythm rhythm_;
 };
 
 }  // namespace truewatt

@@ -24,10 +24,12 @@ std::filesystem::path draft_name_beside(const std::filesystem::path& target) {
 }
 
 DraftFile::DraftFile(std::filesystem::path target) : target_(std::move(target)) {
-  const std::filesystem::path folder = std::filesystem::absolute(target_).parent_path();
+  std::filesystem::path folder = std::filesystem::absolute(target_).parent_path();
+  is_elsewhere_ = ::access(folder.c_str(), W_OK) != 0 && ::access(target_.c_str(), W_OK) == 0;
+  if (is_elsewhere_) folder = std::filesystem::temp_directory_path();
   file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   if (file_.get() < 0) {  // network file systems have no nameless files
-    name_ = draft_name_beside(target_);
+    name_ = draft_name_beside(folder / target_.filename());
     file_ = Descriptor(::open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
   }
   require(file_.get() >= 0);
@@ -58,10 +60,15 @@ void DraftFile::give_name() {
 }
 
 void DraftFile::replace_target() {
-  give_name();
-  if (::rename(name_.c_str(), target_.c_str()) == 0) return name_.clear();
-  require(errno == EBUSY);  // a single file that is mounted into a container can only be written in place
-  std::filesystem::copy_file(name_, target_, std::filesystem::copy_options::overwrite_existing);
+  if (!is_elsewhere_) {
+    give_name();
+    if (::rename(name_.c_str(), target_.c_str()) == 0) return name_.clear();
+    require(errno == EBUSY || errno == EPERM);  // mounted into a container, or another user's in a sticky folder
+  }
+  std::ifstream content(close(), std::ios::binary);
+  std::ofstream in_place(target_, std::ios::binary);
+  if (content.peek() != EOF) in_place << content.rdbuf();
+  require(static_cast<bool>(in_place.flush()));
 }
 
 std::filesystem::path DraftFile::take_free_name() {

@@ -28,7 +28,8 @@ class DraftFile {
   void give_name();
 
   std::filesystem::path target_;
-  std::string name_;  // empty while it has none, so that a killed process leaves nothing
+  std::string name_;           // empty while it has none, so that a killed process leaves nothing
+  bool is_elsewhere_ = false;  // the target can be written, but its folder cannot
   Descriptor file_;
   std::ofstream out_;
 };

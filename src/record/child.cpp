@@ -28,6 +28,14 @@ sigset_t awaited_signals() {
   return set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGWINCH});
 }
 
+/// One that is ignored, as under nohup, does not.
+bool asks_to_stop(int signal) {
+  struct sigaction action {};
+  ::sigaction(signal, nullptr, &action);
+  return (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT) &&
+         action.sa_handler != SIG_IGN;
+}
+
 [[noreturn]] void fail_to_start() {
   throw Error(fmt::format("cannot start a process: {}", std::strerror(errno)),
               "check the limits on processes and open files");
@@ -36,14 +44,14 @@ sigset_t awaited_signals() {
 /// Runs `body` in a new process with its end of a socket, and returns the other end.
 template <typename Body>
 Descriptor fork_with_socket(pid_t& process, Body body) {
-  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  SocketPair ends = socket_pair(SOCK_SEQPACKET);
   process = fork_or_throw();
   if (process == 0) {
-    ::close(ours.get());
-    body(theirs.get());
+    ::close(ends.near.get());
+    body(ends.far.get());
     ::_exit(127);
   }
-  return std::move(ours);
+  return std::move(ends.near);
 }
 
 bool receive(int socket, int& value) {
@@ -72,7 +80,7 @@ void witness_signals(int socket) {
 
 }  // namespace
 
-std::pair<Descriptor, Descriptor> socket_pair(int type) {
+SocketPair socket_pair(int type) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
   const auto moved_up = [](int end) { return Descriptor(::fcntl(Descriptor(end).get(), F_DUPFD_CLOEXEC, 3)); };
@@ -115,9 +123,7 @@ int Child::pending_stop() {
   sigset_t pending;
   ::sigpending(&pending);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    struct sigaction action {};
-    ::sigaction(signal, nullptr, &action);
-    if (sigismember(&pending, signal) == 1 && action.sa_handler != SIG_IGN) return signal;
+    if (sigismember(&pending, signal) == 1 && asks_to_stop(signal)) return signal;
   }
   return 0;
 }
@@ -143,17 +149,22 @@ void Child::pass_on(const siginfo_t& signal) const {
   if (!went_to_group || ::getpgid(process_) != ::getpgrp()) ::kill(process_, signal.si_signo);
 }
 
-int Child::wait() {
+Ending Child::wait() {
+  int stop_signal = 0;
   const sigset_t awaited = awaited_signals();
   while (true) {
     siginfo_t info{};
     ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
-    if (info.si_pid == process_) return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+    if (info.si_pid == process_)
+      return {info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status,
+              stop_signal != 0 ? stop_signal : pending_stop()};
     if (info.si_pid != 0) {  // one of the command's orphans, as a rule
       if (::waitpid(info.si_pid, nullptr, 0) == witness_) witness_ = -1;
       continue;
     }
-    if (::sigwaitinfo(&awaited, &info) > 0 && info.si_signo != SIGCHLD) pass_on(info);
+    if (::sigwaitinfo(&awaited, &info) <= 0 || info.si_signo == SIGCHLD) continue;
+    if (asks_to_stop(info.si_signo)) stop_signal = info.si_signo;
+    pass_on(info);
   }
 }
 

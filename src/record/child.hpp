@@ -19,6 +19,11 @@ class ExecError : public Error {
   int status;
 };
 
+struct Ending {
+  int status = 0;       ///< as a shell would give it
+  int stop_signal = 0;  ///< the last that asked the command to stop early, or 0
+};
+
 /// The measured command, with the arguments, descriptors, signal mask and dispositions that this process was given.
 ///
 /// It is forked at once and held just short of exec. So create it before any thread or driver: it inherits nothing
@@ -35,8 +40,8 @@ class Child {
   [[nodiscard]] static int pending_stop();
   /// Throws an ExecError.
   void start();
-  /// Passes signals on until the command ends. Returns its status as a shell would. The process stays until `reap`.
-  int wait();
+  /// Passes signals on until the command ends. The process stays until `reap`.
+  Ending wait();
   /// Also lets signals act on this process again.
   void reap();
   /// In a fork of its parent, which can start it but not wait for it.
@@ -56,8 +61,14 @@ class Child {
   Descriptor to_witness_;
 };
 
-/// Both throw an Error. The sockets are none of the standard descriptors, any of which may be closed.
-std::pair<Descriptor, Descriptor> socket_pair(int type);
+/// Neither is a standard descriptor, any of which may be closed.
+struct SocketPair {
+  Descriptor near;
+  Descriptor far;
+};
+
+/// Both throw an Error.
+SocketPair socket_pair(int type);
 pid_t fork_or_throw();
 
 }  // namespace truewatt

@@ -45,19 +45,24 @@ std::optional<std::string> await_worker(const Descriptor& link, pid_t worker) {
 }
 
 [[noreturn]] void stand_in_for(pid_t worker, Child& child, const Descriptor& link, const Descriptor& messages) {
-  const Orphans orphans;
   silence(STDIN_FILENO);
   std::thread relay([&] {
     std::array<char, 4096> text{};
     for (ssize_t size = 0; (size = ::read(messages.get(), text.data(), text.size())) > 0;)
       std::ignore = ::write(STDERR_FILENO, text.data(), size);
   });
-  send_text(link, "");
   std::optional<std::string> told = await_worker(link, worker);
   if (told) {
-    send_text(link, std::to_string(child.wait()));
-    send_text(link, orphans.names_of_living());
+    const Orphans orphans;
+    send_text(link, "");
     told = await_worker(link, worker);
+    if (told) {
+      const Ending ending = child.wait();
+      send_text(link, std::to_string(ending.status));
+      send_text(link, std::to_string(ending.stop_signal));
+      send_text(link, orphans.names_of_living());
+      told = await_worker(link, worker);
+    }
   }
   int status = status_in(told);
   if (int ending = 0; !told && ::waitpid(worker, &ending, 0) == worker && WIFEXITED(ending))
@@ -81,30 +86,34 @@ std::vector<int> open_descriptors() {
 
 RankWorker::RankWorker(Child& child, std::vector<int> inherited, const std::function<void()>& let_go)
     : inherited_(std::move(inherited)) {
-  auto [near_link, far_link] = socket_pair(SOCK_SEQPACKET);
-  auto [messages_out, messages_in] = socket_pair(SOCK_STREAM);
+  SocketPair link = socket_pair(SOCK_SEQPACKET);
+  const SocketPair messages = socket_pair(SOCK_STREAM);
   const pid_t worker = fork_or_throw();
   if (worker > 0) {
-    near_link = Descriptor();
+    link.near = Descriptor();
     let_go();
-    stand_in_for(worker, child, far_link, messages_in);
+    stand_in_for(worker, child, link.far, messages.far);
   }
-  link_ = std::move(near_link);
-  far_link = Descriptor();
+  link_ = std::move(link.near);
+  link.far = Descriptor();
   child.disown();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::setsid();  // launchers end a finished rank's process group
   // They also wait for its output to close, which the worker's own children would hold open.
   silence(STDIN_FILENO);
-  ::dup2(messages_out.get(), STDERR_FILENO);
+  ::dup2(messages.near.get(), STDERR_FILENO);
+}
+
+void RankWorker::expect_orphans() {
+  send_text(link_, "");
   if (!receive_text(link_)) ::_exit(kWorkerFailed);
 }
 
-int RankWorker::wait() {
+Ending RankWorker::wait() {
   send_text(link_, "");
-  const int status = status_in(receive_text(link_));
+  const Ending ending{status_in(receive_text(link_)), status_in(receive_text(link_))};
   Child::forget_signals();
-  return status;
+  return ending;
 }
 
 std::string RankWorker::names_of_orphans() { return receive_text(link_).value_or(""); }

@@ -18,8 +18,9 @@ class RankWorker {
   /// `inherited` are the descriptors that this process was started with.
   RankWorker(Child& child, std::vector<int> inherited, const std::function<void()>& let_go);
 
-  /// As those of Child and Orphans, in this order.
-  int wait();
+  /// Call these in this order, and the first once the worker has started its own helpers. See Orphans and Child.
+  void expect_orphans();
+  Ending wait();
   std::string names_of_orphans();
   /// Lets the launcher see the rank end with this status. Nothing that is printed after it is seen.
   void end_rank(int status);

@@ -180,22 +180,31 @@ fs::path anchor_for(const std::string& path) {
 
 }  // namespace
 
-void check_otf2_path(const std::string& path) {
+void check_otf2_path(const std::string& path, bool replace) {
+  const auto is_of_archive = [](const fs::directory_entry& file) {
+    return file.path().extension() == ".evt" || file.path().extension() == ".def";
+  };
   for (const char* ending : kArchiveEndings) {
     const fs::path part = anchor_for(path).replace_extension(ending);
-    if (std::error_code ignored; fs::exists(fs::symlink_status(part, ignored)))
-      throw Error(printable(part.string()) + " already exists, and an OTF2 archive would take that name",
-                  "choose another name with -o");
+    std::error_code ignored;
+    if (!fs::exists(fs::symlink_status(part, ignored))) continue;
+    const bool holds_more =
+        !std::all_of(fs::directory_iterator(part, ignored), fs::directory_iterator(), is_of_archive);
+    if (!replace || holds_more)
+      throw Error(
+          printable(part.string()) + " already exists, and an OTF2 archive would take that name",
+          holds_more ? "choose another name with -o" : "choose another name with -o, or replace it with --force");
   }
 }
 
-void write_otf2(const Result& result, const std::string& path) try {
+void write_otf2(const Result& result, const std::string& path, bool replace) try {
   const fs::path anchor = anchor_for(path);
   const DraftFolder draft(anchor);
   Otf2Writer(result, draft.path() / anchor.filename()).write();
-  check_otf2_path(path);
+  check_otf2_path(path, replace);
   for (const char* ending : kArchiveEndings) {
     const fs::path part = fs::path(anchor).replace_extension(ending);
+    fs::remove_all(part);
     fs::rename(draft.path() / part.filename(), part);
   }
 } catch (const std::system_error& error) {
@@ -203,8 +212,8 @@ void write_otf2(const Result& result, const std::string& path) try {
               "check the folder, its permissions and the free space");
 }
 #else
-void check_otf2_path(const std::string& /*path*/) { lack_otf2(); }
-void write_otf2(const Result& /*result*/, const std::string& /*path*/) { lack_otf2(); }
+void check_otf2_path(const std::string& /*path*/, bool /*replace*/) { lack_otf2(); }
+void write_otf2(const Result& /*result*/, const std::string& /*path*/, bool /*replace*/) { lack_otf2(); }
 #endif
 
 }  // namespace truewatt

@@ -42,6 +42,7 @@ class ResultWriter {
   void command(const CommandRun& run) {
     json_.array("command", run.arguments, [&](const std::string& argument) { json_.text("", argument); });
     json_.number("exit_status", run.exit_status);
+    if (run.stop_signal != 0) json_.number("stop_signal", run.stop_signal);
     json_.number("started_unix_s", result_.axis.wall_origin_s);
     json_.facts("host", result_.host);
   }

@@ -9,9 +9,9 @@ namespace truewatt {
 /// Perfetto's protobuf format: regions as slices, and each device's power as counters. Needs curves and tracks.
 void write_perfetto(const Result& result, std::ostream& out);
 /// The same as an OTF2 archive. `path` is its anchor file, or else a folder for traces.otf2. Throws an Error.
-void write_otf2(const Result& result, const std::string& path);
+void write_otf2(const Result& result, const std::string& path, bool replace);
 /// Throws the Error now that `write_otf2` would for a name that is taken.
-void check_otf2_path(const std::string& path);
+void check_otf2_path(const std::string& path, bool replace);
 /// "outer;inner MICROJOULES" lines, as flame graph tools read them. Needs stacks.
 void write_folded(const Result& result, std::ostream& out);
 

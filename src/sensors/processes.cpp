@@ -82,7 +82,7 @@ std::vector<pid_t> drm_clients_of(const std::string& pci_address) {
       if (!contains(std::filesystem::read_symlink(descriptor, gone).string(), "/dri/")) return false;
       const std::vector<std::string> words = words_of(text_in(process / "fdinfo" / descriptor.filename()));
       const std::array<std::string, 2> wanted{"drm-pdev:", pci_address};
-      return !std::ranges::search(words, wanted).empty();
+      return std::search(words.begin(), words.end(), wanted.begin(), wanted.end()) != words.end();
     };
     if (number && std::ranges::any_of(entries_of(process / "fd"), is_on_gpu))
       clients.push_back(static_cast<pid_t>(*number));

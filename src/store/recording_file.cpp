@@ -174,15 +174,15 @@ void RecordingFile::finish() {
       if (place_ != Place::kScratch || !scratch_ || !is_taken(scratch_->path()))
         succeeds([&] { move_to_scratch(folder, Content::kCopy); });
     }
-    const std::string kept = preserve_scratch();
+    const std::string kept = preserve_scratch(ScratchFile::Keep::kForGood);
     misplacement_.emplace(failure.what() + (kept.empty() ? "; no other folder would take the recording either"
                                                          : "; the recording is in " + printable(kept)),
                           kept.empty() ? "make room for it, or record elsewhere" : "move it to where you want it");
   }
 }
 
-std::string RecordingFile::preserve_scratch() {
-  return place_ == Place::kScratch && scratch_ ? std::exchange(scratch_, nullptr)->preserve() : "";
+std::string RecordingFile::preserve_scratch(ScratchFile::Keep how_long) {
+  return place_ == Place::kScratch && scratch_ ? std::exchange(scratch_, nullptr)->preserve(how_long) : "";
 }
 
 }  // namespace truewatt

@@ -37,7 +37,7 @@ class RecordingFile {
   /// After `finish`: why it is not at the path that was asked for, and where it is.
   [[nodiscard]] const std::optional<Error>& misplacement() const { return misplacement_; }
   /// After `finish`: makes a scratch file last, and returns its name. Empty if there is none.
-  std::string preserve_scratch();
+  std::string preserve_scratch(ScratchFile::Keep how_long);
   void remove_scratch() { scratch_.reset(); }
 
  private:

@@ -286,6 +286,7 @@ Measurement read_recording(const std::shared_ptr<OpenFile>& file, double regions
   const auto end_ns = number("end_ns");
   command.time = {0, end_ns ? (*end_ns - *start_ns) * 1e-9 : std::max(measurement.span().end, 0.0)};
   if (const auto status = number("exit_status")) command.exit_status = static_cast<int>(*status);
+  command.stop_signal = static_cast<int>(number("stop_signal").value_or(0));
   mask_command(measurement, command.arguments);
   measurement.complete = !run.contains("lost_readings");
   return measurement;

@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kRunning = "truewatt-running-";
-constexpr std::string_view kKilled = "truewatt-killed-";
+constexpr std::string_view kUnsaved = "truewatt-unsaved-";
 constexpr std::string_view kKept = "truewatt-kept-";
 
 /// On a byte that SQLite does not lock. On NFS, flock would cover those that it does.
@@ -49,7 +49,7 @@ bool never_started(const fs::path& recording) try {
 std::string adopt(const fs::path& running) {
   const Descriptor file(::open(running.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
   if (!lock_first_byte(file)) return "";
-  if (!never_started(running)) return rename_as(kKilled, running);
+  if (!never_started(running)) return rename_as(kUnsaved, running);
   remove_with_journal(running);
   return "";
 }
@@ -81,7 +81,9 @@ ScratchFile::~ScratchFile() {
   if (!path_.empty()) remove_with_journal(path_);
 }
 
-std::string ScratchFile::preserve() { return rename_as(kKept, std::exchange(path_, "")); }
+std::string ScratchFile::preserve(Keep how_long) {
+  return rename_as(how_long == Keep::kForGood ? kKept : kUnsaved, std::exchange(path_, ""));
+}
 
 std::vector<KilledRun> collect_killed_runs() {
   std::multimap<std::pair<time_t, long>, KilledRun, std::greater<>> by_age;
@@ -90,7 +92,7 @@ std::vector<KilledRun> collect_killed_runs() {
     std::error_code gone;
     for (fs::directory_iterator entry(folder, gone), end; !gone && entry != end; entry.increment(gone)) {
       const std::string name = entry->path().filename();
-      if ((name.starts_with(kRunning) || name.starts_with(kKilled)) && name.ends_with(".twr")) ours.push_back(*entry);
+      if ((name.starts_with(kRunning) || name.starts_with(kUnsaved)) && name.ends_with(".twr")) ours.push_back(*entry);
     }
     for (const fs::path& path : ours) {
       // An empty file may be about to get its lock.

@@ -21,8 +21,9 @@ class ScratchFile {
   ScratchFile& operator=(const ScratchFile&) = delete;
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// Renames it so that nothing removes it. Returns the new name; empty if the file is gone.
-  std::string preserve();
+  enum class Keep { kAsIfKilled, kForGood };
+  /// Lets it outlast this object. Returns its new name; empty if the file is gone.
+  std::string preserve(Keep how_long);
 
  private:
   std::string path_;

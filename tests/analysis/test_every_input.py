@@ -46,7 +46,7 @@ def test_a_folder_of_separate_runs_is_not_called_complete(standin):
     assert result["duration_s"] > 1.5 and not result["complete"]
 
 
-@pytest.mark.parametrize("verb", [["run"], ["run", "-o", "job/"], ["bench"]], ids=" ".join)
+@pytest.mark.parametrize("verb", [["run"], ["run", "-o", "job/", "--power", "400W"], ["bench"]], ids=" ".join)
 @pytest.mark.parametrize("waits", [False, True])
 def test_work_that_is_left_in_the_background_is_named(standin, verb, waits):
     quick = ["--trials", "1", "--trial-time", "1ms", "--iterations", "1", "--warm-up", "0", "--idle", "0"]
@@ -61,7 +61,15 @@ def test_orphans_that_end_leave_no_zombies(standin):
     assert "left_running" not in codes(standin.run("sh", "-c", script))
 
 
-@pytest.mark.parametrize(("ending", "why"), [("exit 3", "failed with status 3"), ("kill -KILL $PPID", "incomplete")])
+@pytest.mark.parametrize(
+    ("ending", "why"),
+    [
+        ("exit 3", "failed with status 3"),
+        ("kill -KILL $PPID", "incomplete"),
+        ("sleep 1 &", "left processes"),
+        ("trap 'exit 0' TERM; sh -c \"kill $PPID\"; while :; do sleep 0.1; done", "signal 15"),
+    ],
+)
 def test_the_gate_passes_no_run_that_failed_or_was_cut_off(standin, ending, why):
     truewatt("run", "-o", "whole.twr", "--", "sleep", "1.5")
     truewatt("run", "-o", "part.twr", "--", "sh", "-c", f"sleep 1; {ending}")
@@ -70,7 +78,7 @@ def test_the_gate_passes_no_run_that_failed_or_was_cut_off(standin, ending, why)
         done = truewatt("compare", *pair, "--fail-above", "1000%")
         assert done.returncode == 1 and why in done.stderr
     ungated = truewatt("compare", "whole.twr", "part.twr")
-    assert ungated.returncode == 0 and why in ungated.stdout
+    assert ungated.returncode == 0 and why in " ".join(ungated.stdout.split())
 
 
 @plain_build

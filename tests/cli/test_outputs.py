@@ -119,3 +119,24 @@ def test_files_are_written_before_a_closed_pipe_ends_the_program(verb):
     subprocess.run([PROGRAM, verb, *LOG, "--json", "r.json"], stdout=writing)
     os.close(writing)
     assert json.loads(Path("r.json").read_text())["schema"] == "truewatt.result/1"
+
+
+def test_standard_input_and_the_recordings_in_a_folder_are_inputs_too():
+    truewatt("export", *LOG, "-o", "curve.csv")
+    with open("curve.csv") as curve:
+        assert_refused(truewatt("export", "-", "-o", "curve.csv", stdin=curve), 2, "given twice")
+    truewatt("run", *SIMULATED, "-o", "job/", "--", "true")
+    assert_refused(truewatt("analyze", "job", "--json", next(Path("job").iterdir()), "--force"), 2, "given twice")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
+@pytest.mark.parametrize("folder", ["rw", "ro"])
+def test_a_file_that_is_mounted_by_itself_is_written_in_place(folder):
+    Path("out").mkdir()
+    Path("out/r.json").touch()
+    Path("host.json").touch()
+    script = f'mount --bind -o {folder} out out && mount --bind host.json out/r.json && exec "$@"'
+    subprocess.run(
+        ["unshare", "-m", "sh", "-c", script, "sh", PROGRAM, "analyze", *LOG, "--json", "out/r.json"], check=True
+    )
+    assert Path("host.json").read_text() == Path("a.json").read_text() and os.listdir("out") == ["r.json"]

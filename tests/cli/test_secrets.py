@@ -42,7 +42,19 @@ def test_bench_keeps_none():
 
 
 def test_sweep_keeps_none():
-    done = truewatt("sweep", *QUICK, "--param", "n=1,2", "--", "true", f"--token={SECRET}", "{n}")
+    done = truewatt(
+        "sweep",
+        *QUICK,
+        "--param",
+        "n=1,2",
+        "--param",
+        "k=sesame1",
+        "--",
+        "true",
+        f"--token={SECRET}",
+        "{n}",
+        "--key={k}",
+    )
     assert done.returncode == 0 and "sesame" not in done.stdout + done.stderr + share("a.twr")
     assert files_with_secret() == []
 

@@ -69,7 +69,18 @@ def test_another_nodes_clock_changes_no_energy(has_id):
     after = result_of("analyze", "job")
     assert (after["total"], after["regions"]) == (before["total"], before["regions"])
     assert (before["nodes"][1]["clock"]["error_s"], after["nodes"][1]["start_s"]) == (0.002, 3600)
-    assert codes(after) - codes(before) == {"clock_error"}
+    assert codes(after) - codes(before) == {"clock_error"} and after["complete"] == has_id
+
+
+def test_an_earlier_jobs_node_does_not_stand_in_for_a_missing_one():
+    simulate_job("job", 2, 5)
+    for file in Path("job").iterdir():
+        change(file, "DELETE FROM facts WHERE key = 'job'")
+    later = shutil.copy("job/n0.rank0.twr", "job/n7.rank0.twr")
+    change(later, "UPDATE facts SET value = 'n7' WHERE key = 'node'")
+    change(later, "UPDATE facts SET value = value + 3600000000 WHERE key = 'wall_start_us'")
+    result = result_of("analyze", "job")
+    assert ([node["name"] for node in result["nodes"]], result["complete"]) == (["n7"], False)
 
 
 def test_an_id_that_is_used_again_does_not_bring_an_earlier_job_in():

@@ -83,6 +83,17 @@ def test_a_later_cap_stays(standin, ending):
     assert standin.settings()[0] == 250 and "nothing to restore" in truewatt("restore").stdout
 
 
+@pytest.mark.parametrize(("later_mhz", "events", "at_the_end"), [(1200, 0, 1200), (1700, 0, 1700), (1200, 4, 0)])
+def test_a_later_lock_stays_where_the_clock_shows_it(standin, later_mhz, events, at_the_end):
+    standin.set(f"events={events}")  # 4 is the power cap, which could be what holds the clock down
+    words = [PROGRAM, "limit", "--clock", "1500", "--", "sh", "-c", "touch began; exec sleep 60"]
+    with subprocess.Popen(words) as limit:
+        wait_until(Path("began").exists)
+        set_as_operator(standin, 1, later_mhz)
+        limit.terminate()
+    assert standin.settings()[1] == at_the_end
+
+
 def test_a_sweep_stops_at_a_later_cap(standin):
     truewatt("sensors")
     set_as_operator(standin, 0, 250_000)

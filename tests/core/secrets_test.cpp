@@ -17,6 +17,10 @@ TEST(Secrets, AreMaskedInArguments) {
        {"env", "PGPASSWORD=***", "SECRET_KEY_BASE=***", "AWS_SECRET_ACCESS_KEY=***", "x"}},
       {{"x", "logger.wandb.api_key=a"}, {"x", "logger.wandb.api_key=***"}},
       {{"curl", "-H", "Authorization: Basic YTpi", "-u", "me:pw"}, {"curl", "-H", "Authorization: ***", "-u", "***"}},
+      {{"env", "HF_TOKEN_WRITE=a", "SSHPASS=b", "x", "aws_secret_access_key", "c"},
+       {"env", "HF_TOKEN_WRITE=***", "SSHPASS=***", "x", "aws_secret_access_key", "***"}},
+      {{"ssh", "node1", "HF_TOKEN=a python train.py"}, {"ssh", "node1", "HF_TOKEN=*** python train.py"}},
+      {{"x", "--model_args", "a,token=b,dtype=auto"}, {"x", "--model_args", "a,token=***,dtype=auto"}},
       {{"wandb", "login", "0123abcd"}, {"wandb", "login", "***"}},
       {{"mysql", "-ppw", "runs"}, {"mysql", "-p***", "runs"}},
       {{"bash", "-lc", "HF_TOKEN=a python train.py"}, {"bash", "-lc", "HF_TOKEN=*** python train.py"}},
@@ -28,6 +32,9 @@ TEST(Secrets, AreMaskedInArguments) {
 TEST(Secrets, AreMaskedInText) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"export TOKEN='a b'; x --key \"c\\\"d\" e", "export TOKEN='***'; x --key \"***\" e"},
+      {R"({"api_keys": ["a", "b"]})", R"({"api_keys": [***]})"},
+      {"echo a | docker login --password-stdin", "echo *** | docker login --password-stdin"},
+      {"curl --user=me:a postgres://app:12/3@host/db", "curl --user=*** postgres://***@host/db"},
       {"x --secret a\\ b|y", "x --secret ***|y"},
       {"Client(api_key = 'a', model='m')", "Client(api_key = '***', model='m')"},
       {R"({"token": "a", "n": 1})", R"({"token": "***", "n": 1})"},
@@ -62,6 +69,11 @@ TEST(Secrets, LeavePlainArgumentsAlone) {
                         "git+https://host:8443/a/b@v1",
                         "image:1@sha256:ab",
                         "me@host:/data",
+                        "login",
+                        "-p",
+                        "gpu",
+                        "--json-key",
+                        "text",
                         "http://[::1]:80/@a"};
   EXPECT_EQ(mask_secrets(plain), plain);
 }

@@ -47,9 +47,20 @@ def test_a_log_in_utc_is_left_alone(first, minutes):
     assert result["duration_s"] == 18 * 3600 and "clock_change" not in codes(result)
 
 
+@pytest.mark.parametrize("first", ["2025-10-11 00:10", "2025-10-26 00:10", "2025-11-14 22:10"])
+@pytest.mark.parametrize(("step_s", "rows_before"), [(1, 1), (1, 3), (1, 600), (60, 30)])
+def test_a_pause_of_an_hour_in_a_quick_log_is_only_that(first, step_s, rows_before):
+    offsets_s = [i * step_s + (3600 - step_s) * (i >= rows_before) for i in range(18000 // step_s)]
+    assert result_of("analyze", write_local_log("UTC", first, offsets_s))["duration_s"] == offsets_s[-1]
+
+
 @pytest.mark.parametrize(
     ("first", "offsets_s"),
-    [("2025-03-30 01:45", range(0, 9000, 900)), ("2025-03-29 20:00", [0, 900, 9000, 11000, 26000, 30000])],
+    [
+        ("2025-03-30 01:45", range(0, 9000, 900)),
+        ("2025-03-29 20:00", [0, 900, 9000, 11000, 26000, 30000]),
+        ("2025-10-25 22:00", [s for s in range(0, 30000, 1800) if s != 16200]),
+    ],
 )
 def test_where_the_rows_cannot_tell_the_flag_is_named(first, offsets_s):
     result = result_of("analyze", write_local_log("Europe/Berlin", first, offsets_s))

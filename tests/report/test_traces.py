@@ -62,6 +62,9 @@ def test_otf2_print_accepts_the_export_and_it_reads_back():
     regions = by_id(result_of("analyze", "out.otf2")["regions"])
     assert [regions[name]["energy_j"] for name in NAMES] == pytest.approx([2200, 300, 400, 500], rel=0.01)
     assert_refused(truewatt("export", *inputs, "--format", "otf2", "-o", "out.otf2"), 1, "already exists")
+    assert truewatt("export", *inputs, "--format", "otf2", "-o", "out.otf2", "--force").returncode == 0
+    Path("out/notes.txt").touch()
+    assert_refused(truewatt("export", *inputs, "--format", "otf2", "-o", "out.otf2", "--force"), 1, "already exists")
 
 
 def test_a_job_exports_each_node():

@@ -147,11 +147,11 @@ def test_a_killed_run_is_named_once_by_the_next_and_always_by_restore(standin):
 def test_killed_runs_do_not_pile_up(standin):
     folder = Path(os.environ["TMPDIR"])
     for age in range(14):
-        (folder / f"truewatt-killed-{age:02}.twr").write_text("readings")
-        os.utime(folder / f"truewatt-killed-{age:02}.twr", (0, 2e9 - age))
+        (folder / f"truewatt-unsaved-{age:02}.twr").write_text("readings")
+        os.utime(folder / f"truewatt-unsaved-{age:02}.twr", (0, 2e9 - age))
     (folder / "truewatt-kept-1.twr").write_text("readings")
     truewatt("run", "--", "true")
-    assert [file.stem[-2:] for file in scratch_files("killed")] == [f"{age:02}" for age in range(10)]
+    assert [file.stem[-2:] for file in scratch_files("unsaved")] == [f"{age:02}" for age in range(10)]
     assert scratch_files("kept")
 
 
