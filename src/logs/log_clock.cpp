@@ -139,8 +139,7 @@ void LogClock::doubt_clock(const TimeAxis& axis, double step) {
   const double local = utc + axis.zone.offset_at(utc);
   const double last = rhythm_.last_step_s();
   const bool is_an_hour_off = last > 0 && PollRhythm::agrees(std::abs(step - last), kHourS);
-  const bool is_unusual = step > 1.05 * kHourS || last - step > kHourS / 2 ||
-                          (last > 0 && step < kShortestSlowStepS && rhythm_.period_s() > 0);
+  const bool is_unusual = step > 1.05 * kHourS || last - step > kHourS / 2 || (last > 0 && step < kShortestSlowStepS);
   if (!(is_unusual || is_an_hour_off) || axis.spelling != Stamp::Spelling::kDateTime || !warnings.empty()) return;
   const auto days = static_cast<int>(std::min(step / kDayS + 1, 366.0));
   for (int day = 0; day <= days; ++day) {
@@ -148,7 +147,7 @@ void LogClock::doubt_clock(const TimeAxis& axis, double step) {
     const bool is_suspect =
         is_usual_day_of_clock_change(midnight) ||
         (is_an_hour_off && rhythm_.period_s() > 0 && may_be_day_of_clock_change(midnight, step - last));
-    if (local >= midnight + kLastSmallHourS || local + step < midnight || !is_suspect) continue;
+    if (local >= midnight + kLastSmallHourS || local + std::max(step, last) < midnight || !is_suspect) continue;
     warnings.push_back(
         {WarningCode::kClockChange, lines_.place(),
          "its clock may have changed for daylight saving just before this row, which the rows are too sparse to show",

@@ -58,6 +58,7 @@ def test_a_pause_of_an_hour_in_a_quick_log_is_only_that(first, step_s, rows_befo
     ("first", "offsets_s"),
     [
         ("2025-03-30 01:45", range(0, 9000, 900)),
+        ("2025-10-26 01:00", range(0, 30000, 3600)),
         ("2025-03-29 20:00", [0, 900, 9000, 11000, 26000, 30000]),
         ("2025-10-25 22:00", [s for s in range(0, 30000, 1800) if s != 16200]),
     ],
