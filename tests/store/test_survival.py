@@ -120,7 +120,7 @@ def test_a_file_that_takes_the_recordings_name_is_spared(standin):
 
 @pytest.mark.parametrize("has_sealed", [False, True])
 def test_of_a_file_that_cannot_be_read_any_more_what_is_at_hand_is_given(standin, has_sealed):
-    run = HeldRun("-o", "a.twr", *(["--rate", "10000"] if has_sealed else []))
+    run = HeldRun("-o", "a.twr", "--channels", "power", *(["--rate", "10000"] if has_sealed else []))
     wait_for_rows("a.twr", "chunks" if has_sealed else "tail")
     with closing(sqlite3.connect("a.twr", timeout=10)) as database:
         database.execute("BEGIN EXCLUSIVE")  # between two commits
