@@ -32,7 +32,10 @@ double seconds_switched_off(const Measurement& measurement, const Device& device
   double total_s = 0;
   double stretch_s = 0;
   std::optional<Sample> last;
-  const auto end_stretch = [&] { total_s += stretch_s >= kShortestOutageS ? stretch_s : 0, stretch_s = 0; };
+  const auto end_stretch = [&] {
+    if (stretch_s >= kShortestOutageS) total_s += stretch_s;
+    stretch_s = 0;
+  };
   track.series->scan(kAllTime, [&](const Sample& sample) {
     if (last) stretch_s += (sample.time - last->time) * ((last->value == 0 ? 0.5 : 0) + (sample.value == 0 ? 0.5 : 0));
     if (sample.value != 0) end_stretch();

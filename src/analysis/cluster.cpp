@@ -107,10 +107,10 @@ class NodeSum {
     if (part.window.length() > sum_.window.length()) sum_.window = part.window;
     sum_.simulated = sum_.simulated || part.simulated;
     sum_.complete = sum_.complete && part.complete;
-    if (sum_.command && part.command && (!part.command->exit_status || sum_.command->exit_status == 0))
-      sum_.command->exit_status = part.command->exit_status;
-    if (sum_.command && part.command && part.command->stop_signal != 0)
-      sum_.command->stop_signal = part.command->stop_signal;
+    if (sum_.command && part.command) {
+      sum_.command->merge_exit_status(*part.command);
+      if (part.command->stop_signal != 0) sum_.command->stop_signal = part.command->stop_signal;
+    }
     if (part.measured_boundary == sum_.measured_boundary) return;
     sum_.measured_boundary = Boundary::kComponents;
     if (!sum_.scaling.is_scaled()) sum_.boundary = Boundary::kComponents;

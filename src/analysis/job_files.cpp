@@ -63,7 +63,10 @@ void take_in_late_nodes(std::vector<RankFile>& kept, std::vector<RankFile>& othe
   const RankFile latest = kept.front();
   std::set<std::string> timely;
   std::set<std::pair<int, int>> places;
-  for (const RankFile& file : kept) timely.insert(file.node), places.emplace(file.rank, file.restart);
+  for (const RankFile& file : kept) {
+    timely.insert(file.node);
+    places.emplace(file.rank, file.restart);
+  }
   // If any is left over, the folder has been used before, and they may all be from then.
   const bool all_fit = std::ranges::all_of(others, [&](const RankFile& file) {
     return file.job.empty() && latest.job.empty() && file.ranks == latest.ranks && file.rank >= 0 &&

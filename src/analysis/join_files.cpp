@@ -84,7 +84,7 @@ void join_commands(Measurement& whole, const Measurement& other, double offset_s
         "analyze each of them, or compare them; if they ran at once on machines whose clocks differ, give --shift");
   ours.time = {std::min(ours.time.start, theirs.start), std::max(ours.time.end, theirs.end)};
   ours.stop_signal = std::max(ours.stop_signal, other.command->stop_signal);
-  if (!other.command->exit_status || ours.exit_status == 0) ours.exit_status = other.command->exit_status;
+  ours.merge_exit_status(*other.command);
 }
 
 }  // namespace
@@ -162,10 +162,7 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
                                  whole.regions.names.intern(other.regions.names[region.name]),
                                  region.device >= 0 ? position_of.at(region.device) : kEveryDevice, region.timing});
   }
-  for (const auto& [name, amounts] : other.regions.work) {
-    for (const auto& [unit, amount] : amounts)
-      whole.regions.work[whole.regions.names.intern(other.regions.names[name])][unit] += amount;
-  }
+  whole.regions.add_work_of(other.regions);
   for (std::vector<bool>& hidden : whole.regions.hidden) hidden.resize(whole.devices.size());
   whole.file += " + " + other.file;
   whole.simulated = whole.simulated || other.simulated;

@@ -191,7 +191,7 @@ class RankJoiner {
     const auto number = parse_number(fact(rank.host, "rank"));
     RankResult result{number ? std::optional(static_cast<int>(std::clamp(*number, 0.0, 1e8))) : std::nullopt,
                       command.time.length(), command.exit_status};
-    if (!command.exit_status || command_.exit_status == 0) command_.exit_status = command.exit_status;
+    command_.merge_exit_status(command);
     command_.stop_signal = std::max(command_.stop_signal, command.stop_signal);
     command_.time.end = std::max(command_.time.end, command.time.end + shift_of(rank));
     whole_.simulated = whole_.simulated || rank.simulated;
@@ -222,9 +222,7 @@ class RankJoiner {
       all.all.push_back({region.time.moved(shift_of(rank)).within(span),
                          all.names.intern(rank.regions.names[region.name]), place->second, region.timing, number});
     }
-    for (const auto& [name, amounts] : rank.regions.work) {
-      for (const auto& [unit, amount] : amounts) all.work[all.names.intern(rank.regions.names[name])][unit] += amount;
-    }
+    all.add_work_of(rank.regions);
   }
 
   const NodeFiles& files_;

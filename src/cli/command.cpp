@@ -55,7 +55,11 @@ void Command::deliver(std::vector<Delivery> deliveries, const std::string& summa
     try {
       one.to->write(one.content);
     } catch (const Error& error) {
-      failure ? print_error(error) : void(failure = std::current_exception());
+      if (failure) {
+        print_error(error);
+      } else {
+        failure = std::current_exception();
+      }
     }
   };
   // A closed pipe ends the process, so files come first.

@@ -53,7 +53,9 @@ bool is_same_file(const std::string& a, const std::string& b) {
     return fs::weakly_canonical(fs::absolute(name, ignored), ignored);
   };
   if (a.empty() || a == "-" || b.empty() || b == "-" || fs::is_other(a, ignored)) return false;
-  return fs::equivalent(a, b, ignored) || (!resolved(a).empty() && resolved(a) == resolved(b));
+  if (fs::equivalent(a, b, ignored)) return true;
+  const fs::path first = resolved(a);
+  return !first.empty() && first == resolved(b);
 }
 
 void OutputFile::check() const try {

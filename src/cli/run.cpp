@@ -15,6 +15,7 @@
 #include "record/rank_worker.hpp"
 #include "report/result_json.hpp"
 #include "report/result_text.hpp"
+#include "sensors/processes.hpp"
 
 namespace truewatt {
 namespace {
@@ -38,7 +39,7 @@ class Run final : public Command {
     if (command.empty())
       throw UsageError("there is no command to measure", "write it after --, as in: truewatt run -- python train.py");
     check_destination();
-    const std::vector<int> inherited = open_descriptors();
+    const std::vector<int> inherited = folder_.empty() ? std::vector<int>{} : open_descriptors();
     MarkMemory marks;
     marks.offer_to_children();
     const std::vector<Warning> hook_warnings = offer_hooks(hooks_);

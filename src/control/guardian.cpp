@@ -1,5 +1,4 @@
 #include "control/guardian.hpp"
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,7 +8,7 @@
 #include <cstring>
 #include <thread>
 #include "control/journal.hpp"
-#include "core/text.hpp"
+#include "sensors/processes.hpp"
 
 namespace truewatt {
 namespace {
@@ -19,8 +18,7 @@ namespace {
   ::prctl(PR_SET_NAME, "cap-guardian");
   std::memset(program_invocation_name, 0, read_small_file("/proc/self/cmdline").value_or("").size());
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGTTOU}) std::signal(signal, SIG_IGN);
-  for (const std::filesystem::path& entry : entries_of("/proc/self/fd")) {
-    const auto number = static_cast<int>(parse_number(entry.filename().string()).value_or(lifeline));
+  for (const int number : open_descriptors()) {
     if (number != lifeline && number != STDERR_FILENO) ::close(number);
   }
   char byte = 0;
@@ -47,7 +45,7 @@ Guardian::Guardian() {
   std::array<int, 2> ends{};
   const bool has_ends = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
   if (has_ends) {
-    lifeline_ = Descriptor(::fcntl(Descriptor(ends[0]).get(), F_DUPFD_CLOEXEC, 3));
+    lifeline_ = above_standard(ends[0]);
     const Descriptor theirs(ends[1]);
     // Forked twice, so that it is no descendant for a tree of processes to be killed with.
     const pid_t middle = ::fork();

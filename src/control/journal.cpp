@@ -65,14 +65,16 @@ std::string put_back(const Setting& earlier, std::optional<double> ours, Knobs& 
   const std::string subject = fmt::format("{}: {}", printable(earlier.device), name_of(earlier.knob));
   try {
     Setting present = earlier;
-    present.value = knobs.read(earlier);
-    const bool is_back = !is_lock(earlier.knob) && present.value == earlier.value;
-    if (!is_lock(earlier.knob) && !is_back && ours && !present.agrees_with(*ours))
-      return fmt::format("{} stays at {}, since somebody else has set that meanwhile", subject, present.value_text());
-    present.value = ours.value_or(0);
-    if (is_lock(earlier.knob) && present.value > 0 && knobs.evidence_of(present) == LockEvidence::kGone)
-      return subject + " is left as it is, since the clock shows that somebody else has changed it meanwhile";
-    if (!is_back) knobs.write(earlier);
+    if (is_lock(earlier.knob)) {
+      present.value = ours.value_or(0);
+      if (present.value > 0 && knobs.evidence_of(present) == LockEvidence::kGone)
+        return subject + " is left as it is, since the clock shows that somebody else has changed it meanwhile";
+      knobs.write(earlier);
+    } else if (present.value = knobs.read(earlier); present.value != earlier.value) {
+      if (ours && !present.agrees_with(*ours))
+        return fmt::format("{} stays at {}, since somebody else has set that meanwhile", subject, present.value_text());
+      knobs.write(earlier);
+    }
   } catch (const Refusal& refusal) {
     if (refusal.why != Refusal::Why::kUnsupported) throw;  // then it was never set
   }
@@ -111,10 +113,8 @@ void DeviceJournal::save(const std::filesystem::path& file, const std::vector<En
     std::filesystem::remove(file, ignored);
     return;
   }
-  nlohmann::json journal{{"schema", kJournalSchema},
-                         {"boot", boot_id()},
-                         {"host", fact(host_facts(), "hostname")},
-                         {"uuid", entries.front().earlier.uuid}};
+  nlohmann::json journal{
+      {"schema", kJournalSchema}, {"boot", boot_id()}, {"host", host_name()}, {"uuid", entries.front().earlier.uuid}};
   for (const auto& [one, ours] : entries) {
     nlohmann::json& entry = journal["settings"].emplace_back(
         nlohmann::json{{"device", one.device}, {"file", one.file}, {"knob", name_of(one.knob)}, {"value", one.value}});
@@ -209,8 +209,7 @@ Restored restore_abandoned(const Say& say) {
           file.extension() == ".json" || file.extension() == kKeptLocks ? read_journal(file) : nullptr;
       if (found.is_null()) continue;
       if (json_string(found, "/boot") != boot_id()) {
-        if (std::error_code ignored; json_string(found, "/host") == fact(host_facts(), "hostname"))
-          std::filesystem::remove(file, ignored);
+        if (std::error_code ignored; json_string(found, "/host") == host_name()) std::filesystem::remove(file, ignored);
       } else if (file.extension() == kKeptLocks) {
         continue;
       } else if (auto journal = DeviceJournal::claim(json_string(found, "/uuid"))) {

@@ -11,6 +11,7 @@ class Error : public std::runtime_error {
  public:
   Error(const std::string& cause, std::string remedy) : std::runtime_error(cause), remedy_(std::move(remedy)) {}
   [[nodiscard]] const std::string& remedy() const { return remedy_; }
+  [[nodiscard]] std::string with_remedy() const { return what() + ("\nto fix: " + remedy_); }
 
  private:
   std::string remedy_;

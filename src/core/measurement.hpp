@@ -32,6 +32,11 @@ struct CommandRun {
   bool from_rest = true;           ///< false for part of a program, which may have been at work just before and after
   double since_boot_s = 0;         ///< at time zero; the recordings of one node share this clock
   int stop_signal = 0;             ///< that asked it to stop early, whatever status it then gave
+
+  /// Several commands have succeeded only if each has, and one unknown status leaves theirs unknown.
+  void merge_exit_status(const CommandRun& other) {
+    if (!other.exit_status || exit_status == 0) exit_status = other.exit_status;
+  }
 };
 
 /// Raw readings and what is known about them, whether from a recording or from another tool's log.

@@ -87,6 +87,12 @@ struct Regions {
     return std::ranges::count(unseen, true) == 0 ? kEveryDevice : all_but(std::move(unseen));
   }
 
+  void add_work_of(const Regions& other) {
+    for (const auto& [name, amounts] : other.work) {
+      for (const auto& [unit, amount] : amounts) work[names.intern(other.names[name])][unit] += amount;
+    }
+  }
+
   /// Whether a region's energy includes this device: its own device if it has one, else those in the total that its
   /// process could see.
   [[nodiscard]] bool covers(int region_device, std::size_t device, bool in_total) const {

@@ -78,7 +78,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   } catch (const Error& error) {
     failure = std::current_exception();
     has_trials = std::ranges::any_of(subjects_, [](const Subject& subject) { return subject.trials > 0; });
-    if (has_trials) tell_(fmt::format("{}\nto fix: {}\nThe finished trials are kept.", error.what(), error.remedy()));
+    if (has_trials) tell_(error.with_remedy() + "\nThe finished trials are kept.");
   }
   recorder_->work_ended(failure ? 1 : 0);
   try {
@@ -92,7 +92,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   try {
     holder_.release();
   } catch (const Error& error) {
-    tell_(fmt::format("{}\nto fix: {}", error.what(), error.remedy()));
+    tell_(error.with_remedy());
     has_failed_ = true;
   }
   has_failed_ = has_failed_ || recorder_->writer().file().misplacement();
@@ -147,7 +147,7 @@ void Bench::find_server() {
   prime_server(*chat_, stage(), options_.setup.empty() ? 0 : std::max(options_.server.timeout_s, 600.0));
   const bool is_here = is_this_machine(chat_->url().host);
   const pid_t server = is_here ? listener_on(chat_->url().port).value_or(0) : 0;
-  const std::string program = server != 0 ? read_small_file(fmt::format("/proc/{}/comm", server)).value_or("") : "";
+  const std::string program = program_of(server);
   const bool is_tunnel = program == "ssh" || program == "kubectl";
   if (!is_here || is_tunnel) {
     recorder_->writer().note_warning(

@@ -7,7 +7,6 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "sensors/host.hpp"
 #include "sensors/processes.hpp"
 
 namespace truewatt {
@@ -35,7 +34,7 @@ std::vector<std::string> free_gpus(const std::vector<Holding>& others, const std
 }  // namespace
 
 std::string Holding::describe() const {
-  const std::string name = printable(text_in(fmt::format("/proc/{}/comm", process)));
+  const std::string name = printable(program_of(process));
   return fmt::format("{} is in use by {} (pid {})", printable(device), name.empty() ? "another process" : name,
                      process);
 }

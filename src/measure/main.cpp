@@ -28,7 +28,7 @@ auto or_null(Work work) -> decltype(work()) {
   try {
     return work();
   } catch (const truewatt::Error& error) {
-    last_error = std::string(error.what()) + "\nto fix: " + error.remedy();
+    last_error = error.with_remedy();
   } catch (const std::exception& error) {
     last_error = error.what();
   }

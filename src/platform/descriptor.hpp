@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -23,5 +24,10 @@ class Descriptor {
  private:
   int number_;
 };
+
+/// Takes a new descriptor over, and moves it clear of the standard ones, any of which may be closed.
+inline Descriptor above_standard(int number) {
+  return Descriptor(::fcntl(Descriptor(number).get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
 
 }  // namespace truewatt

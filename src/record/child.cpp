@@ -83,8 +83,7 @@ void witness_signals(int socket) {
 SocketPair socket_pair(int type) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start();
-  const auto moved_up = [](int end) { return Descriptor(::fcntl(Descriptor(end).get(), F_DUPFD_CLOEXEC, 3)); };
-  return {moved_up(ends[0]), moved_up(ends[1])};
+  return {above_standard(ends[0]), above_standard(ends[1])};
 }
 
 pid_t fork_or_throw() {

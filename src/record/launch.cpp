@@ -80,7 +80,7 @@ Launch Launch::detect() {
   if (launch.job == "none") launch.job.clear();  // torchrun without --rdzv-id
   if (launch.launcher == "srun") add_slurm_step(launch);
   if (!launch.node_list.empty()) launch.node = text_from("SLURMD_NODENAME");
-  if (launch.node.empty()) launch.node = fact(host_facts(), "hostname");
+  if (launch.node.empty()) launch.node = host_name();
   return launch;
 }
 

@@ -18,8 +18,7 @@ MarkMemory::MarkMemory() {
     if (++halvings > marks::kMostHalvings) return;
   }
   const marks::Geometry geometry = marks::Geometry::halved(halvings);
-  file_ = Descriptor(
-      ::fcntl(Descriptor(::memfd_create("truewatt-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING)).get(), F_DUPFD_CLOEXEC, 3));
+  file_ = above_standard(::memfd_create("truewatt-marks", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (::ftruncate(file_.get(), static_cast<off_t>(geometry.bytes())) != 0) return;
   ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
   void* mapped = ::mmap(nullptr, geometry.bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);

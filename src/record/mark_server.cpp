@@ -1,6 +1,5 @@
 #include "record/mark_server.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -21,10 +20,7 @@ std::string random_hex() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-/// Kept clear of the standard descriptors, any of which may be closed.
-Descriptor datagram_socket() {
-  return Descriptor(::fcntl(Descriptor(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get(), F_DUPFD_CLOEXEC, 3));
-}
+Descriptor datagram_socket() { return above_standard(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)); }
 
 void remove_sockets_of_killed_runs() {
   for (const std::filesystem::path& path : entries_of(marks::kSocketFolder)) {

@@ -2,11 +2,10 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <cerrno>
-#include <cstddef>
 #include "core/interval.hpp"
+#include "marks/handover.hpp"
 #include "record/child.hpp"
 
 namespace truewatt {
@@ -14,14 +13,7 @@ namespace {
 
 constexpr int kMostRanksHere = 4096;
 
-struct AbstractAddress {
-  explicit AbstractAddress(const std::string& name)
-      : size(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 +
-                                    name.copy(address.sun_path + 1, sizeof address.sun_path - 1))) {}
-  [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
-  sockaddr_un address{.sun_family = AF_UNIX};
-  socklen_t size;
-};
+marks::SocketAddress abstract_address(const std::string& name) { return {name.data(), name.size(), true}; }
 
 Descriptor local_socket() { return Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
 
@@ -59,7 +51,7 @@ NodeRanks::NodeRanks(const std::string& folder, const Launch& launch) {
 }
 
 Descriptor NodeRanks::raise(const std::string& flag) const {
-  const AbstractAddress address(prefix_ + flag);
+  const marks::SocketAddress address = abstract_address(prefix_ + flag);
   Descriptor socket = local_socket();
   const bool is_up =
       ::bind(socket.get(), address.get(), address.size) == 0 && ::listen(socket.get(), kMostRanksHere) == 0;
@@ -67,7 +59,7 @@ Descriptor NodeRanks::raise(const std::string& flag) const {
 }
 
 Descriptor NodeRanks::watch(const std::string& flag, pid_t* owner) const {
-  const AbstractAddress address(prefix_ + flag);
+  const marks::SocketAddress address = abstract_address(prefix_ + flag);
   Descriptor socket = local_socket();
   ucred peer{};
   socklen_t size = sizeof peer;

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "core/host_list.hpp"
-#include "sensors/host.hpp"
 #include "sensors/processes.hpp"
 
 namespace truewatt {
@@ -31,8 +30,7 @@ std::string Orphans::names_of_living() const {
   for (int look = 0; look < kLooks && !orphans.empty(); ++look, orphans = living())
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   std::vector<std::string> names;
-  for (const pid_t process : orphans)
-    names.push_back(fmt::format("{} (pid {})", text_in(fmt::format("/proc/{}/comm", process)), process));
+  for (const pid_t process : orphans) names.push_back(fmt::format("{} (pid {})", program_of(process), process));
   return names.empty() ? "" : describe_some(names);
 }
 

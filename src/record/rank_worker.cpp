@@ -75,15 +75,6 @@ std::optional<std::string> await_worker(const Descriptor& link, pid_t worker) {
 
 }  // namespace
 
-std::vector<int> open_descriptors() {
-  std::vector<int> numbers;
-  for (const std::filesystem::path& entry : entries_of("/proc/self/fd")) {
-    const auto number = static_cast<int>(parse_number(entry.filename().string()).value_or(-1));
-    if (::fcntl(number, F_GETFD) >= 0) numbers.push_back(number);  // the listing's own is closed by now
-  }
-  return numbers;
-}
-
 RankWorker::RankWorker(Child& child, std::vector<int> inherited, const std::function<void()>& let_go)
     : inherited_(std::move(inherited)) {
   SocketPair link = socket_pair(SOCK_SEQPACKET);

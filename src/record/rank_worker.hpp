@@ -30,7 +30,4 @@ class RankWorker {
   Descriptor link_;
 };
 
-/// Those of this process, as numbers.
-std::vector<int> open_descriptors();
-
 }  // namespace truewatt

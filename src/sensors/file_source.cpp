@@ -49,7 +49,7 @@ void FileSource::read(Pace pace, std::vector<RawSample>& samples) {
 }
 
 Facts local_identity(const std::string& id, const std::string& driver) {
-  return {{"uuid", fact(host_facts(), "hostname") + "-" + id}, {"driver", driver}};
+  return {{"uuid", host_name() + "-" + id}, {"driver", driver}};
 }
 
 void note_watts(Facts& facts, const std::string& key, const std::filesystem::path& file) {

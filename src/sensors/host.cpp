@@ -46,6 +46,12 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
   return entries;
 }
 
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return system.nodename;
+}
+
 Facts host_facts() {
   Facts facts{{"truewatt", TRUEWATT_VERSION}, {"cpus", std::to_string(::sysconf(_SC_NPROCESSORS_ONLN))}};
   if (utsname system{}; ::uname(&system) == 0) {

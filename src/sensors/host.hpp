@@ -25,6 +25,8 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
 std::optional<std::string> environment(const char* name);
 /// What identifies the machine and this program. Nothing else of the environment is kept.
 Facts host_facts();
+/// Far cheaper than all the facts, which ask each CPU.
+std::string host_name();
 
 /// A file that is read again and again without opening it each time. Both reads set errno when they give nothing.
 class PolledFile {

@@ -1,5 +1,6 @@
 #include "sensors/processes.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <netdb.h>
 #include <sys/socket.h>
@@ -57,6 +58,17 @@ std::vector<pid_t> process_tree(pid_t root) {
     for (auto child = first; child != last; ++child) tree.push_back(child->second);
   }
   return tree;
+}
+
+std::string program_of(pid_t process) { return text_in(fmt::format("/proc/{}/comm", process)); }
+
+std::vector<int> open_descriptors() {
+  std::vector<int> numbers;
+  for (const std::filesystem::path& entry : entries_of("/proc/self/fd")) {
+    const auto number = static_cast<int>(parse_number(entry.filename().string()).value_or(-1));
+    if (::fcntl(number, F_GETFD) >= 0) numbers.push_back(number);  // the listing's own is closed by now
+  }
+  return numbers;
 }
 
 std::vector<pid_t> own_children() {

@@ -10,6 +10,10 @@ namespace truewatt {
 
 /// A process and its descendants, parents first.
 std::vector<pid_t> process_tree(pid_t root);
+/// Its short name. Empty if there is no such process here.
+std::string program_of(pid_t process);
+/// Those of this process, as numbers.
+std::vector<int> open_descriptors();
 /// The children of this process, ended or not.
 std::vector<pid_t> own_children();
 /// The processes of the measured host that have this GPU open through the kernel's DRM, as far as this user may see.

@@ -40,7 +40,7 @@ class Page {
 Value times(Value value, double factor) { return value ? Value(*value * factor) : value; }
 
 void add_dcgm_names(const std::vector<LiveDevice>& devices, Page& page) {
-  const std::string host = fact(host_facts(), "hostname");
+  const std::string host = host_name();
   for (const DcgmField& field : kDcgmFields) {
     page.family(field.name, "As dcgm-exporter names it.", field.quantity == Quantity::kEnergy);
     for (const LiveDevice& live : devices) {

@@ -98,7 +98,7 @@ void RecordingFile::move_to_path(Content content) {
   create_empty(file, name_);
   Database filled = fill(file, name_, content);
   if (replaces) {
-    ::unlink((path_.string() + "-journal").c_str());
+    remove_journal_of(path_);
     if (::rename(file.c_str(), path_.c_str()) != 0) {
       const int why = errno;
       remove_with_journal(file);
@@ -133,7 +133,7 @@ bool RecordingFile::move_after(const Error& failure, std::size_t earlier_tries) 
     // What is there now may be somebody's own file.
     if (content == Content::kNone || was_removed) replaceable_ = Descriptor();
     may_return_ = was_removed;
-    if (!path_is_ours()) ::unlink((path_.string() + "-journal").c_str());
+    if (!path_is_ours()) remove_journal_of(path_);
   }
 
   if (earlier_tries == 0 && !path_.empty() && succeeds([&] { move_to_path(content); }))
@@ -164,12 +164,12 @@ void RecordingFile::finish() {
       fs::create_directories(path_.parent_path(), ignored);
       move_to_path(Content::kCopy);
     }
-    ::unlink((path_.string() + "-journal").c_str());
+    remove_journal_of(path_);
     const Descriptor file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     if (::fdatasync(file.get()) != 0 && errno != EINVAL)
       throw Error(fmt::format("cannot write {}: {}", name_, std::strerror(errno)), "");
   } catch (const Error& failure) {
-    if (path_is_ours()) ::unlink((path_.string() + "-journal").c_str());
+    if (path_is_ours()) remove_journal_of(path_);
     for (const std::string& folder : scratch_folders()) {
       if (place_ != Place::kScratch || !scratch_ || !is_taken(scratch_->path()))
         succeeds([&] { move_to_scratch(folder, Content::kCopy); });

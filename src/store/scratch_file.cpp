@@ -33,7 +33,7 @@ bool lock_first_byte(const Descriptor& file) {
 std::string rename_as(std::string_view state, const fs::path& running) {
   const fs::path path =
       running.parent_path() / (std::string(state) + running.filename().string().substr(kRunning.size()));
-  ::unlink((running.string() + "-journal").c_str());
+  remove_journal_of(running);
   return ::rename(running.c_str(), path.c_str()) == 0 ? path.string() : "";
 }
 

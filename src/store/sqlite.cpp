@@ -56,9 +56,11 @@ Transaction::~Transaction() {
   if (sqlite3_get_autocommit(handle) == 0) sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
+void remove_journal_of(const std::string& file) { ::unlink((file + "-journal").c_str()); }
+
 void remove_with_journal(const std::string& file) {
   ::unlink(file.c_str());
-  ::unlink((file + "-journal").c_str());
+  remove_journal_of(file);
 }
 
 void Database::fail() const {

@@ -64,6 +64,7 @@ class Transaction {
   const Database& database_;
 };
 
+void remove_journal_of(const std::string& file);
 void remove_with_journal(const std::string& file);
 
 class Statement {
