@@ -88,13 +88,22 @@ class Top final : public Command {
       if (is_due) advance(state, latest, elapsed_s);
       updates += is_due ? 1 : 0;
       if (screen) screen->draw(state, is_due);
-      if (!screen && is_due && !json_->is_standard_output()) print(stdout, render_top_lines(state));
+      try {
+        if (!screen && is_due && !json_->is_standard_output()) print(stdout, render_top_lines(state));
+      } catch (const Error&) {
+        write_json(state);  // a reader that has left, such as head, must not cost the file
+        throw;
+      }
     }
-    json_->write([&](std::ostream& out) { write_top_json(state, out); });
+    write_json(state);
     return 0;
   }
 
  private:
+  void write_json(const TopState& state) const {
+    json_->write([&](std::ostream& out) { write_top_json(state, out); });
+  }
+
   static void advance(TopState& state, const std::vector<LiveDevice>& latest, double elapsed_s) {
     constexpr std::size_t kWidestScreen = 500;
     for (std::size_t i = 0; i < latest.size(); ++i) {

@@ -121,6 +121,15 @@ def test_files_are_written_before_a_closed_pipe_ends_the_program(verb):
     assert json.loads(Path("r.json").read_text())["schema"] == "truewatt.result/1"
 
 
+def test_top_writes_its_last_update_when_its_reader_has_left():
+    with subprocess.Popen(
+        [PROGRAM, "top", *SIMULATED, "--interval", "0.1s", "--json", "r.json"], stdout=subprocess.PIPE
+    ) as top:
+        top.stdout.readline()
+        top.stdout.close()
+    assert top.returncode == 1 and json.loads(Path("r.json").read_text())["schema"] == "truewatt.top/1"
+
+
 def test_standard_input_and_the_recordings_in_a_folder_are_inputs_too():
     truewatt("export", *LOG, "-o", "curve.csv")
     with open("curve.csv") as curve:
