@@ -53,10 +53,14 @@ Characterization from_sensor(const CharacterizeArguments& arguments) {
   return result;
 }
 
-/// Later runs use a saved profile unasked, so a rough one is not saved: it would replace a better preset.
-/// Returns what to tell the user.
-std::string save_for_later_runs(const Characterization& result) {
+struct Saved {
   std::string told;
+  bool has_failed = false;
+};
+
+/// Later runs use a saved profile unasked, so a rough one is not saved: it would replace a better preset.
+Saved save_for_later_runs(const Characterization& result) {
+  Saved saved;
   for (const Device& device : result.devices) {
     Characterization own{result.subject, result.simulated, {device}};
     std::ranges::copy_if(result.channels, std::back_inserter(own.channels),
@@ -67,12 +71,14 @@ std::string save_for_later_runs(const Characterization& result) {
     write_profile_json(own, json);
     try {
       save_profile(path, json.str());
-      told += fmt::format("\nLater runs on {} will use this profile: {}\n", printable(device.id), printable(path));
+      saved.told +=
+          fmt::format("\nLater runs on {} will use this profile: {}\n", printable(device.id), printable(path));
     } catch (const Error& error) {
-      told += fmt::format("\ntruewatt: {}; {}\n", error.what(), error.remedy());
+      saved.told += "\ntruewatt: " + error.with_remedy() + "\n";
+      saved.has_failed = true;
     }
   }
-  return told;
+  return saved;
 }
 
 class Characterize final : public Command {
@@ -103,11 +109,11 @@ class Characterize final : public Command {
     check_outputs(arguments_.record.output, arguments_.record.force);
     const Characterization result = arguments_.log.empty() ? from_sensor(arguments_) : from_log(arguments_);
     // A command's start-up would pass for the sensor's delay.
-    const std::string saved = arguments_.no_save || !command.empty() ? "" : save_for_later_runs(result);
+    const Saved saved = arguments_.no_save || !command.empty() ? Saved{} : save_for_later_runs(result);
     deliver({{json_, [&](std::ostream& out) { write_profile_json(result, out); }}},
             render_characterization(result, style_for(stdout)));
-    print(stderr, saved);
-    return 0;
+    print(stderr, saved.told);
+    return saved.has_failed ? kFailure : 0;
   }
 
  private:

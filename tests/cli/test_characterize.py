@@ -123,3 +123,11 @@ def test_hardware_check_passes_on_a_sound_gpu_and_fails_without_one(standin, mon
     assert Path("out/square.twr").exists()
     standin.set("init=9")
     assert subprocess.run(command).returncode == 1
+
+
+def test_a_profile_that_cannot_be_saved_is_still_given_and_the_command_fails(standin, monkeypatch):
+    Path("not-a-folder").touch()
+    monkeypatch.setenv("TRUEWATT_STATE_DIR", "not-a-folder")
+    done = truewatt("characterize", "--duration", "12s", "--json", "p.json")
+    assert done.returncode == 1 and "cannot save the profile" in done.stderr
+    assert "sensor_model" in Path("p.json").read_text()
