@@ -164,16 +164,20 @@ KINDS: dict[str, Callable[[Random], Case]] = {
 }
 
 
+def write_case(case: Case, random: Random, folder: Path) -> list[str | Path]:
+    """Writes its files, and returns the arguments that analyse them."""
+    log = case.sensor.write_log(case.load, folder / "log.csv", random, case.poll, case.rough, case.column)
+    arguments: list[str | Path] = [log]
+    if case.load.regions:
+        arguments += ["--regions", case.load.write_regions(folder / "regions.csv")]
+    if case.model:
+        arguments += ["--sensor-model", case.sensor.terms if case.model == "given" else case.model]
+    return arguments
+
+
 def analyze_case(case: Case, random: Random, *more: str) -> Json:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        log = case.sensor.write_log(case.load, folder / "log.csv", random, case.poll, case.rough, case.column)
-        arguments: list[str | Path] = [log, *more]
-        if case.load.regions:
-            arguments += ["--regions", case.load.write_regions(folder / "regions.csv")]
-        if case.model:
-            arguments += ["--sensor-model", case.sensor.terms if case.model == "given" else case.model]
-        return result_of("analyze", *arguments)
+    with tempfile.TemporaryDirectory() as folder:
+        return result_of("analyze", *write_case(case, random, Path(folder)), *more)
 
 
 def judge(name: str, figure: Json, truth: float) -> Outcome:
