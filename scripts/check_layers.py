@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
-"""Checks that each folder under src/ includes only the folders that it may use, directly or through those."""
+"""Checks that each layer includes only the layers that it may use, and that no folder has grown too full.
+
+Usage: check_layers.py [SOURCE_FOLDER]
+"""
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[1] / "src"
+# A layer is a top folder with all below it. It may also use whatever the layers on its right may use.
 MAY_USE = {
     "core": [],
     "platform": ["core"],
@@ -24,22 +28,26 @@ MAY_USE = {
     "measure": ["experiment", "report"],
     "cli": ["serve", "report"],
 }
+MOST_FILES = 22
 
 
-def reach(folder: str) -> set[str]:
-    return {folder}.union(*(reach(used) for used in MAY_USE[folder]))
+def reach(layer: str) -> set[str]:
+    return {layer}.union(*(reach(used) for used in MAY_USE[layer]))
 
 
-def main() -> int:
+def main(source: Path) -> int:
+    files = [path.relative_to(source) for path in sorted(source.rglob("*.[ch]pp"))]
     faults = [
-        f"{path.relative_to(SOURCE.parent)} may not include from {used}/"
-        for path in sorted(SOURCE.glob("*/*.[ch]*"))
-        for used in re.findall(r'#include "([^"/]+)/', path.read_text())
-        if used != "truewatt" and used not in reach(path.parent.name)
+        f"{path} may not include from {used}/"
+        for path in files
+        for used in re.findall(r'#include "([^"/]+)/', (source / path).read_text())
+        if used != "truewatt" and used not in reach(path.parts[0])
     ]
-    print("\n".join(faults) or "layers: every include is allowed")
+    counts = Counter(path.parent for path in files)
+    faults += [f"{folder} has {count} files: split it" for folder, count in counts.items() if count > MOST_FILES]
+    print("\n".join(faults) or f"layers: every include of {len(files)} files is allowed")
     return 1 if faults else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[1] / "src"))

@@ -1,8 +1,8 @@
-# One static library per folder, made of the sources in that folder. Optimising is most of the build's time, so it is
+# One static library per top folder, made of all sources below it. Optimising is most of the build's time, so it is
 # spent on the HOT layers, through which every sample passes, and spared on the COLD ones.
 function(truewatt_layer name)
   cmake_parse_arguments(LAYER "HOT;COLD" "" "USES;NEEDS" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   list(TRANSFORM LAYER_USES PREPEND truewatt_)
   add_library(truewatt_${name} STATIC ${sources})
