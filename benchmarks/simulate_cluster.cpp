@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <random>
 
-#include "core/power_curve.hpp"
-#include "core/presets.hpp"
+#include "core/data/power_curve.hpp"
+#include "core/sensor/presets.hpp"
 #include "store/recording_writer.hpp"
 
 namespace {

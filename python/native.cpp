@@ -6,12 +6,12 @@
 #include <sstream>
 
 #include "analysis/analyze.hpp"
-#include "analysis/cluster.hpp"
-#include "analysis/input.hpp"
-#include "core/error.hpp"
+#include "analysis/cluster/cluster.hpp"
+#include "analysis/input/input.hpp"
+#include "core/base/error.hpp"
 #include "measure/window.hpp"
-#include "report/result_json.hpp"
-#include "report/result_text.hpp"
+#include "report/json/result_json.hpp"
+#include "report/text/result_text.hpp"
 #include "truewatt/truewatt.h"
 
 namespace nb = nanobind;

@@ -51,5 +51,5 @@ add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 # scripts/fuzz links this with libFuzzer. Here it is only kept compiling.
-add_library(log-fuzzer OBJECT logs/log_fuzzer.cpp)
-target_link_libraries(log-fuzzer PRIVATE truewatt_logs)
+add_library(log-fuzzer OBJECT importers/log_fuzzer.cpp)
+target_link_libraries(log-fuzzer PRIVATE truewatt_importers)

@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "analysis/attribution.hpp"
-#include "analysis/device_analysis.hpp"
-#include "analysis/nesting.hpp"
-#include "analysis/parallel.hpp"
-#include "analysis/process_shares.hpp"
-#include "analysis/scaling.hpp"
-#include "analysis/selection.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "logs/regions_file.hpp"
+#include "analysis/attribution/attribution.hpp"
+#include "analysis/attribution/nesting.hpp"
+#include "analysis/attribution/process_shares.hpp"
+#include "analysis/device/device_analysis.hpp"
+#include "analysis/device/scaling.hpp"
+#include "analysis/device/selection.hpp"
+#include "core/base/error.hpp"
+#include "core/base/parallel.hpp"
+#include "core/base/text.hpp"
+#include "importers/csv/regions_file.hpp"
 
 namespace truewatt {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "analysis/options.hpp"
-#include "core/measurement.hpp"
-#include "core/result.hpp"
+#include "core/data/measurement.hpp"
+#include "core/results/result.hpp"
 
 namespace truewatt {
 

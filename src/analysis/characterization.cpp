@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/attribution.hpp"
-#include "analysis/channel_study.hpp"
-#include "core/error.hpp"
-#include "core/statistics.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
-#include "estimate/characterize.hpp"
-#include "estimate/step_response.hpp"
+#include "analysis/attribution/attribution.hpp"
+#include "analysis/device/channel_study.hpp"
+#include "core/base/error.hpp"
+#include "core/base/statistics.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "estimate/calibrate/characterize.hpp"
+#include "estimate/calibrate/step_response.hpp"
 
 namespace truewatt {
 namespace {

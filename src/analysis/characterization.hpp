@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/character.hpp"
-#include "core/measurement.hpp"
+#include "core/data/measurement.hpp"
+#include "core/results/character.hpp"
 
 namespace truewatt {
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include <map>
-#include "core/option.hpp"
-#include "core/result.hpp"
-#include "logs/log_options.hpp"
+#include "core/base/option.hpp"
+#include "core/results/result.hpp"
+#include "importers/log_options.hpp"
 
 namespace truewatt {
 

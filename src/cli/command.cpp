@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analysis/job_files.hpp"
+#include "analysis/cluster/job_files.hpp"
 #include "cli/console.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace truewatt {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/output_file.hpp"
-#include "core/option.hpp"
+#include "core/base/option.hpp"
 
 namespace truewatt {
 

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "sensors/host.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <string>
 
-#include "core/error.hpp"
-#include "report/terminal.hpp"
+#include "core/base/error.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "core/presets.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/sensor/presets.hpp"
 
 namespace truewatt {
 namespace {

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <iostream>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "platform/draft_file.hpp"
 #include "store/recording_reader.hpp"
 

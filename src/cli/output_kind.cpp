@@ -5,7 +5,7 @@
 #include <array>
 #include <fstream>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace truewatt {
 namespace {

@@ -2,11 +2,11 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "analysis/input.hpp"
+#include "analysis/input/input.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "core/presets.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/sensor/presets.hpp"
 
 namespace truewatt {
 namespace {

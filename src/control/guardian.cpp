@@ -8,7 +8,7 @@
 #include <cstring>
 #include <thread>
 #include "control/journal.hpp"
-#include "sensors/processes.hpp"
+#include "platform/processes.hpp"
 
 namespace truewatt {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sensors/host.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 

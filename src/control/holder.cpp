@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace truewatt {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include "control/guardian.hpp"
 #include "control/journal.hpp"
-#include "sensors/daemon_link.hpp"
+#include "sensors/remote/daemon_link.hpp"
 
 namespace truewatt {
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <algorithm>
 #include <cstring>
-#include "core/json_text.hpp"
-#include "core/text.hpp"
+#include "core/base/json_text.hpp"
+#include "core/base/text.hpp"
 
 namespace truewatt {
 namespace {

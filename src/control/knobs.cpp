@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <cmath>
 #include <cstring>
-#include "core/interval.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/time/interval.hpp"
 
 namespace truewatt {
 namespace {

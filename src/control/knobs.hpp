@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 #include "control/setting.hpp"
-#include "core/channel.hpp"
-#include "sensors/nvml_session.hpp"
+#include "core/data/channel.hpp"
+#include "sensors/gpu/nvml_session.hpp"
 
 namespace truewatt {
 

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 #include <cmath>
 #include <cstdlib>
-#include "core/text.hpp"
-#include "core/units.hpp"
-#include "sensors/nvml_session.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "sensors/gpu/nvml_session.hpp"
 
 namespace truewatt {
 

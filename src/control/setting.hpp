@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "core/error.hpp"
-#include "core/names.hpp"
-#include "core/option.hpp"
+#include "core/base/error.hpp"
+#include "core/base/names.hpp"
+#include "core/base/option.hpp"
 
 namespace truewatt {
 

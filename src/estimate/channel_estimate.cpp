@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/statistics.hpp"
-#include "estimate/beat.hpp"
-#include "estimate/grouping.hpp"
-#include "estimate/integrate.hpp"
-#include "estimate/learn.hpp"
-#include "estimate/long_sum.hpp"
-#include "estimate/running_sum.hpp"
+#include "core/base/statistics.hpp"
+#include "estimate/direct/long_sum.hpp"
+#include "estimate/direct/running_sum.hpp"
+#include "estimate/identify/beat.hpp"
+#include "estimate/inference/integrate.hpp"
+#include "estimate/inference/learn.hpp"
+#include "estimate/model/grouping.hpp"
 
 namespace truewatt {
 namespace {

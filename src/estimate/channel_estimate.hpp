@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "core/energy.hpp"
-#include "core/power_curve.hpp"
-#include "core/sensor_model.hpp"
-#include "core/series.hpp"
-#include "estimate/choose_model.hpp"
-#include "estimate/polls.hpp"
-#include "estimate/timeline.hpp"
+#include "core/data/power_curve.hpp"
+#include "core/data/series.hpp"
+#include "core/results/energy.hpp"
+#include "core/sensor/sensor_model.hpp"
+#include "estimate/identify/choose_model.hpp"
+#include "estimate/model/timeline.hpp"
+#include "estimate/sampling/polls.hpp"
 
 namespace truewatt {
 

@@ -2,7 +2,7 @@
 
 #include <boost/math/distributions/students_t.hpp>
 
-#include "core/statistics.hpp"
+#include "core/base/statistics.hpp"
 
 namespace truewatt {
 

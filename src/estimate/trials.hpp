@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/bench_result.hpp"
-#include "core/series.hpp"
+#include "core/data/series.hpp"
+#include "core/results/bench_result.hpp"
 
 namespace truewatt {
 

@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
-#include "analysis/selection.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "analysis/device/selection.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "experiment/server_workload.hpp"
-#include "record/hooks.hpp"
-#include "record/spawn.hpp"
-#include "sensors/processes.hpp"
+#include "platform/process/spawn.hpp"
+#include "platform/processes.hpp"
+#include "record/marks/hooks.hpp"
 
 namespace truewatt {
 namespace {

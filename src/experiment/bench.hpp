@@ -5,13 +5,13 @@
 #include <random>
 #include <vector>
 
-#include "analysis/bench.hpp"
+#include "analysis/bench/bench.hpp"
 #include "control/holder.hpp"
 #include "experiment/bench_options.hpp"
-#include "experiment/busy_gpus.hpp"
 #include "experiment/workload.hpp"
-#include "record/mark_memory.hpp"
-#include "record/orphans.hpp"
+#include "live/busy_gpus.hpp"
+#include "platform/process/orphans.hpp"
+#include "record/marks/mark_memory.hpp"
 
 namespace truewatt {
 

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 
 namespace truewatt {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "core/bench_result.hpp"
-#include "experiment/chat.hpp"
-#include "experiment/setup.hpp"
+#include "core/results/bench_result.hpp"
+#include "live/setup.hpp"
+#include "llm/chat.hpp"
 
 namespace truewatt {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/secrets.hpp"
+#include "core/base/text.hpp"
 #include "experiment/workload.hpp"
-#include "record/spawn.hpp"
+#include "platform/process/spawn.hpp"
 
 namespace truewatt {
 namespace {

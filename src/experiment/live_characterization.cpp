@@ -10,10 +10,11 @@
 #include <thread>
 
 #include "analysis/characterization.hpp"
-#include "analysis/selection.hpp"
-#include "core/error.hpp"
-#include "core/statistics.hpp"
-#include "estimate/period.hpp"
+#include "analysis/device/selection.hpp"
+#include "core/base/error.hpp"
+#include "core/base/statistics.hpp"
+#include "estimate/sampling/period.hpp"
+#include "platform/clock.hpp"
 #include "sensors/discover.hpp"
 #include "sensors/simulator.hpp"
 

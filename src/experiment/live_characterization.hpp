@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/character.hpp"
-#include "experiment/load.hpp"
+#include "core/results/character.hpp"
+#include "experiment/loads/load.hpp"
 #include "record/recorder.hpp"
 #include "sensors/sensor_options.hpp"
 

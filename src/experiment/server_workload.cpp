@@ -8,7 +8,7 @@
 #include <list>
 #include <random>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace truewatt {
 namespace {
@@ -50,7 +50,7 @@ class OneAtATime final : public Workload {
   Stint work(const Goal& goal, int subject, int trial) override {
     Stint stint{{stage_.now(), 0}};
     do {
-      const Reply reply = chat_.ask(client_, sent_++, stage_);
+      const Reply reply = chat_.ask(client_, sent_++, stage_.recorder.start_ns(), stage_.signals);
       stage_.signals.sleep(reply.error.empty() ? 0 : kBackOffS);
       note_request(reply, subject, trial, stage_);
       stint.time.end = stage_.now();
@@ -129,7 +129,7 @@ class Overlapping final : public Workload {
 
   void send(std::size_t prompt) {
     HttpClient client;
-    Reply reply = chat_.ask(client, prompt, stage_);
+    Reply reply = chat_.ask(client, prompt, stage_.recorder.start_ns(), stage_.signals);
     if (!reply.error.empty() && rate_ == 0) std::this_thread::sleep_for(std::chrono::duration<double>(kBackOffS));
     const std::lock_guard lock(mutex_);
     replies_.push_back(std::move(reply));
@@ -171,7 +171,7 @@ void prime_server(const Chat& chat, const Stage& stage, double patience_s) {
   HttpClient client;
   const double start = stage.now();
   for (int tries = 1;; ++tries) {
-    const Reply reply = chat.ask(client, tries - 1, stage);
+    const Reply reply = chat.ask(client, tries - 1, stage.recorder.start_ns(), stage.signals);
     stage.signals.check();
     note_request(reply, 0, -1, stage);
     if (reply.error.empty()) return;

@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "experiment/chat.hpp"
+#include "experiment/workload.hpp"
+#include "llm/chat.hpp"
 
 namespace truewatt {
 

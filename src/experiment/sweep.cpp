@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
-#include "core/secrets.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "core/base/secrets.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 
 namespace truewatt {
 namespace {

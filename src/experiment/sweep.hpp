@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 #include <vector>
-#include "analysis/sweep.hpp"
+#include "analysis/bench/sweep.hpp"
 #include "experiment/bench.hpp"
 
 namespace truewatt {

@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/event.hpp"
+#include "core/data/event.hpp"
+#include "platform/clock.hpp"
+#include "platform/process/stop_signals.hpp"
 #include "record/recorder.hpp"
-#include "record/stop_signals.hpp"
 
 namespace truewatt {
 

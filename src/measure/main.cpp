@@ -2,10 +2,10 @@
 #include <cmath>
 #include <sstream>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "measure/window.hpp"
-#include "report/result_json.hpp"
-#include "report/result_text.hpp"
+#include "report/json/result_json.hpp"
+#include "report/text/result_text.hpp"
 #include "truewatt/measure.h"
 
 struct truewatt_measurement {  // NOLINT(readability-identifier-naming): a C name

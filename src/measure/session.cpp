@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "analysis/excerpt.hpp"
+#include "analysis/input/excerpt.hpp"
 #include "platform/quiet_threads.hpp"
 #include "truewatt/truewatt.h"
 

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <optional>
 
-#include "core/measurement.hpp"
-#include "experiment/setup.hpp"
+#include "core/data/measurement.hpp"
+#include "live/setup.hpp"
 
 namespace truewatt {
 

@@ -6,10 +6,11 @@
 #include <thread>
 
 #include "analysis/analyze.hpp"
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "measure/session.hpp"
+#include "platform/clock.hpp"
 #include "platform/quiet_threads.hpp"
-#include "record/mark_memory.hpp"
+#include "record/marks/mark_memory.hpp"
 
 namespace truewatt {
 namespace {

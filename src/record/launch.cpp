@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include "core/text.hpp"
-#include "sensors/host.hpp"
+#include "core/base/text.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 #include <string>
-#include "core/channel.hpp"
+#include "core/data/channel.hpp"
 
 namespace truewatt {
 

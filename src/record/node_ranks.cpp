@@ -4,9 +4,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 #include <cerrno>
-#include "core/interval.hpp"
+#include "core/time/interval.hpp"
 #include "marks/handover.hpp"
-#include "record/child.hpp"
+#include "platform/clock.hpp"
+#include "platform/process/child.hpp"
 
 namespace truewatt {
 namespace {

@@ -9,8 +9,8 @@
 #include <array>
 #include <thread>
 
-#include "core/text.hpp"
-#include "record/orphans.hpp"
+#include "core/base/text.hpp"
+#include "platform/process/orphans.hpp"
 
 namespace truewatt {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "record/child.hpp"
+#include "platform/process/child.hpp"
 
 namespace truewatt {
 

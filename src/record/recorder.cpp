@@ -5,9 +5,10 @@
 #include <filesystem>
 #include <map>
 
-#include "core/error.hpp"
-#include "record/child.hpp"
-#include "sensors/host.hpp"
+#include "core/base/error.hpp"
+#include "platform/clock.hpp"
+#include "platform/host.hpp"
+#include "platform/process/child.hpp"
 #include "store/profile.hpp"
 
 namespace truewatt {

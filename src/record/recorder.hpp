@@ -9,7 +9,8 @@
 #include <vector>
 
 #include <functional>
-#include "record/mark_collector.hpp"
+#include "platform/clock.hpp"
+#include "record/marks/mark_collector.hpp"
 #include "record/sampler.hpp"
 #include "sensors/source.hpp"
 #include "store/recording_writer.hpp"

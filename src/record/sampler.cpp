@@ -11,6 +11,7 @@
 #include <limits>
 #include <mutex>
 #include <thread>
+#include "platform/clock.hpp"
 
 namespace truewatt {
 namespace {

@@ -3,9 +3,9 @@
 #include <ostream>
 #include <string>
 
-#include "core/bench_result.hpp"
-#include "report/json_writer.hpp"
-#include "report/terminal.hpp"
+#include "core/results/bench_result.hpp"
+#include "report/json/json_writer.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 

@@ -3,8 +3,8 @@
 #include <ostream>
 #include <string>
 
-#include "core/character.hpp"
-#include "report/terminal.hpp"
+#include "core/results/character.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
-#include "core/text.hpp"
-#include "report/json_writer.hpp"
+#include "core/base/text.hpp"
+#include "report/json/json_writer.hpp"
 
 namespace truewatt {
 

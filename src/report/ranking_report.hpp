@@ -2,8 +2,8 @@
 
 #include <ostream>
 #include <string>
-#include "core/node_ranking.hpp"
-#include "report/terminal.hpp"
+#include "core/results/node_ranking.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
-#include "core/units.hpp"
-#include "report/json_writer.hpp"
-#include "report/result_text.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "report/json/json_writer.hpp"
+#include "report/text/result_text.hpp"
 
 namespace truewatt {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/live_state.hpp"
-#include "core/warning.hpp"
-#include "report/terminal.hpp"
+#include "core/data/live_state.hpp"
+#include "core/data/warning.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 

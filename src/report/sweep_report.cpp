@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "report/bench_report.hpp"
-#include "report/result_text.hpp"
+#include "report/text/result_text.hpp"
 
 namespace truewatt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <ostream>
 #include <string>
-#include "core/sweep_result.hpp"
-#include "report/terminal.hpp"
+#include "core/results/sweep_result.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 

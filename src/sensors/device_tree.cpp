@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "sensors/host.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 namespace {

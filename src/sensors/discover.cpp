@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "sensors/device_tree.hpp"
 #include "sensors/kinds.hpp"
 #include "sensors/simulator.hpp"

@@ -1,6 +1,6 @@
 #include "sensors/sensor_options.hpp"
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "sensors/discover.hpp"
 
 namespace truewatt {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/option.hpp"
+#include "core/base/option.hpp"
 
 namespace truewatt {
 

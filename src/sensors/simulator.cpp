@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "platform/clock.hpp"
 
 namespace truewatt {
 namespace {

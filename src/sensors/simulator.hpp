@@ -6,9 +6,10 @@
 #include <random>
 #include <string>
 
-#include "core/power_curve.hpp"
-#include "core/presets.hpp"
-#include "sensors/process_cpu.hpp"
+#include "core/data/power_curve.hpp"
+#include "core/sensor/presets.hpp"
+#include "platform/clock.hpp"
+#include "platform/process_cpu.hpp"
 #include "sensors/source.hpp"
 
 namespace truewatt {

@@ -1,7 +1,6 @@
 #include "sensors/source.hpp"
 
 #include <algorithm>
-#include <ctime>
 
 namespace truewatt {
 
@@ -21,11 +20,5 @@ Device* Discovery::find(const std::string& id) const {
 }
 
 bool Discovery::has(DeviceKind kind) const { return std::ranges::count(devices(), kind, &Device::kind) > 0; }
-
-std::int64_t now_ns() {
-  timespec now{};
-  ::clock_gettime(CLOCK_BOOTTIME, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
 
 }  // namespace truewatt

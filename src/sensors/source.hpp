@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "core/channel.hpp"
-#include "core/live_state.hpp"
-#include "core/series.hpp"
-#include "core/warning.hpp"
+#include "core/data/channel.hpp"
+#include "core/data/live_state.hpp"
+#include "core/data/series.hpp"
+#include "core/data/warning.hpp"
 #include "sensors/visible_gpus.hpp"
 
 namespace truewatt {
@@ -84,8 +84,5 @@ struct Discovery {
   [[nodiscard]] Device* find(const std::string& id) const;
   [[nodiscard]] bool has(DeviceKind kind) const;
 };
-
-/// Nanoseconds on a clock that never steps, and that runs on through suspend so that suspend shows as a gap.
-std::int64_t now_ns();
 
 }  // namespace truewatt

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/region.hpp"
-#include "core/text.hpp"
-#include "sensors/host.hpp"
+#include "core/base/text.hpp"
+#include "core/data/region.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/channel.hpp"
-#include "core/warning.hpp"
+#include "core/data/channel.hpp"
+#include "core/data/warning.hpp"
 
 namespace truewatt {
 

@@ -7,10 +7,11 @@
 #include <random>
 #include <thread>
 #include "control/holder.hpp"
-#include "core/json_text.hpp"
-#include "core/text.hpp"
-#include "experiment/live_view.hpp"
-#include "record/stop_signals.hpp"
+#include "core/base/json_text.hpp"
+#include "core/base/text.hpp"
+#include "live/live_view.hpp"
+#include "platform/clock.hpp"
+#include "platform/process/stop_signals.hpp"
 #include "serve/listener.hpp"
 #include "serve/metrics.hpp"
 

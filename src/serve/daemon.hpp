@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 #include "control/journal.hpp"
-#include "experiment/setup.hpp"
+#include "live/setup.hpp"
 
 namespace truewatt {
 

@@ -10,9 +10,9 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "sensors/source.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "platform/clock.hpp"
 
 namespace truewatt {
 

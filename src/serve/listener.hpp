@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 #include <vector>
-#include "sensors/host.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 

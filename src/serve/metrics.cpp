@@ -1,9 +1,9 @@
 #include "serve/metrics.hpp"
 #include <fmt/format.h>
 #include <functional>
-#include "core/prometheus_text.hpp"
-#include "core/text.hpp"
-#include "sensors/host.hpp"
+#include "core/base/text.hpp"
+#include "core/formats/prometheus_text.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 namespace {

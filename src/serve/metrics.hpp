@@ -2,7 +2,7 @@
 
 #include <string>
 #include <vector>
-#include "serve/shares.hpp"
+#include "live/shares.hpp"
 
 namespace truewatt {
 

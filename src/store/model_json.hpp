@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/event.hpp"
-#include "core/sensor_model.hpp"
+#include "core/data/event.hpp"
+#include "core/sensor/sensor_model.hpp"
 
 namespace truewatt {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/channel.hpp"
+#include "core/data/channel.hpp"
 
 namespace truewatt {
 

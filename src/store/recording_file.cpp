@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "platform/draft_file.hpp"
 
 namespace truewatt {

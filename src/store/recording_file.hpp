@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "store/scratch_file.hpp"
 #include "store/sqlite.hpp"
 

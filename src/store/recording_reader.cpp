@@ -7,9 +7,9 @@
 #include <fstream>
 #include <mutex>
 
-#include "core/error.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/secrets.hpp"
+#include "core/base/text.hpp"
 #include "store/model_json.hpp"
 #include "store/recording_format.hpp"
 #include "store/sample_codec.hpp"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "core/measurement.hpp"
+#include "core/data/measurement.hpp"
 
 namespace truewatt {
 

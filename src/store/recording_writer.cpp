@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/secrets.hpp"
+#include "core/base/text.hpp"
 #include "store/model_json.hpp"
 #include "store/recording_format.hpp"
 #include "store/recording_reader.hpp"

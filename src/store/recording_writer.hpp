@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "core/channel.hpp"
-#include "core/event.hpp"
-#include "core/measurement.hpp"
-#include "core/region.hpp"
-#include "core/series.hpp"
-#include "core/warning.hpp"
+#include "core/data/channel.hpp"
+#include "core/data/event.hpp"
+#include "core/data/measurement.hpp"
+#include "core/data/region.hpp"
+#include "core/data/series.hpp"
+#include "core/data/warning.hpp"
 #include "store/recording_file.hpp"
 
 namespace truewatt {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/series.hpp"
+#include "core/data/series.hpp"
 
 namespace truewatt {
 

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <map>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "store/sqlite.hpp"
 
 namespace truewatt {

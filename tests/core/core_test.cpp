@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "core/clock_text.hpp"
-#include "core/energy.hpp"
-#include "core/error.hpp"
-#include "core/power_curve.hpp"
-#include "core/presets.hpp"
-#include "core/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/data/power_curve.hpp"
+#include "core/results/energy.hpp"
+#include "core/sensor/presets.hpp"
+#include "core/time/clock_text.hpp"
 
 namespace truewatt {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/secrets.hpp"
+#include "core/base/secrets.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "core/power_curve.hpp"
+#include "core/data/power_curve.hpp"
 #include "estimate/channel_estimate.hpp"
-#include "estimate/period.hpp"
-#include "estimate/readings.hpp"
+#include "estimate/sampling/period.hpp"
+#include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
 namespace {

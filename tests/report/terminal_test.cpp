@@ -1,4 +1,4 @@
-#include "report/terminal.hpp"
+#include "report/text/terminal.hpp"
 
 #include <gtest/gtest.h>
 

@@ -22,7 +22,7 @@
 #include <utility>
 #include <vector>
 
-#include "sensors/nvml_api.hpp"
+#include "sensors/gpu/nvml_api.hpp"
 #include "settings.hpp"
 #include "true_power.hpp"
 

@@ -1,0 +1,193 @@
+#include "analysis/attribution/attribution.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <map>
+#include "core/base/error.hpp"
+#include "core/base/statistics.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+
+namespace truewatt {
+namespace {
+
+/// The usual time from one occurrence's start to the next, if they keep a rhythm.
+std::optional<double> rhythm_of(const std::vector<Interval>& sorted) {
+  if (sorted.size() < 10) return std::nullopt;
+  std::vector<double> steps;
+  for (std::size_t i = 1; i < std::min<std::size_t>(sorted.size(), 1000); ++i)
+    steps.push_back(sorted[i].start - sorted[i - 1].start);
+  const double usual = median(steps);
+  return usual > 0 && quantile(steps, 0.9) - quantile(steps, 0.1) < 0.1 * usual ? std::optional(usual) : std::nullopt;
+}
+
+bool beats_against(double rhythm_s, const SensorModel& model) {
+  if (model.period_s <= 0 || model.blind_share(model.period_s) < 0.3) return false;
+  const double cycles = model.period_s / rhythm_s;
+  return cycles > 0.45 && cycles < 4.5 && std::abs(std::remainder(cycles, cycles < 0.75 ? 0.5 : 1)) < 0.1;
+}
+
+/// A strict rhythm under a long filter shows only where it starts and stops, which is just where loads are least
+/// regular. So the region may hold anything from half its fitted energy to that of its gaps as well.
+void allow_for_any_split(Energy& energy, double duty) {
+  const double gaps = std::clamp(1 / std::max(duty, 1e-3) - 1, 0.0, 1.0);
+  energy.above_j = std::max(energy.above_j, gaps * energy.best_j());
+  energy.below_j = std::max(energy.below_j, gaps * energy.best_j() / 2);
+}
+
+double union_length(const std::vector<Interval>& sorted) {
+  double length = 0;
+  double reached = -kForever;
+  for (const Interval& time : sorted) {
+    length += std::max(time.end - std::max(time.start, reached), 0.0);
+    reached = std::max(reached, time.end);
+  }
+  return length;
+}
+
+/// Each name's time, as the mean over the hosts that ran it.
+std::vector<double> durations_by_host(const Regions& regions, const std::vector<DeviceAnswer>& answers) {
+  std::map<int, std::string> host_of_place;
+  std::map<std::pair<int, std::string>, std::vector<Interval>> times;
+  for (const Region& region : regions.all) {
+    const auto [host, is_new] = host_of_place.try_emplace(region.device);
+    for (std::size_t device = 0; is_new && device < answers.size(); ++device) {
+      if (regions.covers(region.device, device, true)) host->second = fact(answers[device].device.device.facts, "host");
+    }
+    times[{region.name, host->second}].push_back(region.time);
+  }
+  std::vector<double> durations(regions.names.size());
+  std::vector<double> hosts(regions.names.size());
+  for (auto& [key, own] : times) {
+    std::ranges::sort(own, {}, &Interval::start);
+    durations[key.first] += (union_length(own) - durations[key.first]) / ++hosts[key.first];
+  }
+  return durations;
+}
+
+/// While a device was not read, it may have drawn anything up to its peak.
+void allow_for_unread_time(const Regions& regions, const std::vector<DeviceAnswer>& answers, Result& result) {
+  for (std::size_t device = 0; device < answers.size(); ++device) {
+    const DeviceAnswer& answer = answers[device];
+    if (answer.complete) continue;
+    const double most_w = std::max(answer.device.usage.peak_w.value_or(0),
+                                   parse_number(fact(answer.device.device.facts, "default_limit_w")).value_or(0));
+    for (const Region& region : regions.all) {
+      if (region.name >= std::ssize(result.regions) || !regions.covers(region.device, device, answer.device.in_total))
+        continue;
+      const double unread_j = most_w * (region.time.length() - region.time.within(answer.read).length());
+      result.regions[region.name].energy.above_j += unread_j;
+      result.regions[region.name].self.above_j += unread_j;
+    }
+  }
+}
+
+void warn_of_unresolved(Result& result) {
+  std::vector<std::string> names;
+  std::size_t count = 0;
+  for (const RegionResult& region : result.regions) {
+    if (!region.energy.resolved() && ++count <= 3) names.push_back(quote(region.name));
+  }
+  if (count == 0) return;
+  if (count > names.size()) names.push_back(fmt::format("{} more", count - names.size()));
+  result.warnings.push_back(
+      {WarningCode::kUnresolved, "", "the readings cannot tell the energy of " + join(names, ", ") + " to within 20%",
+       "repeat the work more often with random pauses, make it longer, or use a quicker field or a counter"});
+}
+
+}  // namespace
+
+std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vector<std::string>& names) {
+  std::vector<bool> wanted(regions.names.size(), false);
+  for (const std::string& name : names) {
+    const int number = regions.names.find(name);
+    if (number < 0) {
+      throw UsageError("--each: there is no region named " + quote(name),
+                       regions.all.empty() ? "give the regions with --regions"
+                                           : "use a region's name, such as " + quote(regions.names[0]));
+    }
+    wanted[number] = true;
+  }
+  std::vector<Occurrence> occurrences;
+  for (const Region& region : regions.all) {
+    if (wanted[region.name]) occurrences.push_back({region.name, region.device, region.time});
+  }
+  std::ranges::stable_sort(occurrences, {}, [](const Occurrence& o) { return o.time.start; });
+  return occurrences;
+}
+
+void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
+               const std::vector<DeviceAnswer>& answers, Result& result) {
+  const int names = std::min(regions.names.size(), regions.first_context_name);
+  if (regions.all.empty() || names == 0) return;
+  result.regions.resize(names);
+  std::vector<std::vector<Interval>> times(names);
+  for (const Region& region : regions.all) {
+    if (region.name >= names) continue;
+    times[region.name].push_back(region.time);
+    result.regions[region.name].timing = std::max(result.regions[region.name].timing, region.timing);
+  }
+  bool told_of_aliasing = false;
+  for (int name = 0; name < names; ++name) {
+    std::ranges::sort(times[name], {}, &Interval::start);
+    RegionResult& region = result.regions[name];
+    region.name = regions.names[name];
+    region.count = times[name].size();
+    if (regions.work.contains(name)) region.work = regions.work.at(name);
+    region.duration_s = union_length(times[name]);
+    const auto rhythm = rhythm_of(times[name]);
+    for (std::size_t device = 0; device < answers.size(); ++device) {
+      const DeviceAnswer& answer = answers[device];
+      if (answer.of_query.empty()) continue;
+      const bool hidden = rhythm && !answer.edges_show && answer.shape_model.width_s() > 3 * *rhythm;
+      const auto with_doubt = [&](Energy energy) {
+        if (hidden) allow_for_any_split(energy, region.duration_s / (*rhythm * static_cast<double>(region.count)));
+        if (region.timing == Timing::kHost)
+          energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
+        return energy;
+      };
+      const Energy& fitted = answer.of_query[Timeline::inclusive_query(name)];
+      if (fitted.joules == 0 && fitted.reach_j() == 0) continue;  // it never ran there
+      const Energy inclusive = with_doubt(fitted);
+      region.energy += inclusive;
+      region.self += with_doubt(answer.of_query[timelines[device]->self_query(name)]);
+      region.by_device.push_back({static_cast<int>(device), inclusive});
+      if (rhythm && beats_against(*rhythm, answer.shape_model) && !answer.device.from_counter &&
+          !std::exchange(told_of_aliasing, true)) {
+        result.warnings.push_back(
+            {WarningCode::kAliasing, answer.device.device.id,
+             fmt::format("{} repeats every {}, nearly in step with the sensor's {} updates, so plain readings mislead",
+                         quote(region.name), format_duration(*rhythm), format_duration(answer.shape_model.period_s)),
+             "the corrected figure allows for that; random pauses would make it surer still"});
+      }
+    }
+  }
+
+  allow_for_unread_time(regions, answers, result);
+  const auto host_of = [](const DeviceAnswer& answer) { return fact(answer.device.device.facts, "host"); };
+  if (std::ranges::count(answers, host_of(answers.front()), host_of) < std::ssize(answers)) {
+    const std::vector<double> durations = durations_by_host(regions, answers);
+    for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];
+  }
+
+  Energy& outside = result.outside_regions.emplace();
+  for (std::size_t device = 0; device < answers.size(); ++device) {
+    const DeviceAnswer& answer = answers[device];
+    if (answer.of_query.empty()) continue;
+    if (answer.device.in_total) outside += answer.of_query[Timeline::kOutsideQuery];
+    auto found = answer.of_occurrence.begin();
+    for (Occurrence& occurrence : result.occurrences) {
+      if (found != answer.of_occurrence.end() && regions.covers(occurrence.device, device, answer.device.in_total)) {
+        occurrence.energy += *found++;
+        if (result.regions[occurrence.region].timing == Timing::kHost)
+          occurrence.energy.model_j += answer.doubt_per_call_j;
+      }
+    }
+  }
+  warn_of_unresolved(result);
+}
+
+}  // namespace truewatt

@@ -1,0 +1,171 @@
+#include "analysis/bench/compare.hpp"
+
+#include <fmt/format.h>
+
+#include "core/base/error.hpp"
+#include "core/base/json_text.hpp"
+#include "core/base/text.hpp"
+
+namespace truewatt {
+namespace {
+
+void describe_devices(const std::vector<DeviceResult>& devices, Entry& entry) {
+  bool all_known = true;
+  for (const DeviceResult& own : devices) {
+    if (!own.in_total) continue;
+    const auto add = [&](const std::string& key, const std::string& value) {
+      std::string& list = entry.conditions[key];
+      if (!value.empty() && !contains(list, value)) list += (list.empty() ? "" : ", ") + value;
+    };
+    const std::string uuid = fact(own.device.facts, "uuid");
+    all_known = all_known && !uuid.empty();
+    entry.identity += uuid + " ";
+    add("devices", own.device.name);
+    add("driver", fact(own.device.facts, "driver"));
+    const auto limit = own.status.find(Quantity::kPowerLimit);
+    add("power limit", limit == own.status.end() ? "" : fmt::format("{:g} W", limit->second.most));
+  }
+  if (!all_known) entry.identity.clear();
+}
+
+std::vector<DeviceResult> devices_from_json(const nlohmann::json& list) {
+  std::vector<DeviceResult> devices;
+  for (const nlohmann::json& item : list) {
+    DeviceResult& device = devices.emplace_back();
+    device.in_total = item.value("in_total", true);
+    device.device.name = item.value("name", "");
+    device.device.facts = item.value("facts", Facts{});
+    const nlohmann::json::json_pointer limit("/status/enforced_limit_w/max");
+    if (item.contains(limit)) device.status[Quantity::kPowerLimit].most = item.at(limit).get<double>();
+  }
+  return devices;
+}
+
+Energy energy_from_json(const nlohmann::json& figure) {
+  const double joules = figure.at("energy_j");
+  if (!figure.contains("errors"))
+    return {joules, std::max(joules - figure.at("low_j").get<double>(), figure.at("high_j").get<double>() - joules)};
+  const nlohmann::json& errors = figure.at("errors");
+  return {joules, errors.at("trials_j"), errors.at("shared_j"), errors.at("below_j"), errors.at("above_j")};
+}
+
+Entry entry_from(const std::string& label, const nlohmann::json& result, bool marginal) {
+  const bool of_bench = result.at("schema") == "truewatt.bench/1";
+  if (of_bench && result.contains("benchmarks"))
+    throw Error(label + " holds several benchmarks, which it compares itself", "give files of one benchmark each");
+  Entry entry{.label = label,
+              .boundary = result.at("boundary"),
+              .scaled = result.value("scaled", false),
+              .simulated = result.value("simulated", false),
+              .complete = result.value("complete", true)};
+  entry.exit_status = static_cast<int>(json_number(result, "/exit_status").value_or(0));
+  entry.stop_signal = static_cast<int>(json_number(result, "/stop_signal").value_or(0));
+  entry.left_work_running = std::ranges::any_of(json_at(result, "/warnings"), [](const nlohmann::json& warning) {
+    return from_name<WarningCode>(json_string(warning, "/code")) == WarningCode::kLeftRunning;
+  });
+  if (entry.scaled) entry.factor = result.at("scaling").at("factor");
+  describe_devices(devices_from_json(result.value("devices", nlohmann::json::array())), entry);
+  const bool per_token = of_bench && !result.at("per_token").is_null();
+  const nlohmann::json& figures = result.at(per_token ? "per_token" : of_bench ? "per_iteration" : "total");
+  const nlohmann::json figure = figures.is_null() ? figures
+                                : marginal        ? figures.at("marginal")
+                                : of_bench        ? figures.at("gross")
+                                                  : figures;
+  if (figure.is_null() || figure.at("energy_j").is_null()) {
+    throw Error(fmt::format("{} has no {} energy", label, marginal ? "marginal" : "gross"),
+                marginal ? "gross is never compared with marginal; leave out --marginal" : "measure it again");
+  }
+  entry.figure = {energy_from_json(figure), of_bench ? result.at("trials").size() : 0,
+                  (of_bench ? result : figures).at("tolerance")};
+  entry.what = fmt::format("{} per {}",
+                           marginal ? "energy above " + figure.at("idle").get<std::string>() + " idle" : "gross energy",
+                           per_token ? "output token" : "iteration");
+  return entry;
+}
+
+void require_alike(const Entry& a, const Entry& b) {
+  const auto refuse = [&](const std::string& of_a, const std::string& of_b, const std::string& remedy) {
+    if (of_a != of_b)
+      throw Error(fmt::format("{} is {}, and {} is {}", a.label, printable(of_a), b.label, printable(of_b)), remedy);
+  };
+  const auto reach = [](const Entry& e) {
+    return fmt::format("at the boundary '{}'{}", e.boundary, e.scaled ? fmt::format(", scaled by {:g}", e.factor) : "");
+  };
+  refuse(reach(a), reach(b), "measure or analyze both with the same --boundary and factors");
+  refuse(a.what, b.what, "compare results of the same kind");
+  refuse(a.simulated ? "simulated" : "measured", b.simulated ? "simulated" : "measured", "measure both");
+  for (const Entry* entry : {&a, &b}) {
+    if (!(entry->figure.energy.joules > 0))
+      throw Error(entry->label + " used no energy that can be told from zero, so there is no ratio",
+                  "compare gross energy");
+  }
+}
+
+}  // namespace
+
+Entry entry_of(const BenchResult& whole, const Benchmark& benchmark) {
+  const Result& setting = whole.setting;
+  const auto figures = benchmark.per_token ? benchmark.per_token : benchmark.per_iteration;
+  Entry entry{benchmark.label,
+              {figures.value_or(GrossAndMarginal{}).gross, benchmark.trials.size(), setting.total.tolerance},
+              benchmark.per_token ? "gross energy per output token" : "gross energy per iteration",
+              std::string(name_of(setting.boundary)),
+              setting.scaling.factor(),
+              setting.scaling.is_scaled(),
+              setting.simulated};
+  describe_devices(benchmark.devices, entry);
+  entry.identity = "one recording";
+  return entry;
+}
+
+Entry entry_from_json(const std::string& label, const std::string& text, bool marginal) {
+  try {
+    return entry_from(label, parse_json(text), marginal);
+  } catch (const nlohmann::json::exception&) {
+    throw Error(label + " is not a whole result of truewatt",
+                "give the --json output of bench, run or analyze, or a recording");
+  }
+}
+
+std::optional<Warning> shortcoming_of(const Entry& entry) {
+  if (entry.exit_status != 0)
+    return Warning{WarningCode::kFailedCommand, entry.label,
+                   fmt::format("its command failed with status {}", entry.exit_status), ""};
+  if (entry.stop_signal != 0)
+    return Warning{WarningCode::kIncomplete, entry.label,
+                   fmt::format("its command was stopped by signal {}", entry.stop_signal), ""};
+  if (entry.left_work_running)
+    return Warning{WarningCode::kLeftRunning, entry.label,
+                   "its command left processes running, whose later work is not counted", ""};
+  if (!entry.complete) return Warning{WarningCode::kIncomplete, entry.label, "it is marked incomplete", ""};
+  return std::nullopt;
+}
+
+Comparison compare(const Entry& a, const Entry& b) {
+  require_alike(a, b);
+  Comparison comparison{a.label, b.label, a.what, a.boundary, a.scaled, a.simulated};
+  const bool same_devices = !a.identity.empty() && a.identity == b.identity;
+  weigh(a.figure, b.figure, same_devices, comparison);
+  std::vector<Warning>& warnings = comparison.warnings;
+  if (!same_devices) {
+    warnings.push_back({WarningCode::kNotAlike, "", "the two are not known to come from the same devices",
+                        "the interval includes each one's calibration error"});
+  }
+  for (const auto& [key, value] : a.conditions) {
+    const std::string other = fact(b.conditions, key);
+    if (value != other)
+      warnings.push_back({WarningCode::kNotAlike, "",
+                          fmt::format("they differ in {}: {} against {}", key, quote(value), quote(other)),
+                          "that alone can change the energy"});
+  }
+  for (const Entry* entry : {&a, &b}) {
+    if (entry->figure.trials < 2)
+      warnings.push_back({WarningCode::kSingleRun, entry->label,
+                          "one run does not show how much runs vary, so the verdict holds for these runs only",
+                          "use truewatt bench"});
+    if (const auto shortcoming = shortcoming_of(*entry)) warnings.push_back(*shortcoming);
+  }
+  return comparison;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,124 @@
+#include "analysis/bench/server_figures.hpp"
+
+#include <fmt/format.h>
+
+#include "analysis/analyze.hpp"
+#include "analysis/input/excerpt.hpp"
+#include "core/base/statistics.hpp"
+#include "core/base/text.hpp"
+#include "estimate/trials.hpp"
+
+namespace truewatt {
+namespace {
+
+void add_tokens(const Event& request, Tokens& tokens) {
+  tokens.output += request.number("output_tokens");
+  tokens.cached += request.number("cached_tokens");
+  tokens.input = tokens.input && request.numbers.contains("input_tokens")
+                     ? std::optional(*tokens.input + request.number("input_tokens"))
+                     : std::nullopt;
+}
+
+std::optional<Latency> latency_of(const std::vector<double>& seconds) {
+  return seconds.empty() ? std::nullopt : std::optional(Latency{median(seconds), quantile(seconds, 0.95)});
+}
+
+/// Where requests overlap, one's prefill runs beside another's decoding, and no sensor can tell them apart.
+void split_phases(Measurement recording, std::vector<Event> requests, const AnalysisOptions& options,
+                  ServerFigures& figures) {
+  std::ranges::sort(requests, {}, [](const Event& request) { return request.time.start; });
+  Regions regions;
+  const int prefill = regions.names.intern("prefill");
+  const int decode = regions.names.intern("decode");
+  for (const Event& request : requests) {
+    if (!regions.all.empty() && request.time.start < regions.all.back().time.end) return;
+    const double first_token = request.time.start + request.number("first_token_s", request.time.length());
+    regions.all.push_back({{request.time.start, first_token}, prefill});
+    regions.all.push_back({{first_token, request.time.end}, decode});
+  }
+  const Interval all{requests.front().time.start, requests.back().time.end};
+  // How the phases' lengths vary between requests stands for how their energies do.
+  std::array<std::vector<Energy>, 2> lengths;
+  for (const Region& region : regions.all) lengths.at(region.name).push_back({region.time.length()});
+  for (const Event& other : events_of(recording, "request")) {
+    if (other.subject != requests.front().subject || !all.contains(other.time.middle()))
+      regions.all.push_back({other.time, regions.names.intern("other")});
+  }
+  recording.regions = std::move(regions);
+  for (const RegionResult& region : analyze(excerpt(std::move(recording), all), options).regions) {
+    if (region.name == "other" || !region.energy.resolved()) continue;
+    Energy each = region.energy.scaled(1 / static_cast<double>(requests.size()));
+    const Energy length =
+        energy_per_unit(lengths.at(region.name == "prefill" ? prefill : decode), std::vector(requests.size(), 1.0));
+    each.noise_j = std::hypot(each.noise_j, length.joules > 0 ? each.joules * length.noise_j / length.joules : 0);
+    (region.name == "prefill" ? figures.prefill : figures.decode) = each;
+  }
+}
+
+void warn_of_requests(const ServerFigures& figures, std::vector<Warning>& warnings) {
+  std::vector<std::string> causes;
+  std::size_t failed = 0;
+  for (const auto& [cause, count] : figures.failures) {
+    failed += count;
+    if (causes.size() < 3) causes.push_back(fmt::format("{}x {}", count, cause));
+  }
+  if (failed > 0) {
+    warnings.push_back({WarningCode::kFailedRequests, "",
+                        fmt::format("{} of {} requests failed ({})", failed, figures.requests, join(causes, "; ")),
+                        "their energy is counted and their tokens are not"});
+  }
+  if (figures.estimated) {
+    warnings.push_back(
+        {WarningCode::kEstimatedTokens, "",
+         "the server gave no usage figures, so each chunk of its stream is taken for one token",
+         "if chunks hold several, the energy per token is too high; use a server that supports stream_options"});
+  }
+  if (figures.tokens.input && figures.tokens.cached > *figures.tokens.input / 2) {
+    warnings.push_back({WarningCode::kCachedPrompts, "",
+                        fmt::format("{:.0f}% of the input tokens came from the server's cache",
+                                    100 * figures.tokens.cached / *figures.tokens.input),
+                        "prefill is nearly free for those; use longer prompts, or turn the cache off, unless real "
+                        "traffic is like that"});
+  }
+}
+
+}  // namespace
+
+ServerFigures server_figures(const Measurement& recording, int subject, const std::vector<Trial>& trials,
+                             const AnalysisOptions& options, std::vector<Warning>& warnings) {
+  ServerFigures figures;
+  std::vector<Event> served;
+  std::vector<double> first_token;
+  std::vector<double> per_token;
+  for (const Event& request : events_of(recording, "request", subject)) {
+    const bool failed = !request.text("error").empty();
+    if (!failed) add_tokens(request, figures.with_warm_up);
+    if (request.trial < 0 || request.trial >= std::ssize(trials)) continue;
+    ++figures.requests;
+    if (failed) {
+      ++figures.failures[request.text("error")];
+      continue;
+    }
+    served.push_back(request);
+    add_tokens(request, figures.tokens);
+    figures.estimated = figures.estimated || request.number("estimated") != 0;
+    if (!request.numbers.contains("first_token_s") || !trials[request.trial].time.contains(request.time.start))
+      continue;
+    first_token.push_back(request.number("first_token_s"));
+    if (request.number("output_tokens") > 1)
+      per_token.push_back((request.time.length() - first_token.back()) / (request.number("output_tokens") - 1));
+  }
+  double seconds = 0;
+  for (const Trial& trial : trials) {
+    seconds += trial.duration_s;
+    figures.tokens_per_s += trial.output_tokens;
+  }
+  figures.tokens_per_s /= seconds;
+  figures.first_token = latency_of(first_token);
+  figures.per_token = latency_of(per_token);
+  if (!served.empty() && figures.failures.empty()) split_phases(recording, served, options, figures);
+  warn_of_requests(figures, warnings);
+  return figures;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/bench/trial.hpp"
+
+namespace truewatt {
+
+/// Tokens, latencies and phases of one load on a server, from the requests of its finished trials.
+ServerFigures server_figures(const Measurement& recording, int subject, const std::vector<Trial>& trials,
+                             const AnalysisOptions& options, std::vector<Warning>& warnings);
+
+}  // namespace truewatt

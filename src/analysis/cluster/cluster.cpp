@@ -1,0 +1,238 @@
+#include "analysis/cluster/cluster.hpp"
+#include <fmt/format.h>
+#include <algorithm>
+#include "analysis/analyze.hpp"
+#include "analysis/cluster/cluster_findings.hpp"
+#include "analysis/cluster/join_ranks.hpp"
+#include "analysis/cluster/shared_models.hpp"
+#include "analysis/input/input.hpp"
+#include "core/base/error.hpp"
+#include "core/base/parallel.hpp"
+#include "core/base/text.hpp"
+#include "core/formats/host_list.hpp"
+
+namespace truewatt {
+namespace {
+
+struct NodeStudy {
+  Result result;
+  NodeResult node;
+  std::exception_ptr failure;
+};
+
+NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const AnalysisOptions& options,
+                     const SharedModels& models) {
+  try {
+    JoinedNode joined = join_ranks(files);
+    if (joined.measurement.tracks.empty())
+      throw Error("the recordings of the ranks that sampled its sensors are not there", "copy the whole folder");
+    choose_channels_and_models(joined.measurement, input);
+    models.apply(joined.measurement);
+    Result result = analyze(joined.measurement, options);
+    const bool cut_off = result.command && !result.command->exit_status;
+    NodeResult node{files.name, result.complete, cut_off, false, 0, result.window.length(), result.total, joined.clock};
+    node.ranks = std::move(joined.ranks);
+    return {std::move(result), std::move(node)};
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error&) {
+    return {.failure = std::current_exception()};
+  }
+}
+
+double start_on_job_clock(const NodeStudy& study) {
+  return study.result.axis.wall_origin_s.value_or(0) - study.node.clock.offset_s.value_or(0);
+}
+
+/// Takes the nodes' results apart, and builds the job's from them.
+class NodeSum {
+ public:
+  NodeSum(Result& sum, const NodeStudy& first, double origin_s)
+      : sum_(sum), cluster_(sum.cluster.emplace()), origin_s_(origin_s) {
+    const Result& like = first.result;
+    sum.boundary = like.boundary;
+    sum.measured_boundary = like.measured_boundary;
+    sum.scaling = like.scaling;
+    sum.axis.wall_origin_s = origin_s;
+    sum.host = like.host;
+    sum.command = like.command;
+    sum.total = {Energy{}, 0, 0, 0};
+    sum.above_idle.emplace();
+    sum.tdp_w = 0;
+  }
+
+  void add(NodeStudy study) {
+    NodeResult& node = cluster_.nodes.emplace_back(std::move(study.node));
+    Result& part = study.result;
+    node.start_s = part.axis.wall_origin_s.value_or(0) - node.clock.offset_s.value_or(0) - origin_s_;
+    node.first_device = sum_.devices.size();
+    node.devices = part.devices.size();
+    add_totals(part);
+    add_regions(part, node);
+    add_devices(part, node);
+    for (Warning& warning : part.warnings) {
+      warning.subject = warning.subject.empty() ? node.name : node.name + ":" + warning.subject;
+      if (warning.code == WarningCode::kSimulated) warning.subject.clear();
+      if (warning.code != WarningCode::kSimulated || !std::exchange(told_of_simulation_, true))
+        sum_.warnings.push_back(std::move(warning));
+    }
+    for (const auto& [path, joules] : part.stacks) sum_.stacks[path] += joules;
+  }
+
+ private:
+  static Interval on_job_clock(Interval time, const NodeResult& node) {
+    const double pace = 1 - node.clock.drift.value_or(0);
+    return {node.start_s + pace * time.start, node.start_s + pace * time.end};
+  }
+
+  void add_totals(const Result& part) {
+    Usage& total = sum_.total;
+    const double before_w = total.mean_w.value_or(0);
+    const double more_w = part.total.mean_w.value_or(0);
+    if (before_w + more_w > 0)
+      total.tolerance += (part.total.tolerance - total.tolerance) * more_w / (before_w + more_w);
+    total.energy = total.energy.value_or(Energy{}) += part.total.energy.value_or(Energy{});
+    total.mean_w = before_w + more_w;
+    total.peak_w = total.peak_w.value_or(0) + part.total.peak_w.value_or(0);
+    if (sum_.above_idle && part.above_idle) {
+      sum_.above_idle->idle_w += part.above_idle->idle_w;
+      sum_.above_idle->marginal += part.above_idle->marginal;
+      sum_.above_idle->after += part.above_idle->after;
+    } else {
+      sum_.above_idle.reset();
+    }
+    sum_.tdp_w = sum_.tdp_w && part.tdp_w ? std::optional(*sum_.tdp_w + *part.tdp_w) : std::nullopt;
+    sum_.outside_regions = sum_.outside_regions.value_or(Energy{}) +=
+        part.outside_regions.value_or(part.total.energy.value_or(Energy{}));
+    if (part.window.length() > sum_.window.length()) sum_.window = part.window;
+    sum_.simulated = sum_.simulated || part.simulated;
+    sum_.complete = sum_.complete && part.complete;
+    if (sum_.command && part.command) {
+      sum_.command->merge_exit_status(*part.command);
+      if (part.command->stop_signal != 0) sum_.command->stop_signal = part.command->stop_signal;
+    }
+    if (part.measured_boundary == sum_.measured_boundary) return;
+    sum_.measured_boundary = Boundary::kComponents;
+    if (!sum_.scaling.is_scaled()) sum_.boundary = Boundary::kComponents;
+    if (std::exchange(told_of_boundaries_, true)) return;
+    sum_.warnings.push_back(
+        {WarningCode::kNotCovered, part.file,
+         "its total covers other kinds of device than that of " + printable(cluster_.nodes.front().name),
+         "choose one for all with --boundary"});
+  }
+
+  void add_regions(Result& part, NodeResult& node) {
+    const auto first_device = static_cast<int>(node.first_device);
+    for (const RegionResult& region : part.regions) {
+      const int number = names_.intern(region.name);
+      if (number == std::ssize(sum_.regions)) sum_.regions.push_back({region.name});
+      RegionResult& all = sum_.regions[number];
+      all.count += region.count;
+      all.duration_s += (region.duration_s - all.duration_s) / ++nodes_in_region_[number];
+      all.energy += region.energy;
+      all.self += region.self;
+      all.timing = std::max(all.timing, region.timing);
+      for (const auto& [unit, amount] : region.work) all.work[unit] += amount;
+      for (const auto& [device, energy] : region.by_device) all.by_device.push_back({first_device + device, energy});
+      node.regions.push_back({number, region.duration_s, region.energy});
+    }
+    for (const Occurrence& one : part.occurrences) {
+      sum_.occurrences.push_back({node.regions[one.region].region,
+                                  one.device >= 0 ? first_device + one.device : kEveryDevice,
+                                  on_job_clock(one.time, node), one.energy, node.name});
+    }
+    for (RegionTrack& track : part.tracks) {
+      track.node = cluster_.nodes.size() - 1;
+      for (RegionTrack::Span& span : track.spans)
+        span = {on_job_clock(span.time, node), node.regions[span.region].region, span.depth};
+      sum_.tracks.push_back(std::move(track));
+    }
+  }
+
+  void add_devices(Result& part, NodeResult& node) {
+    const auto name_node = [&](std::string& id) { id.insert(0, id.empty() ? "" : node.name + ":"); };
+    for (DeviceResult& device : part.devices) {
+      for (std::string* id : {&device.device.id, &device.device.parent, &device.channel}) name_node(*id);
+      for (CurvePoint& point : device.curve) point.time = on_job_clock(point.time, node);
+      sum_.devices.push_back(std::move(device));
+    }
+    for (ChannelResult& channel : part.channels) {
+      for (std::string* id : {&channel.channel.id, &channel.channel.device}) name_node(*id);
+      sum_.channels.push_back(std::move(channel));
+    }
+    for (RankResult& rank : node.ranks) std::ranges::for_each(rank.gpus, name_node);
+  }
+
+  Result& sum_;
+  Cluster& cluster_;
+  double origin_s_;
+  NameTable names_;
+  std::map<int, double> nodes_in_region_;
+  bool told_of_simulation_ = false;
+  bool told_of_boundaries_ = false;
+};
+
+/// In a large job the nodes' own errors average out, and only those that they share matter. So a few nodes are fitted
+/// in full to find the sensors' model, and the others thriftily with that.
+std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const InputOptions& input,
+                                   AnalysisOptions options) {
+  constexpr std::size_t kLargeJob = 16;
+  constexpr std::size_t kFittedInFull = 2;
+  constexpr std::size_t kMostThreads = 32;
+  constexpr std::size_t kFewestSteps = 200;
+  if (options.curve_budget > 0) options.curve_budget = std::max(options.curve_budget / nodes.size(), kFewestSteps);
+  std::vector<NodeStudy> studies(nodes.size());
+  SharedModels models;
+  const auto study = [&](std::size_t first, std::size_t count) {
+    in_parallel(count, kMostThreads, [&](std::size_t i) {
+      AnalysisOptions own = options;
+      own.one_thread = count >= std::thread::hardware_concurrency();
+      if (first + i >= options.nodes_with_tracks) own.nodes_with_tracks = 0;
+      studies[first + i] = study_node(nodes[first + i], input, own, models);
+    });
+  };
+  const std::size_t in_full = nodes.size() < kLargeJob || options.thorough ? nodes.size() : kFittedInFull;
+  study(0, in_full);
+  for (std::size_t i = 0; i < in_full && in_full < nodes.size(); ++i) models.learn(studies[i].result);
+  options.thrifty = true;
+  study(in_full, nodes.size() - in_full);
+  return studies;
+}
+
+}  // namespace
+
+Result analyze_job(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& asked) {
+  if (!input.regions_file.empty() || input.align || !input.shifts.empty())
+    throw UsageError("--regions, --shift and --align do not go with a job's folder",
+                     "mark the regions in the program, or give one node's recording");
+  JobFiles job = find_job(paths);
+  std::vector<NodeStudy> studies = study_nodes(job.nodes, input, asked);
+
+  Result sum{.file = describe_some(paths, 1), .format = "recording", .warnings = std::move(job.warnings)};
+  for (std::size_t i = 0; i < studies.size(); ++i) {
+    try {
+      if (studies[i].failure) std::rethrow_exception(studies[i].failure);
+    } catch (const Error& error) {
+      if (std::ranges::all_of(studies, [](auto& study) { return static_cast<bool>(study.failure); })) throw;
+      job.missing_nodes.push_back(job.nodes[i].name);
+      sum.warnings.push_back({WarningCode::kIncomplete, job.nodes[i].name, error.what(), error.remedy()});
+    }
+  }
+  std::erase_if(studies, [](const NodeStudy& study) { return static_cast<bool>(study.failure); });
+  NodeSum nodes(sum, studies.front(), start_on_job_clock(*std::ranges::min_element(studies, {}, start_on_job_clock)));
+  for (NodeStudy& study : studies) nodes.add(std::move(study));
+  if (sum.regions.empty()) sum.outside_regions.reset();
+  sum.complete = sum.complete && job.has_every_file && job.missing_nodes.empty() && job.missing_ranks.empty();
+  if (sum.cluster) {
+    sum.cluster->missing_nodes = std::move(job.missing_nodes);
+    sum.cluster->missing_ranks = std::move(job.missing_ranks);
+    add_findings(*sum.cluster, sum);
+  }
+  return sum;
+}
+
+Result analyze_files(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& options) {
+  return is_job(paths) ? analyze_job(paths, input, options) : analyze(open_input(paths, input), options);
+}
+
+}  // namespace truewatt

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/results/result.hpp"
+
+namespace truewatt {
+
+/// Fills in imbalance and outliers, and warns of those, of what is missing, and of clocks that cannot be trusted.
+void add_findings(Cluster& cluster, Result& result);
+
+}  // namespace truewatt

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/options.hpp"
+#include "core/data/measurement.hpp"
+#include "core/results/result.hpp"
+#include "estimate/model/timeline.hpp"
+
+namespace truewatt {
+
+struct DeviceQuestion {
+  const Measurement& measurement;
+  const Device& device;
+  const Timeline& timeline;
+  Interval window;
+  std::vector<Interval> occurrences;
+  const AnalysisOptions& options;
+};
+
+struct DeviceAnswer {
+  DeviceResult device;  ///< has no usage if none of its channels can be used
+  std::vector<ChannelResult> channels;
+  std::vector<Energy> of_query;  ///< for the timeline's queries
+  std::vector<Energy> of_occurrence;
+  std::vector<Warning> warnings;
+  std::vector<ProcessShare> processes;
+  bool complete = true;
+  Interval read = kAllTime;     ///< if it is not complete
+  bool edges_show = false;      ///< the readings were seen to follow the single regions
+  double doubt_per_call_j = 0;  ///< what each occurrence of a region marked on the host may have missed
+  SensorModel shape_model;      ///< of the channel that tells the regions apart
+};
+
+/// Estimates every channel of one device, checks them against each other, and answers from the best.
+DeviceAnswer analyze_device(const DeviceQuestion& question);
+
+}  // namespace truewatt

@@ -1,0 +1,274 @@
+#include "analysis/input/input.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analysis/input/alignment.hpp"
+#include "analysis/input/join_files.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/formats/host_list.hpp"
+#include "core/sensor/presets.hpp"
+#include "importers/csv/regions_file.hpp"
+#include "importers/formats.hpp"
+#include "importers/traces/otf2_trace.hpp"
+#include "store/profile.hpp"
+#include "store/recording_reader.hpp"
+
+namespace truewatt {
+namespace {
+
+using Channels = std::vector<Channel*>;
+
+Device& device_of(std::vector<Device>& devices, const Channel& channel) {
+  const auto found = std::ranges::find(devices, channel.device, &Device::id);
+  if (found == devices.end()) throw Error("channel " + quote(channel.id) + " has no device", "copy the file again");
+  return *found;
+}
+
+Channels energy_channels(Measurement& measurement) {
+  Channels channels;
+  for (Track& track : measurement.tracks) {
+    if (!is_status(track.channel.quantity)) channels.push_back(&track.channel);
+  }
+  return channels;
+}
+
+/// Terms describe one filter. They go to each device's first power channel, or to counters if there is no power.
+void apply_terms(const ModelPrior& prior, const Channels& channels) {
+  std::vector<std::string> done;
+  for (Channel* channel : channels) {
+    if (!is_power(channel->quantity) || std::ranges::count(done, channel->device) > 0) continue;
+    channel->model = prior;
+    done.push_back(channel->device);
+  }
+  if (!done.empty()) return;
+  if (prior.candidates.front().width_s() > 0) {
+    throw UsageError("window and lag describe power readings, and there are only energy counters here",
+                     "leave those terms out of --sensor-model");
+  }
+  for (Channel* channel : channels) channel->model = prior;
+}
+
+void apply_preset(const Preset& preset, std::vector<Device>& devices, const Channels& channels) {
+  const bool has_its_kind = std::ranges::count(devices, preset.kind, &Device::kind) > 0;
+  for (Channel* channel : channels) {
+    Device& device = device_of(devices, *channel);
+    if (device.kind == DeviceKind::kOther && !has_its_kind) device.kind = preset.kind;
+    if (device.kind == preset.kind || !has_its_kind || preset.kind == DeviceKind::kNode) {
+      channel->model = preset.prior_for(channel->quantity);
+    }
+  }
+}
+
+void apply_profile(const std::string& path, const Channels& channels) {
+  const std::vector<ProfileEntry> profile = read_profile(path);
+  bool used = false;
+  for (Channel* channel : channels) {
+    const ProfileEntry* entry = find_entry(profile, *channel);
+    if (entry != nullptr) channel->model = entry->prior;
+    used = used || entry != nullptr;
+  }
+  if (!used) {
+    throw Error(fmt::format("{} describes {}, and has no model for {}", printable(path),
+                            name_of(profile.front().quantity), quote(channels.front()->origin)),
+                "choose the profile's column with --column, or characterize this one");
+  }
+}
+
+void apply_local_profiles(std::vector<Device>& devices, const Channels& channels) {
+  for (Channel* channel : channels) {
+    const std::string path = local_profile_path(device_of(devices, *channel));
+    std::error_code ignored;
+    if (path.empty() || !std::filesystem::exists(path, ignored)) continue;
+    const std::vector<ProfileEntry> profile = read_profile(path);
+    if (const ProfileEntry* entry = find_entry(profile, *channel)) channel->model = entry->prior;
+  }
+}
+
+/// In a recording, --column chooses among channels: by id, by its last part, or by what they were read from.
+void keep_only_channel(Measurement& recording, const std::string& wanted) {
+  const auto is_other = [&](const Track& track) {
+    const Channel& c = track.channel;
+    const bool named = c.id == wanted || c.id.ends_with("/" + wanted) || c.origin == wanted;
+    return !is_status(c.quantity) && !named;
+  };
+  std::vector<std::string> known;
+  for (const Track& track : recording.tracks) {
+    if (is_other(track)) known.push_back(printable(track.channel.id));
+  }
+  std::erase_if(recording.tracks, is_other);
+  std::vector<int> position_of;
+  for (Device& device : std::exchange(recording.devices, {})) {
+    const bool is_read = std::ranges::any_of(
+        recording.tracks, [&](auto& t) { return t.channel.device == device.id && !is_status(t.channel.quantity); });
+    position_of.push_back(is_read ? static_cast<int>(recording.devices.size()) : -1);
+    if (is_read) recording.devices.push_back(std::move(device));
+  }
+  const Regions before{.hidden = std::exchange(recording.regions.hidden, {})};
+  for (Region& region : recording.regions.all)
+    region.device =
+        recording.regions.carry_over(before, region.device, position_of, std::vector<bool>(recording.devices.size()));
+  if (recording.devices.empty()) {
+    throw Error(fmt::format("{} has no channel named {}", recording.file, quote(wanted)),
+                "give --column one of " + join(known, ", "));
+  }
+}
+
+bool names_file(const std::string& name, const std::string& path) {
+  return name == path || name == std::filesystem::path(path).filename();
+}
+
+template <typename Value>
+std::optional<Value> setting_for(const PerFile<Value>& settings, const std::string& path, bool takes_default) {
+  for (const auto& [name, value] : settings) {
+    if (!name.empty() && names_file(name, path)) return value;
+  }
+  return takes_default && settings.contains("") ? std::optional(settings.at("")) : std::nullopt;
+}
+
+void require_files_named(const auto& settings, const std::string& flag, std::vector<std::string> paths,
+                         const std::string& regions_file) {
+  paths.push_back(regions_file);
+  for (const auto& entry : settings) {
+    if (!entry.first.empty() && std::ranges::none_of(paths, [&](auto& path) { return names_file(entry.first, path); }))
+      throw UsageError(flag + " names " + quote(entry.first) + ", which is not among the files",
+                       "spell it as it is given");
+  }
+}
+
+/// Among several files, --interval and --columns are meant for those that need them, and --column for those that have
+/// it.
+LogOptions options_for(const LineReader& lines, LogOptions options) {
+  const auto reads = [&](const LogOptions& tried) {
+    LineReader opening(lines.name(), memory_bytes(std::string(lines.opening())));
+    try {
+      read_log(opening, tried);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  for (int kept = 0; kept < 8; ++kept) {
+    LogOptions tried = options;
+    if ((kept & 1) == 0) tried.interval_s.reset();
+    if ((kept & 2) == 0) tried.columns.clear();
+    if ((kept & 4) != 0) tried.column.clear();
+    if (reads(tried)) return tried;
+  }
+  return options;
+}
+
+Measurement open_one(const std::string& path, const InputOptions& options, bool is_one_of_several) {
+  if (looks_like_recording(path)) {
+    if (!is_one_of_several && (!options.log.columns.empty() || options.log.interval_s))
+      throw UsageError(printable(path) + " is a recording, which has its own columns and times",
+                       "leave out --columns and --interval");
+    Measurement recording = open_recording(path);
+    if (recording.tracks.empty())
+      throw Error(printable(path) + " is the recording of a rank that left the sampling to another",
+                  "give the job's whole folder");
+    if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
+    return recording;
+  }
+  if (const std::string anchor = otf2_anchor_at(path); !anchor.empty()) return read_otf2(anchor, options.log);
+  LineReader lines(path);
+  LogOptions log_options = options.log;
+  log_options.zone = setting_for(options.zones, path, true);
+  Measurement log = read_log(lines, is_one_of_several ? options_for(lines, log_options) : log_options);
+  apply_local_profiles(log.devices, energy_channels(log));
+  return log;
+}
+
+}  // namespace
+
+void apply_sensor_model(const std::string& spec, std::vector<Device>& devices, const Channels& channels) {
+  std::error_code ignored;
+  if (const Preset* preset = find_preset(spec)) {
+    apply_preset(*preset, devices, channels);
+  } else if (std::filesystem::exists(spec, ignored)) {
+    apply_profile(spec, channels);
+  } else if (contains(spec, "=")) {
+    apply_terms(parse_model_terms(spec), channels);
+  } else {
+    throw UsageError("--sensor-model " + quote(spec) + " is an unknown preset, and there is no such profile file",
+                     "use terms such as period=100ms,window=25ms, or one of " + preset_names());
+  }
+}
+
+void choose_channels_and_models(Measurement& recording, const InputOptions& options) {
+  if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
+  const Channels channels = energy_channels(recording);
+  if (!options.sensor_model.empty() && !channels.empty())
+    apply_sensor_model(options.sensor_model, recording.devices, channels);
+}
+
+Error out_of_memory(const std::vector<std::string>& paths) {
+  return {
+      "there is not enough memory" + (paths.empty() ? "" : " for " + describe_some(paths, 3)),
+      "allow more, as with ulimit -v or the job's --mem; or give less at once: one --column, fewer regions, or a log "
+      "that is split by time"};
+}
+
+Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options) {
+  require_files_named(options.shifts, "--shift", paths, options.regions_file);
+  require_files_named(options.zones, "--timezone", paths, options.regions_file);
+  if (std::ranges::count(paths, "-") + (options.regions_file == "-" ? 1 : 0) > 1)
+    throw UsageError("standard input is given twice", "name a file");
+  if (paths.size() == 1 && options.regions_file.empty() && (options.align || !options.shifts.empty()))
+    throw UsageError("--shift and --align move one file against another, and there is only one",
+                     "add the other, or leave them out");
+  for (auto path = paths.begin(); path != paths.end(); ++path) {
+    std::error_code ignored;
+    if (std::any_of(paths.begin(), path,
+                    [&](auto& earlier) { return std::filesystem::equivalent(earlier, *path, ignored); }))
+      throw UsageError(printable(*path) + " is given twice, and would count twice", "give it once");
+  }
+  std::vector<Measurement> files;
+  files.reserve(paths.size());
+  for (const std::string& path : paths) files.push_back(open_one(path, options, paths.size() > 1));
+  // A recording's command is what the total covers, so its clock is the one to keep.
+  const std::size_t lead =
+      std::ranges::max_element(files, {}, [](auto& file) { return file.command           ? 2
+                                                                  : file.devices.empty() ? 0
+                                                                                         : 1; }) -
+      files.begin();
+  const auto shift_of = [&](const std::string& path) {
+    return setting_for(options.shifts, path, path != paths.front()).value_or(0);
+  };
+  Measurement whole = std::move(files[lead]);
+  if (whole.devices.empty())
+    throw Error(whole.file + " tells of processes, but not of power", "give the output of nvidia-smi dmon beside it");
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (i == lead) continue;
+    const double shift_s = shift_of(paths[i]) - shift_of(paths[lead]);
+    const auto offset_s = offset_between(whole, files[i], setting_for(options.zones, paths[i], true));
+    if (!offset_s && !options.align && options.shifts.empty()) {
+      throw Error(fmt::format("the times of {} and of {} count from different starts", files[i].file, whole.file),
+                  "let --align match them, or give how much later the one starts, such as --shift 0s");
+    }
+    double known_s = offset_s.value_or(0) + shift_s;
+    if (options.align && !files[i].devices.empty()) known_s += align(whole, files[i], known_s);
+    for (LogAccount& account : files[i].inputs) account.shift_s = known_s - offset_s.value_or(0);
+    join_file(whole, std::move(files[i]), known_s);
+  }
+
+  const Channels channels = energy_channels(whole);
+  if (channels.empty()) throw Error(whole.file + " has no power or energy channel", "copy the file again");
+  if (!options.sensor_model.empty()) apply_sensor_model(options.sensor_model, whole.devices, channels);
+  if (options.regions_file.empty()) return whole;
+  RegionClock clock{
+      setting_for(options.zones, options.regions_file, true),
+      setting_for(options.shifts, options.regions_file, paths.size() == 1).value_or(0) - shift_of(paths[lead])};
+  if (options.align && paths.size() == 1)
+    clock.find_shift = [&](std::span<const Region> regions) {
+      return align(whole, regions, printable(options.regions_file));
+    };
+  LineReader lines(options.regions_file);
+  add_regions(lines, whole, clock);
+  return whole;
+}
+
+}  // namespace truewatt

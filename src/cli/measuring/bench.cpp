@@ -1,0 +1,57 @@
+#include "experiment/bench.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/measuring/killed_runs.hpp"
+#include "report/bench_report.hpp"
+
+namespace truewatt {
+namespace {
+
+class BenchCommand final : public Command {
+ public:
+  BenchCommand()
+      : Command("bench", "Audited energy per iteration or token: truewatt bench [OPTIONS] -- CMD... [::: CMD...]",
+                Tail::kAnywhere) {
+    bind_bench(options, bench_);
+    bind_wishes(options, bench_.live.wishes);
+    json_ = &bind_json({OutputKind::kBench});
+    markdown_ =
+        &bind_output("--markdown", "FILE", "Write the figures and the audit as Markdown", {OutputKind::kMarkdown});
+  }
+
+  int act(const Words& words) override {
+    const auto commands = commands_of(words, bench_);
+    check_outputs(bench_.live.record.output, bench_.live.record.force);
+    print(stderr, describe_killed_runs(Killed::kNew));
+    Bench bench(bench_, words, print_progress);
+    const BenchResult result = bench.conduct([&] {
+      std::vector<int> subjects;
+      for (auto& workload : bench.workloads(commands)) subjects.push_back(bench.add(std::move(workload)));
+      print_progress(
+          fmt::format("the trials should take about {:.0f} s, after the warm-up",
+                      static_cast<double>(subjects.size() * bench_.protocol.trials) * (bench_.trial_s() + 1)));
+      bench.warm_up(subjects);
+      bench.run_trials(subjects);
+    });
+    deliver({{json_, [&](std::ostream& out) { write_bench_json(result, out); }},
+             {markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); }}},
+            "\n" + render_bench(result, style_for(stdout)));
+    const bool has_figures =
+        std::ranges::all_of(result.benchmarks, [](auto& one) { return one.per_iteration.has_value(); });
+    return has_figures && !result.stopped && !bench.has_failed() ? 0 : kFailure;
+  }
+
+ private:
+  BenchOptions bench_;
+  OutputFile* json_;
+  OutputFile* markdown_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<BenchCommand>(); }
+
+}  // namespace truewatt

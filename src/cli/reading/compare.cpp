@@ -1,0 +1,82 @@
+#include "analysis/bench/compare.hpp"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "analysis/analyze.hpp"
+#include "analysis/bench/bench.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "core/base/text.hpp"
+#include "importers/io/line_reader.hpp"
+#include "report/bench_report.hpp"
+#include "report/json/result_json.hpp"
+#include "store/recording_reader.hpp"
+
+namespace truewatt {
+namespace {
+
+std::string result_in(const std::string& path) {
+  std::ostringstream json;
+  if (!looks_like_recording(path)) {
+    LineReader lines(path);
+    if (!trim(lines.opening()).starts_with('{')) return "";
+    while (const auto line = lines.next()) json << *line << '\n';
+  } else if (const Measurement recording = open_recording(path); is_bench(recording)) {
+    write_bench_json(analyze_bench(recording, {}), json);
+  } else {
+    write_result_json(analyze(recording, {}), json);
+  }
+  return json.str();
+}
+
+class Compare final : public Command {
+ public:
+  Compare() : Command("compare", "Did energy really change from A to B?") {
+    options
+        .reads(options.text("A", "", "The result to compare with: JSON of bench, run or analyze, or a recording", a_))
+        .required = true;
+    options.reads(options.text("B", "", "The new result", b_)).required = true;
+    options.flag("--marginal", "Compare the energy above idle", marginal_);
+    options.number(
+        "--fail-above", "P", "Exit with 1 if B uses more, by over this much, such as 5%, or either run failed", 0, 1e4,
+        [&](double percent) { limit_ = percent; }, "%");
+    json_ = &bind_json({OutputKind::kComparison});
+    bind_force();
+  }
+
+  int act(const Words& /*tail_words*/) override {
+    check_outputs();
+    const Entry a = entry_from_json(printable(a_), result_in(a_), marginal_);
+    const Entry b = entry_from_json(printable(b_), result_in(b_), marginal_);
+    const Comparison comparison = compare(a, b);
+    deliver({{json_, [&](std::ostream& out) { write_comparison_json(comparison, out); }}},
+            render_comparison(comparison, style_for(stdout)));
+    if (!limit_) return 0;
+    for (const Entry* entry : {&a, &b}) {
+      if (const auto shortcoming = shortcoming_of(*entry))
+        throw Error("--fail-above cannot pass " + shortcoming->message(), "measure a run that succeeds and is whole");
+    }
+    if (comparison.ratio <= 1 + *limit_ / 100) return 0;
+    const bool is_sure = comparison.verdict == Change::kMore;
+    print_progress(
+        is_sure ? fmt::format("B uses more than {:g}% more energy than A", *limit_)
+                : fmt::format("B may use more than {:g}% more energy than A, but the trials cannot tell; run more",
+                              *limit_));
+    return is_sure ? kFailure : 0;
+  }
+
+ private:
+  std::string a_;
+  std::string b_;
+  bool marginal_ = false;
+  std::optional<double> limit_;
+  OutputFile* json_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> compare_command() { return std::make_unique<Compare>(); }
+
+}  // namespace truewatt

@@ -1,0 +1,87 @@
+#include <unistd.h>
+#include "analysis/cluster/cluster.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "report/export/curve_csv.hpp"
+#include "report/export/traces.hpp"
+#include "report/json/result_json.hpp"
+
+namespace truewatt {
+namespace {
+
+class Export final : public Command {
+ public:
+  Export() : Command("export", "Write power and regions as a trace, a table or folded stacks") {
+    options.reads(options.texts("FILE", "", "Recordings, logs or a job's folder; - is standard input", files_))
+        .required = true;
+    options.choice("--format", "F", "What to write; by default the power curve as csv",
+                   {"csv", "regions-csv", "perfetto", "otf2", "folded"},
+                   [&](std::size_t i) { format_ = static_cast<Format>(i); });
+    output_ = &bind_output("-o,--output", "FILE", "Where to write; by default standard output", {});
+    output_->path = "-";
+    options.duration("--step", "Length of a step of the curve; by default what the sensor resolves",
+                     analysis_.curve_step_s);
+    options.count("--median", "Add a running median of this many steps to csv, for display", 1, 999, median_);
+    bind_analysis(options, input_, analysis_);
+    json_ = &bind_json({OutputKind::kResult});
+    bind_force();
+  }
+
+  int act(const Words& /*tail_words*/) override {
+    check_destination();
+    const bool is_trace = format_ == Format::kPerfetto || format_ == Format::kOtf2;
+    analysis_.curve = is_trace || format_ == Format::kCsv;
+    analysis_.curve_budget = kMostSteps;
+    analysis_.nodes_with_tracks = is_trace ? std::numeric_limits<std::size_t>::max() : 0;
+    analysis_.stacks = format_ == Format::kFolded;
+    const Result result = analyze_files(files_, input_, analysis_);
+    if (!result.total.energy) throw Error(result.file + " is a single snapshot, which has no curve", "log over time");
+    std::vector<Delivery> deliveries{{json_, [&](std::ostream& out) { write_result_json(result, out); }}};
+    if (format_ == Format::kOtf2) {
+      write_otf2(result, output_->path, output_->force);
+    } else {
+      deliveries.push_back({output_, [&](std::ostream& out) { write_stream(result, out); }});
+    }
+    deliver(deliveries, "");
+    print(stderr, render_warnings(result.warnings, style_for(stderr)));
+    return 0;
+  }
+
+ private:
+  enum class Format { kCsv, kRegionsCsv, kPerfetto, kOtf2, kFolded };
+  static constexpr std::size_t kMostSteps = 5'000'000;
+
+  void check_destination() {
+    if (output_->is_standard_output() &&
+        (format_ == Format::kOtf2 || (format_ == Format::kPerfetto && ::isatty(STDOUT_FILENO) == 1)))
+      throw UsageError("a trace needs a file to go to",
+                       "name one with -o, such as -o energy.pftrace or -o energy.otf2");
+    if (format_ == Format::kCsv) output_->kinds = {OutputKind::kCurve};
+    if (format_ == Format::kRegionsCsv) output_->kinds = {OutputKind::kRegionTable};
+    if (format_ == Format::kPerfetto) output_->kinds = {OutputKind::kPerfetto};
+    if (format_ == Format::kFolded) output_->kinds = {OutputKind::kFolded};
+    check_outputs();
+    if (format_ == Format::kOtf2) check_otf2_path(output_->path, output_->force);
+  }
+
+  void write_stream(const Result& result, std::ostream& out) const {
+    if (format_ == Format::kCsv) write_curve_csv(result, median_, out);
+    if (format_ == Format::kRegionsCsv) write_regions_csv(result, out);
+    if (format_ == Format::kPerfetto) write_perfetto(result, out);
+    if (format_ == Format::kFolded) write_folded(result, out);
+  }
+
+  Words files_;
+  InputOptions input_;
+  AnalysisOptions analysis_;
+  Format format_ = Format::kCsv;
+  OutputFile* json_;
+  OutputFile* output_;
+  std::size_t median_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> export_command() { return std::make_unique<Export>(); }
+
+}  // namespace truewatt

@@ -1,0 +1,83 @@
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include "analysis/cluster/job_files.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/reading/outcome.hpp"
+#include "core/base/text.hpp"
+#include "core/formats/host_list.hpp"
+#include "importers/io/line_reader.hpp"
+#include "report/html/html_report.hpp"
+#include "report/json/stored_json.hpp"
+
+namespace truewatt {
+namespace {
+
+/// The text of a file that holds one of truewatt's own results; empty for any other.
+std::string own_json_in(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return "";
+  try {
+    LineReader lines(path);
+    if (!trim(lines.opening()).starts_with('{') || !contains(lines.opening(), "\"schema\"")) return "";
+    std::string text;
+    while (const auto piece = lines.next_piece()) text += *piece;
+    return contains(text, "\"truewatt.") ? without_secrets(text) : "";
+  } catch (const Error&) {
+    return "";  // it is no text, and the reader of its kind will have its say
+  }
+}
+
+class Report final : public Command {
+ public:
+  Report() : Command("report", "Write one HTML file with the figures and pictures of any result") {
+    options
+        .reads(
+            options.texts("FILE", "", "Recordings, logs, a job's folder, a profile, or the JSON of a result", files_))
+        .required = true;
+    output_ = &bind_output("-o,--output", "FILE", "Where to write; by default report.html", {OutputKind::kHtml});
+    output_->path = "report.html";
+    bind_analysis(options, input_, analysis_);
+    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep, OutputKind::kProfile});
+    bind_force();
+  }
+
+  int act(const Words& /*tail_words*/) override {
+    check_outputs();
+    std::string json = files_.size() == 1 ? own_json_in(files_.front()) : "";
+    std::optional<Outcome> outcome;
+    if (json.empty()) {
+      std::ostringstream text;
+      outcome.emplace(Outcome::of(files_, input_, with_pictures())).write_json(text);
+      json = std::move(text).str();
+    }
+    const std::string page =
+        render_html(describe_some(files_, 3), json, outcome ? std::get_if<Result>(&outcome->result) : nullptr);
+    deliver({{output_, [&](std::ostream& out) { out << page; }}, {json_, [&](std::ostream& out) { out << json; }}}, "");
+    if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
+    return 0;
+  }
+
+ private:
+  [[nodiscard]] AnalysisOptions with_pictures() const {
+    const bool of_job = is_job(files_);
+    AnalysisOptions asked = analysis_;
+    asked.curve = asked.stacks = true;
+    asked.curve_budget = of_job ? 500'000 : 4'000'000;
+    asked.curve_cut_at_regions = !of_job;
+    asked.nodes_with_tracks = 2;
+    return asked;
+  }
+
+  Words files_;
+  InputOptions input_;
+  AnalysisOptions analysis_;
+  OutputFile* output_;
+  OutputFile* json_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> report_command() { return std::make_unique<Report>(); }
+
+}  // namespace truewatt

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/data/channel.hpp"
+#include "core/data/event.hpp"
+#include "core/data/log_account.hpp"
+#include "core/data/region.hpp"
+#include "core/data/series.hpp"
+#include "core/data/warning.hpp"
+#include "core/time/clock_text.hpp"
+
+namespace truewatt {
+
+struct Track {
+  Channel channel;
+  std::shared_ptr<const Series> series;
+  std::size_t failed_reads = 0;
+  std::shared_ptr<const Series>
+      as_written;          ///< the power that a plain tool would add up, where `series` is made from it
+  double stretched_s = 0;  ///< how much longer its times may make it look than it was
+};
+
+/// The command that a recording measured.
+struct CommandRun {
+  std::vector<std::string> arguments;
+  Interval time;
+  std::optional<int> exit_status;  ///< absent if the recording stops before the command does
+  bool from_rest = true;           ///< false for part of a program, which may have been at work just before and after
+  double since_boot_s = 0;         ///< at time zero; the recordings of one node share this clock
+  int stop_signal = 0;             ///< that asked it to stop early, whatever status it then gave
+
+  /// Several commands have succeeded only if each has, and one unknown status leaves theirs unknown.
+  void merge_exit_status(const CommandRun& other) {
+    if (!other.exit_status || exit_status == 0) exit_status = other.exit_status;
+  }
+};
+
+/// Raw readings and what is known about them, whether from a recording or from another tool's log.
+struct Measurement {
+  std::string file;
+  std::string format;
+  bool simulated = false;
+  bool complete = true;  ///< false if its file is known to lack something, or to have been changed
+  TimeAxis axis;
+  Facts host;
+  std::vector<Device> devices;
+  std::vector<Track> tracks;
+  std::optional<CommandRun> command;
+  Regions regions;
+  std::vector<Event> events;
+  Facts choices;  ///< the options of the analysis that were given when it was recorded
+  std::vector<Warning> warnings;
+  std::vector<LogAccount> inputs;
+  std::vector<ProcessActivity> processes;
+  std::optional<Interval> window;  ///< what a total covers by default, if not the command or the whole span
+
+  [[nodiscard]] std::optional<Interval> command_time() const {
+    return command ? std::optional(command->time) : std::nullopt;
+  }
+  /// When the command ran, if there was rest on both sides.
+  [[nodiscard]] std::optional<Interval> lone_command() const {
+    return command && command->from_rest ? std::optional(command->time) : std::nullopt;
+  }
+
+  /// From the first energy or power sample to the last.
+  [[nodiscard]] Interval span() const {
+    Interval all{kForever, -kForever};
+    for (const Track& track : tracks) {
+      if (is_status(track.channel.quantity) || track.series->size() == 0) continue;
+      all = {std::min(all.start, track.series->span().start), std::max(all.end, track.series->span().end)};
+    }
+    return all.length() >= 0 ? all : Interval{};
+  }
+
+  /// Null if the device has no such samples.
+  [[nodiscard]] const Track* find(const std::string& device, Quantity quantity) const {
+    for (const Track& track : tracks) {
+      if (track.channel.device == device && track.channel.quantity == quantity && track.series->size() > 0)
+        return &track;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace truewatt

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/data/channel.hpp"
+
+namespace truewatt {
+
+/// A Jetson's devices, one per rail and each inside the rail that feeds it. Both the live sensor and tegrastats name
+/// them so.
+std::vector<Device> jetson_devices(const std::vector<std::string>& rails);
+
+}  // namespace truewatt

@@ -1,0 +1,98 @@
+#include "estimate/direct/long_sum.hpp"
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include "core/base/statistics.hpp"
+
+namespace truewatt {
+namespace {
+
+/// What the readings at `time` have yet to show. Beyond its ends, the series is taken to hold still.
+double in_transit_j(const Samples& nearby, double time, const SensorModel& model) {
+  if (nearby.empty()) return 0;
+  const double shown_at = time + model.delay_s + (model.window_s + model.period_s) / 2;
+  PlainSum sum(nearby, false);
+  const auto until = [&](double end) {
+    return sum.until(end) + std::max(end - nearby.back().time, 0.0) * nearby.back().value +
+           std::min(end - nearby.front().time, 0.0) * nearby.front().value;
+  };
+  const double start = until(time);
+  return until(shown_at) - start + model.lag_s * samples_around(nearby, {shown_at, shown_at}).back().value;
+}
+
+}  // namespace
+
+LongSum::LongSum(const Series& series, const PollRules& rules, std::vector<Interval> windows)
+    : series_(series), rules_(rules), windows_(std::move(windows)) {
+  constexpr double kPollsPerSlice = 4096;
+  for (const Interval& window : windows_) edges_.insert(edges_.end(), {{window.start}, {window.end}});
+  std::ranges::sort(edges_, {}, &SoFar::time);
+  const Interval span = series.span();
+  const double slice_s = span.length() * kPollsPerSlice / static_cast<double>(series.size());
+  auto edge = edges_.begin();
+  Sample last{-kForever, 0};
+  SoFar sums;
+  double changed_at = span.start;
+  double squared_watts = 0;
+  for (int slice = 0; span.start + slice * slice_s <= span.end; ++slice) {
+    for (const Sample& poll :
+         clean_polls(series.read({span.start + slice * slice_s, span.start + (slice + 1) * slice_s}), rules).samples) {
+      if (poll.time <= last.time) continue;
+      if (last.time == -kForever) last = {std::min(edges_.front().time, poll.time), poll.value};
+      const double step_s = poll.time - last.time;
+      const double change = poll.value - last.value;
+      for (; edge != edges_.end() && edge->time < poll.time; ++edge) {
+        const double part_s = edge->time - last.time;
+        *edge = {edge->time, sums.joules + part_s * (last.value + change * part_s / step_s / 2), sums.squared_changes,
+                 sums.squared_holds + square(edge->time - changed_at)};
+      }
+      sums.joules += step_s * (last.value + poll.value) / 2;
+      squared_watts += step_s * square(poll.value);
+      sums.squared_changes += square(change);
+      if (change != 0) sums.squared_holds += square(poll.time - std::exchange(changed_at, poll.time));
+      highest_ = std::max(highest_, poll.value);
+      last = poll;
+    }
+  }
+  for (; edge != edges_.end(); ++edge)
+    *edge = {edge->time, sums.joules + (edge->time - last.time) * last.value, sums.squared_changes,
+             sums.squared_holds + square(edge->time - changed_at)};
+  spread_w_ = std::sqrt(std::max(squared_watts / span.length() - square(sums.joules / span.length()), 0.0));
+}
+
+const LongSum::SoFar& LongSum::at(double time) const {
+  return *std::ranges::lower_bound(edges_, time, {}, &SoFar::time);
+}
+
+std::vector<Answer> LongSum::answers(const ModelBelief& belief, double spacing_s, double resolution) const {
+  const SensorModel& model = belief.model;
+  const auto extremes = belief.extremes();
+  const auto near = [&](double time) {
+    const double reach = 2 * (model.catch_up_s() + std::abs(model.delay_s) + belief.delay_sd_s) + spacing_s;
+    return clean_polls(series_.read({time - reach, time + reach}), rules_).samples;
+  };
+  std::vector<Answer> found;
+  for (const Interval& window : windows_) {
+    Answer& answer = found.emplace_back();
+    if (window.length() <= 0) continue;
+    const SoFar& from = at(window.start);
+    const SoFar& to = at(window.end);
+    const Samples near_start = near(window.start);
+    const Samples near_end = near(window.end);
+    answer.raw_j = to.joules - from.joules;
+    const auto by = [&](const SensorModel& one) {
+      return (answer.raw_j + in_transit_j(near_end, window.end, one) - in_transit_j(near_start, window.start, one) -
+              one.offset_w * window.length()) /
+             one.gain;
+    };
+    answer.joules = by(model);
+    for (std::size_t i = 0; i < extremes.size(); ++i) answer.model_errors[i] = answer.joules - by(extremes[i]);
+    // Unseen time is taken to differ from the readings beside it as much as those differ from each other.
+    answer.variance = (to.squared_changes - from.squared_changes) * square(spacing_s * model.blind_share(spacing_s)) +
+                      std::max(to.squared_holds - from.squared_holds, 0.0) * square(kUniformSd * resolution) +
+                      2 * square(spread_w_ * (spacing_s + model.width_s()) / 2);
+  }
+  return found;
+}
+
+}  // namespace truewatt

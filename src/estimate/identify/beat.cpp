@@ -1,0 +1,56 @@
+#include "estimate/identify/beat.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/statistics.hpp"
+
+namespace truewatt {
+namespace {
+
+/// The readings at which the values pass from the lower third of their range to the upper, or back.
+std::vector<std::size_t> crossings(const std::vector<double>& values, double low, double range) {
+  std::vector<std::size_t> found;
+  int side = 0;
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    const int now = values[k] > low + range * 2 / 3 ? 1 : values[k] < low + range / 3 ? -1 : side;
+    if (side != 0 && now != side) found.push_back(k);
+    side = now;
+  }
+  return found;
+}
+
+}  // namespace
+
+Beat find_beat(const Readings& readings, const std::vector<double>& unexplained, const SensorModel& model,
+               double scale_w) {
+  const double blind = readings.counter ? 0 : model.blind_share(readings.spacing_s);
+  const double low = quantile(unexplained, 0.03);
+  const double range = quantile(unexplained, 0.97) - low;
+  if (blind < 0.3 || range < 0.1 * scale_w) return {};
+  const std::vector<std::size_t> turns = crossings(unexplained, low, range);
+  if (turns.size() < 4) return {};
+
+  std::vector<double> cycles;
+  for (std::size_t i = 2; i < turns.size(); ++i) cycles.push_back(static_cast<double>(turns[i] - turns[i - 2]));
+  const double cycle = median(cycles);
+  const auto steady = std::ranges::count_if(cycles, [&](double c) { return std::abs(c - cycle) <= 0.2 * cycle + 1; });
+  if (cycle < 4 || 4 * static_cast<std::size_t>(steady) < 3 * cycles.size()) return {};
+
+  // In a beat the load slides through the sensor's view a little with each tick, which limits how fast readings move.
+  std::vector<double> steps;
+  for (const std::size_t k : turns) steps.push_back(std::abs(unexplained[k] - unexplained[k - 1]));
+  if (median(steps) > 3 * range / ((1 - blind) * cycle)) return {};
+
+  const std::size_t whole_cycles_end = turns[(turns.size() - 1) / 2 * 2];
+  const double centre = mean({unexplained.begin() + static_cast<std::ptrdiff_t>(turns.front()),
+                              unexplained.begin() + static_cast<std::ptrdiff_t>(whole_cycles_end)});
+  Beat beat{cycle * readings.spacing_s};
+  const auto start_of = [&](std::size_t k) { return readings.all[k].time - model.delay_s - readings.spacing_s / 2; };
+  beat.excess.step(start_of(turns.front()), 0);
+  for (std::size_t k = turns.front(); k < turns.back(); ++k) beat.excess.step(start_of(k), centre - unexplained[k]);
+  beat.excess.step(start_of(turns.back()), 0);
+  return beat;
+}
+
+}  // namespace truewatt

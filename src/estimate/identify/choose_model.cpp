@@ -1,0 +1,256 @@
+#include "estimate/identify/choose_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/statistics.hpp"
+#include "estimate/identify/refine.hpp"
+#include "estimate/model/grid.hpp"
+#include "estimate/sampling/period.hpp"
+
+namespace truewatt {
+namespace {
+
+constexpr double kUnknownWidthSd = 0.7;
+
+struct Doubt {
+  double delay_sd_s;
+  double width_sd;
+};
+
+/// A log's stamps alone shift the delay by milliseconds from one tool or machine to the next.
+Doubt doubt_of(const ModelPrior& prior) {
+  if (prior.width_sd > 0) return {std::hypot(prior.delay_sd_s, 1e-3), std::hypot(prior.width_sd, 0.01)};
+  switch (prior.source) {
+    case ModelSource::kGiven:
+    case ModelSource::kProfile:
+      return {1e-3, 0.01};
+    case ModelSource::kPreset:
+      return {5e-3, 0.1};
+    case ModelSource::kGuess:
+      break;
+  }
+  return {10e-3, 0.2};
+}
+
+/// Real power takes up to 2 ms to move, which is like coming up to 1 ms late. A fitted shift of the marks says more
+/// only as far as the sensor's own delay is known.
+double late_power(double fitted_shift_s, double delay_sd_s) {
+  constexpr double kUsual = 0.2e-3;
+  constexpr double kSd = 0.35e-3;
+  const double trust = square(kSd) / (square(kSd) + square(delay_sd_s));
+  return std::clamp(kUsual + trust * (fitted_shift_s - kUsual) + kSd * std::sqrt(1 - trust), 0.25e-3, 2e-3);
+}
+
+std::size_t changes_among(const Samples& polls) {
+  std::size_t changes = 0;
+  for (std::size_t i = 1; i < polls.size(); ++i) changes += polls[i].value != polls[i - 1].value ? 1 : 0;
+  return changes;
+}
+
+Samples liveliest_polls(const Series& series, const Timeline& timeline, double most_polls) {
+  constexpr int kPlacesToTry = 4;
+  const Interval span = series.span();
+  const double length = span.length() * most_polls / static_cast<double>(series.size());
+  if (length >= span.length()) return series.read(span);
+  if (timeline.changes_in(span) >= kFewestEdgesToRefine) return series.read(busiest_stretch(timeline, span, length));
+  Samples best;
+  for (int place = 0; place < kPlacesToTry; ++place) {
+    const double start = span.start + (span.length() - length) * place / (kPlacesToTry - 1);
+    Samples polls = series.read({start, start + length});
+    if (best.empty() || changes_among(polls) > 2 * changes_among(best)) best = std::move(polls);
+  }
+  return best;
+}
+
+std::vector<ModelBelief> beliefs_before_fitting(const Probe& probe, const ModelPrior& prior) {
+  const Readings& readings = probe.readings;
+  std::vector<SensorModel> models = prior.candidates;
+  if (models.empty()) models = readings.counter ? std::vector<SensorModel>(1) : plausible_filters(probe.period_s);
+  const Doubt doubt = doubt_of(prior);
+  // With the period unknown, so is the age of a reading.
+  const double age_sd = probe.period_s > 0 ? 0 : std::min(probe.poll_s, kOldestUnknownReading) / 3;
+  const double own_sd =
+      readings.counter ? std::min(doubt.delay_sd_s, std::max(probe.period_s / 10, 5e-4)) : doubt.delay_sd_s;
+  std::vector<ModelBelief> beliefs;
+  for (SensorModel model : models) {
+    model.period_s = probe.period_s;
+    const double delay_sd = std::hypot(own_sd, readings.phase_sd_s, age_sd);
+    beliefs.push_back({model, delay_sd, doubt.width_sd, 0, late_power(0, kForever)});
+  }
+  return beliefs;
+}
+
+}  // namespace
+
+Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
+                    double most_polls) {
+  const CleanPolls polls = clean_polls(liveliest_polls(series, timeline, most_polls), rules);
+  const SettledPeriod period = settle_period(polls.samples, expected_period_s);
+  return {recover_readings(polls, period.period_s, rules.counter), period.period_s, period.contradicted,
+          median(time_steps(polls.samples))};
+}
+
+std::vector<SensorModel> plausible_filters(double period_s) {
+  const double period = period_s > 0 ? period_s : kOldestUnknownReading;
+  std::vector<SensorModel> models{{.window_s = period}, {.window_s = period / 4}, {.lag_s = period / 8}};
+  if (period_s == 0) models.front() = {};  // perhaps a meter, which shows power as it is
+  if (period < 0.05) models.push_back({.lag_s = 0.07});
+  if (period_s == 0) models.push_back({.window_s = period});
+  if (period < 0.5) models.push_back({.window_s = 1.05});
+  if (period < 0.5) models.push_back({.lag_s = period_s > 0 ? 0.83 : 1.3});
+  return models;
+}
+
+Readings refinement_sample(const Readings& readings, const Timeline& timeline, const std::vector<ModelBelief>& beliefs,
+                           double most_readings) {
+  double closest = 0;
+  for (const ModelBelief& belief : beliefs) closest = std::max(closest, closest_readings_s(belief.model));
+  // A quick sensor needs more readings to span as many edges.
+  const double spacing = std::max(readings.spacing_s, closest);
+  const double length = std::clamp(10.0, most_readings * spacing, 3 * most_readings * spacing);
+  const Readings sample = readings.subset(busiest_stretch(timeline, readings.span(), length), closest);
+  return sample.all.size() > 1 ? sample : readings;
+}
+
+bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
+  constexpr double kShortestLook = 0.04;  // long enough for noise not to pass for movement
+  constexpr double kLargestGpuSwingW = 700;
+  const auto& all = readings.all;
+  if (readings.counter || model.width_s() < 0.3) return false;
+  const double swing = std::max(kLargestGpuSwingW, 2 * std::ranges::max(all, {}, &Reading::value).value);
+  for (std::size_t k = 1, earlier = 0; k < all.size(); ++k) {
+    while (earlier + 1 < k && all[k].time - all[earlier + 1].time >= kShortestLook) ++earlier;
+    const double apart = std::max(all[k].time - all[earlier].time + 2 * all[k].time_sd, kShortestLook);
+    if (std::abs(all[k].value - all[earlier].value) > swing * apart / model.width_s()) return true;
+  }
+  return false;
+}
+
+bool fits_poorly(const ModelBelief& belief, const Readings& sample) {
+  constexpr double kMostUnexplained = 0.25;
+  std::vector<double> values;
+  for (const Reading& reading : sample.all) values.push_back(reading.value / belief.model.gain);
+  return !sample.counter && belief.misfit_w > kMostUnexplained * standard_deviation(values);
+}
+
+namespace {
+
+ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+  std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
+  if (probe.readings.all.size() < 2) return {beliefs};
+  const bool ranked = prior.ranked && !prior.candidates.empty();
+  const auto too_slow = [&](const ModelBelief& belief) { return moves_too_fast_for(probe.readings, belief.model); };
+  if (!std::ranges::all_of(beliefs, too_slow)) std::erase_if(beliefs, too_slow);
+
+  const Readings sample = refinement_sample(probe.readings, timeline, beliefs);
+  const std::size_t edges = timeline.changes_in(sample.span());
+  const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
+  if (edges >= kFewestEdgesToRefine) {
+    std::vector<ModelBelief> priors = beliefs;
+    if (prior.source == ModelSource::kGuess) {
+      for (ModelBelief& belief : priors) belief.width_sd = kUnknownWidthSd;
+    }
+    const Refinement refinement = refine_models(timeline, sample, priors, !trusted);
+    if (refinement.informative) {
+      ModelChoice choice{survivors(refinement, sample), true};
+      if (trusted) {
+        ModelBelief& belief = choice.beliefs.front();
+        const double shift = belief.model.delay_s - beliefs.front().model.delay_s;
+        belief.late_power_s = late_power(shift, std::hypot(belief.delay_sd_s, sample.phase_sd_s, 2e-4));
+      }
+      return choice;
+    }
+  }
+  if (edges > 0 && prior.source == ModelSource::kPreset) {
+    for (ModelBelief& belief : beliefs) {
+      // The width's doubt matters most to work that is not much longer than it.
+      const double width = belief.model.width_s();
+      if (width > 4 * sample.spacing_s && timeline.segments.back().start - timeline.segments[1].start < 3 * width)
+        belief.width_sd = narrowed_width_sd(timeline, sample, belief);
+    }
+  }
+  if (edges > 0 && !ranked && beliefs.size() > 1) {
+    // A step or two can show which candidate is likeliest, but cannot rule out the others.
+    const Refinement ranking = rank_models(timeline, sample, beliefs);
+    if (ranking.informative) return {ranking.beliefs};
+  }
+  return {beliefs};
+}
+
+/// No fit can place edges that come by the hundred per reading, or by the handful under names too rare for a level.
+bool edges_cannot_show(const Readings& readings, const Timeline& timeline) {
+  constexpr std::size_t kManyLabels = 2000;
+  const std::size_t most_per_reading = timeline.labels.size() > kManyLabels ? 4 : 200;
+  return timeline.changes_in(readings.span()) > most_per_reading * readings.all.size();
+}
+
+/// Fits the time by which work follows its marks, as part of the delay. Nothing if the readings do not show it.
+std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+  std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
+  if (probe.readings.all.size() < 20) return std::nullopt;
+  const Readings sample = refinement_sample(probe.readings, timeline, beliefs);
+  if (timeline.changes_in(sample.span()) < kFewestEdgesToRefine) return std::nullopt;
+  const double shift = find_gross_shift(timeline, sample, beliefs.front().model);
+  for (ModelBelief& belief : beliefs) {
+    belief.model.delay_s += shift;
+    belief.delay_sd_s = std::hypot(belief.delay_sd_s, kQueueSdS / 2);
+    if (prior.source == ModelSource::kGuess) belief.width_sd = kUnknownWidthSd;
+  }
+  const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
+  const Refinement refinement = refine_models(timeline, sample, beliefs, !trusted);
+  if (!refinement.informative || fits_poorly(refinement.beliefs.front(), sample)) return std::nullopt;
+  return ModelChoice{.beliefs = survivors(refinement, sample), .refined = true, .follows_queue = true};
+}
+
+/// Tries every known kind of filter, and a gross shift of the marks, against a belief that fits poorly.
+std::optional<ModelBelief> find_challenger(const Probe& probe, const ModelBelief& held, const Timeline& timeline) {
+  std::vector<ModelBelief> rivals = beliefs_before_fitting(probe, {});
+  std::erase_if(rivals, [&](auto& rival) { return moves_too_fast_for(probe.readings, rival.model); });
+  rivals.push_back(rivals.front());
+  rivals.back().model = held.model;
+  const Readings sample = refinement_sample(probe.readings, timeline, rivals);
+  const ModelBelief own = rank_models(timeline, sample, {held}).beliefs.front();
+  if (!fits_poorly(own, sample)) return std::nullopt;
+
+  const bool few_edges = timeline.changes_in(sample.span()) < kFewestEdgesToRefine;
+  for (ModelBelief& rival : rivals) {
+    rival.model.gain = held.model.gain;
+    rival.model.offset_w = held.model.offset_w;
+    if (!few_edges) rival.width_sd = kUnknownWidthSd;
+  }
+  if (const double shift = few_edges ? 0 : find_gross_shift(timeline, sample, held.model); shift != 0) {
+    for (ModelBelief rival : std::vector(rivals)) {
+      rival.model.delay_s += shift;
+      rivals.push_back(rival);
+    }
+  }
+  const Refinement other =
+      few_edges ? rank_models(timeline, sample, rivals) : refine_models(timeline, sample, rivals, true);
+  const ModelBelief& best = other.beliefs.front();
+  const bool wins = other.informative && best.surprise < own.surprise - 2 * decisive_surprise(sample) &&
+                    best.misfit_w < 0.7 * own.misfit_w;
+  return wins ? std::optional(best) : std::nullopt;
+}
+
+}  // namespace
+
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, bool queued) {
+  if (probe.readings.all.empty() || edges_cannot_show(probe.readings, timeline))
+    return narrow_prior(probe, prior, Timeline{});
+  if (auto followed = queued ? follow_queued_work(probe, prior, timeline) : std::nullopt) return std::move(*followed);
+  ModelChoice choice = narrow_prior(probe, prior, timeline);
+  if (!timeline.has_regions() || probe.readings.counter || probe.readings.all.size() < 20) return choice;
+  const auto challenger = find_challenger(probe, choice.beliefs.front(), timeline);
+  if (!challenger) return choice;
+  const bool clear = timeline.changes_in(probe.readings.span()) >= kFewestEdgesToRefine;
+  if (prior.source != ModelSource::kGuess) choice.overruled_by = challenger->model;
+  // What the user gave still makes the estimate, but the interval reaches to what the readings say.
+  if (!clear || prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile) {
+    choice.beliefs.push_back(*challenger);
+    return choice;
+  }
+  return {{*challenger}, true, choice.overruled_by};
+}
+
+}  // namespace truewatt

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "estimate/inference/lanes.hpp"
+#include "estimate/inference/smoother.hpp"
+#include "estimate/model/levels.hpp"
+
+namespace truewatt {
+
+/// Generalised least squares for the levels, with the wander as correlated noise.
+class LevelFit {
+ public:
+  /// Each level is expected within `prior_sd_w` of its parent, and the root that close to zero.
+  LevelFit(const Smoother& smoother, const Levels& levels, const std::vector<double>& data, double prior_sd_w);
+
+  [[nodiscard]] const std::vector<double>& watts() const { return watts_; }
+  /// Minus the logarithm of the data's likelihood, with the levels integrated out.
+  [[nodiscard]] double surprise() const { return surprise_; }
+  /// Fits levels to each lane of whitened readings, and takes what they explain out of those readings.
+  [[nodiscard]] Lanes take_levels_from(Lanes& whitened) const;
+
+ private:
+  int count_;
+  Lanes design_;  // whitened; the data are its last lane
+  Lanes factor_;  // Cholesky factor of the levels' precision
+  std::vector<double> watts_;
+  double surprise_ = 0;
+};
+
+}  // namespace truewatt

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+
+#include "estimate/inference/lanes.hpp"
+#include "estimate/inference/problem.hpp"
+#include "estimate/inference/smoother.hpp"
+#include "estimate/model/belief.hpp"
+
+namespace truewatt {
+
+constexpr std::size_t kEstimateLane = 0;
+constexpr std::size_t kFirstModelLane = 1;
+constexpr std::size_t kFirstErrorLane = 5;
+
+/// The fitted power, and cases of how it could be off, as lanes of levels and wander.
+///
+/// The fit is linear in the readings. So a wrong model's effect is the fit of the readings' change under that model,
+/// and a draw of the fit's error is the fit of made-up readings less the made-up power behind them.
+struct Posterior {
+  Variances fitted;
+  Variances drawn;  ///< what the error lanes were drawn from
+  Lanes levels;
+  Shocks wander{0, 0};
+};
+
+/// With `few_draws` the errors are only roughly known, which will do where many devices' are added up.
+Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief,
+                         bool few_draws = false);
+
+}  // namespace truewatt

@@ -1,0 +1,264 @@
+#include "estimate/inference/smoother.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace truewatt {
+namespace {
+
+// The state vector. A window's reading is its slot plus kSum: kSum holds what came in since any window last opened,
+// and the slots what came before that. So a cell touches one sum, however many windows are open.
+constexpr std::size_t kSwing = 0;
+constexpr std::size_t kDrift = 1;
+constexpr std::size_t kState = 2;  // of the lag or the counter
+constexpr std::size_t kSum = 3;
+constexpr std::size_t kFirstSlot = 4;
+
+/// The state's covariance, changed one linear step at a time. With a `Size` other than 0, its loops are unrolled.
+template <std::size_t Size>
+class Covariance {
+ public:
+  explicit Covariance(std::size_t size) {
+    if constexpr (Size == 0) {
+      values_.resize(size * size);
+      scratch_.resize(size);
+    }
+  }
+
+  void advance(const Cell& cell, const Variances::OfCell& v, bool has_state) {
+    scale(kSwing, v.swing_keep);
+    row(kSwing)[kSwing] += v.swing;
+    scale(kDrift, v.drift_keep);
+    row(kDrift)[kDrift] += v.drift;
+    const bool has_sum = size() > kSum;
+    if (has_state) {
+      row(kState)[kState] += v.slack;
+      if (has_sum) add(kSum, row(kState), cell.state_to_sum, row(kState)[kState]);
+      scale(kState, cell.keep);
+    }
+    // The covariance of the cell's input with each state, and its own variance.
+    for (std::size_t i = 0; i < size(); ++i) scratch_[i] = row(kSwing)[i] + v.drift_load * row(kDrift)[i];
+    const double input = scratch_[kSwing] + v.drift_load * scratch_[kDrift] + v.white;
+    if (has_state) {
+      add(kState, scratch_.data(), cell.to_state, input);
+      scratch_[kState] += cell.to_state * input;
+    }
+    if (has_sum) add(kSum, scratch_.data(), cell.to_sum, input);
+  }
+
+  void open(std::size_t slot) {
+    if constexpr (Size == kSum) return;
+    for (std::size_t i = 0; i < size(); ++i) {
+      for (std::size_t j = kFirstSlot; j < size(); ++j) row(i)[j] += row(i)[kSum];
+    }
+    for (std::size_t i = kFirstSlot; i < size(); ++i) add_scaled(row(i), row(kSum), 1, size());
+    scale(kSum, 0);
+    scale(slot, 0);
+  }
+
+  /// Takes in a reading of one state or of two added up. Returns its variance and fills in the gain.
+  double observe(std::size_t first, std::size_t second, double noise, double* gain) {
+    const bool two = first != second;
+    for (std::size_t i = 0; i < size(); ++i) scratch_[i] = row(first)[i] + (two ? row(second)[i] : 0);
+    const double variance = std::max(scratch_[first] + (two ? scratch_[second] : 0), 0.0) + noise;
+    for (std::size_t i = 0; i < size(); ++i) gain[i] = scratch_[i] / variance;
+    for (std::size_t i = 0; i < size(); ++i) {
+      for (std::size_t j = 0; j <= i; ++j) row(j)[i] = row(i)[j] -= gain[i] * scratch_[j];
+    }
+    return variance;
+  }
+
+ private:
+  [[nodiscard]] std::size_t size() const { return scratch_.size(); }
+  double* row(std::size_t state) { return values_.data() + state * size(); }
+
+  void scale(std::size_t state, double factor) {
+    for (std::size_t i = 0; i < size(); ++i) row(state)[i] *= factor;
+    for (std::size_t i = 0; i < size(); ++i) row(i)[state] *= factor;
+  }
+
+  /// state += factor * x, where x has these covariances with the states and this variance.
+  void add(std::size_t state, const double* with, double factor, double variance) {
+    const double own = row(state)[state] + factor * (2 * with[state] + factor * variance);
+    for (std::size_t i = 0; i < size(); ++i) {
+      if (i != state) row(i)[state] = row(state)[i] += factor * with[i];
+    }
+    row(state)[state] = own;
+  }
+
+  template <std::size_t Count>
+  using Numbers = std::conditional_t<Count == 0, std::vector<double>, std::array<double, Count>>;
+  Numbers<Size * Size> values_{};
+  Numbers<Size> scratch_{};
+};
+
+bool has_state(const Grid& grid) { return grid.slots == 0 || grid.lag_s > 0; }
+
+/// The two states whose sum a reading is; the same one twice if it is one alone.
+std::pair<std::size_t, std::size_t> observed_states(const Grid& grid, int reading) {
+  if (grid.slots == 0) return {kState, kState};
+  return {kSum, kFirstSlot + static_cast<std::size_t>(grid.slot_of_reading[reading])};
+}
+
+void open_window(Lanes& state, int slot) {
+  for (std::size_t i = kFirstSlot; i < state.rows(); ++i) add_scaled(state[i], state[kSum], 1, state.width());
+  std::fill_n(state[kSum], state.width(), 0.0);
+  std::fill_n(state[kFirstSlot + slot], state.width(), 0.0);
+}
+
+}  // namespace
+
+void Shocks::accumulate(const Variances& variances) {
+  for (std::size_t i = 1; i < swing.rows(); ++i) {
+    add_scaled(swing[i], swing[i - 1], variances.cells[i].swing_keep, swing.width());
+    add_scaled(drift[i], drift[i - 1], variances.cells[i].drift_keep, drift.width());
+  }
+}
+
+Smoother::Smoother(const Grid& grid, const Variances& variances)
+    : grid_(grid),
+      variances_(variances),
+      states_(grid.slots > 0 ? kFirstSlot + grid.slots : kSum),
+      gains_(variances.readings.size(), states_),
+      inverse_sd_(variances.readings.size()) {
+  const auto find_gains = [&](auto covariance) {
+    for (std::size_t i = 0; i < grid.cells.size(); ++i) {
+      const Cell& cell = grid.cells[i];
+      if (cell.opens >= 0) covariance.open(kFirstSlot + cell.opens);
+      covariance.advance(cell, variances.cells[i], has_state(grid));
+      if (cell.reading < 0) continue;
+      const auto [first, second] = observed_states(grid, cell.reading);
+      const double variance = covariance.observe(first, second, variances.readings[cell.reading], gains_[cell.reading]);
+      inverse_sd_[cell.reading] = 1 / std::sqrt(variance);
+      half_log_determinant_ += std::log(variance) / 2;
+    }
+  };
+  // A lag or a counter, and windows of which one or two are open at once.
+  if (states_ == kSum) {
+    find_gains(Covariance<kSum>(states_));
+  } else if (states_ == kFirstSlot + 1) {
+    find_gains(Covariance<kFirstSlot + 1>(states_));
+  } else if (states_ == kFirstSlot + 2) {
+    find_gains(Covariance<kFirstSlot + 2>(states_));
+  } else {
+    find_gains(Covariance<0>(states_));
+  }
+}
+
+// With `filter`, the state is what `feed` puts in less the filter's estimate of it, so that one pass both makes
+// readings and whitens them. `feed` adds to the swing, the drift and the cell's input.
+template <typename Feed>
+TRUEWATT_HOT void Smoother::run_forward(Lanes& readings, bool filter, Feed feed) const {
+  const std::size_t width = readings.width();
+  Lanes state(states_, width);
+  std::vector<double> input(width);
+  double* __restrict const swing = state[kSwing];
+  double* __restrict const drift = state[kDrift];
+  for (std::size_t i = 0; i < grid_.cells.size(); ++i) {
+    const Cell& cell = grid_.cells[i];
+    const Variances::OfCell v = variances_.cells[i];
+    if (cell.opens >= 0) open_window(state, cell.opens);
+    for (std::size_t lane = 0; lane < width; ++lane) {
+      swing[lane] *= v.swing_keep;
+      drift[lane] *= v.drift_keep;
+      input[lane] = swing[lane] + v.drift_load * drift[lane];
+    }
+    feed(i, swing, drift, input.data());
+    if (grid_.slots > 0) add_scaled(state[kSum], input.data(), cell.to_sum, width);
+    if (has_state(grid_)) {
+      double* const held = state[kState];
+      if (grid_.slots > 0) add_scaled(state[kSum], held, cell.state_to_sum, width);
+      const double keep = cell.keep;
+      const double to_state = cell.to_state;
+      for (std::size_t lane = 0; lane < width; ++lane) held[lane] = keep * held[lane] + to_state * input[lane];
+    }
+    if (cell.reading < 0) continue;
+
+    double* const reading = readings[cell.reading];
+    const auto [first, second] = observed_states(grid_, cell.reading);
+    add_scaled(reading, state[first], 1, width);
+    if (second != first) add_scaled(reading, state[second], 1, width);
+    if (!filter) continue;
+    for (std::size_t s = 0; s < states_; ++s) add_scaled(state[s], reading, -gains_[cell.reading][s], width);
+    const double inverse_sd = inverse_sd_[cell.reading];
+    // Traces of a level seen long ago decay into subnormal numbers, which are very slow to work with.
+    constexpr double kNegligible = 1e-30;
+    for (std::size_t lane = 0; lane < width; ++lane) reading[lane] = reading[lane] * inverse_sd + kNegligible;
+    for (std::size_t lane = 0; lane < width; ++lane) {
+      swing[lane] += kNegligible;
+      drift[lane] += kNegligible;
+    }
+  }
+}
+
+void Smoother::whiten(Lanes& readings) const {
+  run_forward(readings, true, [](std::size_t, double*, double*, double*) {});
+}
+
+Lanes Smoother::whiten_levels(int levels, const std::vector<double>& data) const {
+  Lanes readings(data.size(), levels + 1);
+  for (std::size_t k = 0; k < data.size(); ++k) readings[k][levels] = data[k];
+  run_forward(readings, true, [&](std::size_t cell, double*, double*, double* input) {
+    for (const Grid::Share& share : grid_.shares_of(grid_.cells[cell])) input[share.level] += share.weight;
+  });
+  return readings;
+}
+
+void Smoother::add_readings(const Lanes& levels, const Shocks* shocks, Lanes& readings) const {
+  const std::size_t width = readings.width();
+  run_forward(readings, false, [&](std::size_t cell, double* swing, double* drift, double* input) {
+    for (const Grid::Share& share : grid_.shares_of(grid_.cells[cell])) {
+      add_scaled(input, levels[share.level], share.weight, width);
+    }
+    if (shocks == nullptr) return;
+    add_scaled(swing, shocks->swing[cell], 1, width);
+    add_scaled(drift, shocks->drift[cell], 1, width);
+    add_scaled(input, shocks->swing[cell], 1, width);
+    add_scaled(input, shocks->drift[cell], variances_.cells[cell].drift_load, width);
+    add_scaled(input, shocks->white[cell], 1, width);
+  });
+}
+
+// The forward pass transposed and run backwards: `pull` is how the fit would improve per unit of each state.
+void Smoother::add_likeliest_shocks(const Lanes& whitened, Shocks& shocks) const {
+  const std::size_t width = whitened.width();
+  Lanes pull(states_, width);
+  std::vector<double> row(width);
+  const auto scale_row = [&](double* values, double factor) {
+    for (std::size_t lane = 0; lane < width; ++lane) values[lane] *= factor;
+  };
+  for (std::size_t i = grid_.cells.size(); i-- > 0;) {
+    const Cell& cell = grid_.cells[i];
+    const Variances::OfCell& v = variances_.cells[i];
+    if (cell.reading >= 0) {
+      std::ranges::fill(row, 0.0);
+      add_scaled(row.data(), whitened[cell.reading], inverse_sd_[cell.reading], width);
+      for (std::size_t s = 0; s < states_; ++s) add_scaled(row.data(), pull[s], -gains_[cell.reading][s], width);
+      const auto [first, second] = observed_states(grid_, cell.reading);
+      add_scaled(pull[first], row.data(), 1, width);
+      if (second != first) add_scaled(pull[second], row.data(), 1, width);
+    }
+    std::ranges::fill(row, 0.0);
+    if (grid_.slots > 0) add_scaled(row.data(), pull[kSum], cell.to_sum, width);
+    if (has_state(grid_)) {
+      add_scaled(row.data(), pull[kState], cell.to_state, width);
+      scale_row(pull[kState], cell.keep);
+      if (grid_.slots > 0) add_scaled(pull[kState], pull[kSum], cell.state_to_sum, width);
+    }
+    add_scaled(pull[kSwing], row.data(), 1, width);
+    add_scaled(pull[kDrift], row.data(), v.drift_load, width);
+    add_scaled(shocks.white[i], row.data(), v.white, width);
+    add_scaled(shocks.swing[i], pull[kSwing], v.swing, width);
+    add_scaled(shocks.drift[i], pull[kDrift], v.drift, width);
+    scale_row(pull[kSwing], v.swing_keep);
+    scale_row(pull[kDrift], v.drift_keep);
+    if (cell.opens >= 0) {
+      std::fill_n(pull[kFirstSlot + cell.opens], width, 0.0);
+      std::fill_n(pull[kSum], width, 0.0);
+      for (std::size_t s = kFirstSlot; s < states_; ++s) add_scaled(pull[kSum], pull[s], 1, width);
+    }
+  }
+}
+
+}  // namespace truewatt

@@ -1,0 +1,20 @@
+#include "estimate/model/belief.hpp"
+
+#include <cmath>
+
+#include "core/base/statistics.hpp"
+
+namespace truewatt {
+
+std::array<SensorModel, 4> ModelBelief::extremes() const {
+  const double log_width = kZ95 * width_sd;
+  std::array<SensorModel, 4> models{model, model, model.stretched(std::exp(log_width)),
+                                    model.stretched(std::exp(-log_width))};
+  models[0].delay_s += kZ95 * delay_sd_s;
+  models[1].delay_s -= kZ95 * delay_sd_s;
+  models[2].delay_s += delay_per_width * log_width;
+  models[3].delay_s -= delay_per_width * log_width;
+  return models;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "estimate/model/grid.hpp"
+
+namespace truewatt {
+
+/// How true power strays from its levels, and readings from true power. It has three parts:
+///  - white, which is independent from one moment to the next;
+///  - a swing, which fades over some time and starts afresh with each long segment;
+///  - a slow drift, which carries over from one segment to the next.
+/// Sizes are logarithms of shares of the device's power, so that one prior serves every device.
+struct Wander {
+  enum Term : std::size_t {
+    kWhiteBusy,
+    kWhiteRest,
+    kSwingBusy,
+    kSwingRest,
+    kDrift,
+    kNoise,
+    kSwingTime,    ///< in units of the readings' spacing
+    kDriftAtRest,  ///< as a share of the drift while busy
+    kTerms
+  };
+  std::array<double, kTerms> log_of = typical();
+
+  [[nodiscard]] double operator[](Term term) const;
+  /// Minus the logarithm of the prior.
+  [[nodiscard]] double surprise() const;
+  [[nodiscard]] static std::array<double, kTerms> typical();
+  [[nodiscard]] static double clamped(std::size_t term, double log_value);
+};
+
+/// A `Wander` worked out for each step of a grid, in watts.
+struct Variances {
+  struct OfCell {
+    double swing_keep, swing;  ///< swing <- swing_keep * swing + a shock of this variance
+    double drift_keep, drift;
+    double drift_load;              ///< of the input
+    double white_busy, white_rest;  ///< intensities, W^2 s
+    double white;                   ///< of the input
+    double slack;                   ///< of a jump in the lag or counter state
+  };
+  std::vector<OfCell> cells;
+  std::vector<double> readings;
+  double drift_at_rest = 0;
+};
+
+/// What a fit knows about its readings besides the wander.
+struct Conditions {
+  double scale_w = 0;  ///< about the device's highest power
+  double spacing_s = 0;
+  bool counter = false;
+  double rounding_var = 0;
+  std::vector<double> timing_var;  ///< per reading, from not knowing just when it was taken
+  std::vector<double> unrest;      ///< per reading: how much more than usual power moved up to it; may be empty
+};
+
+void work_out_variances(const Grid& grid, const Wander& wander, const Conditions& conditions, Variances& out);
+
+}  // namespace truewatt

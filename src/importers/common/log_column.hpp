@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include "core/data/log_account.hpp"
+#include "core/data/measurement.hpp"
+#include "importers/common/packed_series.hpp"
+
+namespace truewatt {
+
+struct ColumnSpec {
+  std::string name;  ///< as the log has it, which is what --column takes
+  Quantity quantity = Quantity::kPower;
+  std::string unit = "W";
+  bool per_interval = false;   ///< each value covers the time since the one before
+  bool only_if_named = false;  ///< it repeats a part of another column
+  ModelPrior model;            ///< if the format tells; else the device's name may
+  std::string header;          ///< another spelling for --column
+
+  [[nodiscard]] ValueKind kind() const {
+    if (is_power(quantity)) return per_interval ? ValueKind::kMean : ValueKind::kSample;
+    return per_interval ? ValueKind::kStep : ValueKind::kCounter;
+  }
+};
+
+/// The values of one column for one device, in watts, joules or a status's unit.
+class LogColumn {
+ public:
+  LogColumn(std::string its_device, ColumnSpec its_spec) : device(std::move(its_device)), spec(std::move(its_spec)) {}
+
+  /// Times must not go back, unless `keep_unsorted` was called.
+  [[gnu::always_inline]] void add(double time, std::optional<double> value) {
+    if (rows++ == 0) first_time_ = time;
+    repeats_times_ = repeats_times_ || time == last_time;
+    last_time = time;
+    if (is_plain_ && value) return series_->append({time, *value});
+    add_otherwise(time, value);
+  }
+  [[nodiscard]] bool wants(double time) const { return time >= due_; }
+  void keep_unsorted() { is_unsorted_ = true, is_plain_ = false; }
+  /// When the interval of the first value began.
+  void start_at(double time) { start_ = time; }
+  /// Values per interval become a counter, and rows that share a coarse stamp are spread out. Throws an Error.
+  Track finish(const std::string& file, std::vector<Warning>& warnings) &&;
+
+  std::string device;
+  ColumnSpec spec;
+  std::size_t rows = 0;
+  double last_time = -kForever;
+
+ private:
+  void add_otherwise(double time, std::optional<double> value);
+  void add_status(Sample sample);
+
+  std::shared_ptr<PackedSeries> series_ = std::make_shared<PackedSeries>();
+  Samples loose_;  // what needs more work at the end; NaN is absent
+  std::size_t absent_ = 0;
+  std::optional<double> start_;
+  double first_time_ = 0;
+  double due_ = -kForever;
+  bool is_plain_ = !is_status(spec.quantity) && !spec.per_interval;
+  bool is_unsorted_ = false;
+  bool repeats_times_ = false;
+};
+
+}  // namespace truewatt

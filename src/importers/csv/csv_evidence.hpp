@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include "importers/csv/csv_layout.hpp"
+
+namespace truewatt {
+
+/// Settles what the header leaves open, from the first rows: units, which rows are which device's, the direction of
+/// time, and which columns are sums. Throws an Error that names the flag for what cannot be settled.
+void settle_from_rows(CsvLayout& layout, const CsvRows& rows, const LogOptions& options, const std::string& file);
+
+/// Whether a file's first row is only the end of one like the second.
+bool lost_its_start(const std::vector<std::string>& first, const std::vector<std::string>& second);
+
+}  // namespace truewatt

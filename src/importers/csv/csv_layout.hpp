@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+#include "importers/csv/columns.hpp"
+#include "importers/csv/csv_reader.hpp"
+#include "importers/log_options.hpp"
+
+namespace truewatt {
+
+using CsvRows = std::vector<std::vector<std::string>>;
+
+/// Which columns of a CSV log matter, and what they hold.
+struct CsvLayout {
+  std::string format;
+  std::vector<Column> columns;
+  std::size_t header_line = 0;  ///< the last line that is no data; 0 if there is none
+  std::optional<std::size_t> time;
+  std::optional<std::size_t> date;  ///< where the time column holds only the time of day
+  std::vector<std::size_t> readings;
+  std::vector<std::size_t> identities;
+  char decimal_mark = '.';
+  bool newest_first = false;
+  std::size_t turns = 1;  ///< devices whose rows come in turn, with nothing to tell them apart
+  std::size_t first_turn = 0;
+  double poll_gap_s = 0;  ///< a longer wait between such rows starts a new round; 0 if none does
+  std::vector<std::string> assumptions;
+
+  [[nodiscard]] bool from_nvidia_smi() const { return format == "nvidia-smi-csv"; }
+};
+
+/// From the file's opening, which it leaves unread. Throws an Error if there is no usable header.
+CsvLayout read_layout(const LineReader& lines, const LogOptions& options);
+/// Whether these cells are a header that names power or energy.
+bool is_header(const std::vector<std::string_view>& cells, char separator);
+
+}  // namespace truewatt

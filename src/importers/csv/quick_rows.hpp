@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+#include "core/time/stamp.hpp"
+#include "importers/csv/csv_layout.hpp"
+
+namespace truewatt {
+
+/// One line of a block. Unless `is_plain`, only `line` is set, and the general reader must look at it.
+struct QuickRow {
+  std::string_view line;
+  double whole_s = 0;
+  double fraction_s = 0;
+  std::uint64_t identity = 0;  ///< a hash of the cells that name the device
+  bool is_dated = false;
+  bool is_plain = false;
+};
+
+/// `values` has one number per reading column and row, in watts or joules, with NaN for an absent one.
+/// Most values of a status are never looked at, so for those it has the cell's place in the line.
+using TakeQuickRows = std::function<void(const std::vector<QuickRow>& rows, const std::vector<double>& values)>;
+
+/// Reads the bulk of a comma-separated log on several threads, and hands its blocks to `take` one at a time and in
+/// order. It knows only the usual spellings, and leaves the file's last piece unread.
+void read_quick_rows(LineReader& lines, const CsvLayout& layout, const TakeQuickRows& take);
+
+}  // namespace truewatt

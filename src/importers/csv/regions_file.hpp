@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include <functional>
+#include <span>
+#include "core/data/measurement.hpp"
+#include "importers/io/line_reader.hpp"
+
+namespace truewatt {
+
+/// How a regions file's clock differs from the measurement's.
+struct RegionClock {
+  std::optional<TimeZone> zone;
+  double shift_s = 0;
+  std::function<double(std::span<const Region>)> find_shift;  ///< a further one, if it is to be found from the data
+};
+
+/// Adds the regions of a CSV file (name,start,end and optionally device), whose times are spelled as the
+/// measurement's are. Throws an Error that names the line of any region that does not fit the measurement.
+void add_regions(LineReader& lines, Measurement& measurement, const RegionClock& clock = {});
+
+/// Throws an Error that starts with `what` unless `time` lies within the measurement, give or take a poll.
+void require_within(const Measurement& measurement, Interval time, const std::string& what);
+
+/// The fewest whole or half hours by which `time` must move to lie within `reach`, as between time zones.
+std::optional<double> hours_to_fit(Interval time, Interval reach);
+
+}  // namespace truewatt

@@ -1,0 +1,92 @@
+#include "importers/io/line_reader.hpp"
+#include <fmt/format.h>
+#include <algorithm>
+#include <utility>
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+
+namespace truewatt {
+namespace {
+
+bool looks_binary(std::string_view start) {
+  start = start.substr(0, 1024);
+  const auto odd = std::ranges::count_if(start, [](unsigned char c) { return c < 9 || (c > 13 && c < 32 && c != 27); });
+  return static_cast<std::size_t>(odd) * 50 > start.size();
+}
+
+std::string name_of_file(const std::string& path) { return path == "-" ? "standard input" : printable(path); }
+
+}  // namespace
+
+LineReader::LineReader(const std::string& path)
+    : LineReader(name_of_file(path), file_bytes(path, name_of_file(path))) {}
+
+LineReader::LineReader(std::string name, std::unique_ptr<ByteStream> bytes)
+    : name_(std::move(name)), text_(unpacked(std::move(bytes), name_)) {
+  constexpr long kWantedLines = 8;
+  refill();
+  while (refill() && buffer_.size() < 4 * kLongestLine && std::ranges::count(buffer_, '\n') < kWantedLines) {
+  }
+  if (buffer_.starts_with("SQLite format 3"))
+    throw Error(name_ + ": a recording cannot be read compressed, or from a pipe", "give the path of its file");
+  if (buffer_.starts_with("PK\x03\x04"))
+    throw Error(name_ + ": this is a zip archive or a spreadsheet, not text", "unpack it, or save it as CSV");
+  if (looks_binary(buffer_))
+    throw Error(name_ + ", line 1: this is binary data, not text",
+                "give a log as text, gzip or zstd, or a recording made by truewatt run");
+  if (trim(buffer_).empty() && ended_)
+    throw Error(name_ + ", line 1: the file is empty",
+                "check that the program that writes it ran and flushed its output");
+  if (!contains(buffer_, "\n") && contains(buffer_, "\r")) {
+    ending_ = '\r';
+    std::ranges::replace(buffer_, '\r', '\n');
+  }
+}
+
+bool LineReader::refill() {
+  buffer_.erase(0, std::exchange(at_, 0));
+  ended_ = ended_ || !text_.append_to(buffer_);
+  if (ending_ != '\n') std::ranges::replace(buffer_, ending_, '\n');
+  return !ended_;
+}
+
+std::optional<std::string_view> LineReader::next() {
+  std::size_t end = buffer_.find('\n', at_);
+  while (end == std::string::npos && buffer_.size() - at_ <= kLongestLine && refill()) end = buffer_.find('\n');
+  if (end == std::string::npos && at_ == buffer_.size()) return std::nullopt;
+  ++number_;
+  unterminated_ = end == std::string::npos;
+  std::string_view line = std::string_view(buffer_).substr(at_, end - at_);
+  if (line.size() > kLongestLine)
+    throw Error(place() + ": the line is longer than the limit of 1 MiB",
+                "check that this is a log with a row per line");
+  at_ = unterminated_ ? buffer_.size() : end + 1;
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+std::optional<std::string_view> LineReader::next_piece() {
+  while (at_ == buffer_.size()) {
+    if (!refill()) return std::nullopt;
+  }
+  const std::size_t end = std::min(buffer_.find('\n', at_), buffer_.size() - 1) + 1;
+  const std::string_view piece = std::string_view(buffer_).substr(at_, end - at_);
+  number_ += unterminated_ ? 0 : 1;
+  unterminated_ = !piece.ends_with('\n');
+  at_ = end;
+  return piece;
+}
+
+bool LineReader::next_block(std::string& block) {
+  refill();
+  const std::size_t end = buffer_.rfind('\n') + 1;
+  if (end == 0) return false;
+  block.swap(buffer_);
+  buffer_.assign(block, end);
+  block.resize(end);
+  return true;
+}
+
+std::string LineReader::place() const { return fmt::format("{}, line {}", name_, std::max<std::size_t>(number_, 1)); }
+
+}  // namespace truewatt

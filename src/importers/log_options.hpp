@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+#include "core/time/stamp.hpp"
+#include "core/time/time_zone.hpp"
+
+namespace truewatt {
+
+/// What settles the things that a log leaves open.
+struct LogOptions {
+  std::string column;                ///< the power or energy column to use; empty for the best
+  std::vector<std::string> columns;  ///< names for a file that has no header
+  std::optional<double> interval_s;  ///< spacing for a file that has no times
+  bool every_column = false;         ///< keep all of a device's power columns, not only the best
+  std::string unit;                  ///< of readings that state none
+  std::optional<double> time_unit_s;
+  DateOrder date_order = DateOrder::kUnknown;
+  std::optional<TimeZone> zone;
+  std::size_t gpu_count = 0;  ///< that take turns in rows with nothing to tell them apart; 0 to go by the data
+  bool per_interval = false;  ///< each value of a plain CSV covers the time since the row before
+};
+
+}  // namespace truewatt

@@ -1,0 +1,101 @@
+#include "live/live_readings.hpp"
+
+#include <algorithm>
+#include "platform/clock.hpp"
+
+namespace truewatt {
+
+LiveReadings::LiveReadings(const Discovery& discovery) {
+  for (const auto& source : discovery.sources) {
+    for (const Device& device : source->devices) {
+      devices.push_back({device});
+      sums_.push_back({ceiling_w(device), std::max(3.0, source->patience_s)});
+    }
+    for (const Channel& channel : source->channels) {
+      const auto device = static_cast<std::size_t>(
+          std::ranges::find(devices, channel.device, [](auto& d) { return d.device.id; }) - devices.begin());
+      const auto number = static_cast<int>(feeds_.size());
+      feeds_.push_back(
+          {channel, device, channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front()});
+      Sum& sum = sums_.at(device);
+      sum.patience_s = std::max(sum.patience_s, 3 * channel.poll_s);
+      if (!is_power(channel.quantity)) continue;
+      if (sum.shown < 0) sum.shown = number;
+      if (sum.summed < 0 || feeds_.back().model.width_s() > feeds_[sum.summed].model.width_s()) sum.summed = number;
+    }
+  }
+}
+
+void LiveReadings::add_power(int number, Sample sample) {
+  Feed& feed = feeds_[number];
+  Sum& sum = sums_[feed.device];
+  if (sample.value <= 0 || sample.value > sum.ceiling_w) {
+    ++devices[feed.device].failed_reads;
+    return;
+  }
+  sample.value = (sample.value - feed.model.offset_w) / feed.model.gain;
+  const auto last = std::exchange(feed.last, sample);
+  if (number == sum.summed && last && sample.time - last->time < sum.patience_s)
+    sum.bridged_j += (sample.value + last->value) / 2 * std::max(sample.time - last->time, 0.0);
+}
+
+void LiveReadings::add_count(Feed& feed, Sample sample) {
+  constexpr double kSteadyAfterS = 3;
+  if (feed.last && feed.last->value == sample.value) return;
+  const auto last = std::exchange(feed.last, sample);
+  Sum& sum = sums_[feed.device];
+  const double bridged_j = std::exchange(sum.bridged_j, 0);
+  double step = last ? sample.value - last->value : bridged_j;
+  if (step < 0) step += feed.channel.wrap_j;
+  const double seconds = last ? sample.time - last->time : 0;
+  const bool restarted = step < 0 || step > sum.ceiling_w * (seconds + 1);
+  const bool stood_still = seconds > std::max(kSteadyAfterS, sum.patience_s) && step < bridged_j / 2;
+  devices[feed.device].restarts += restarted ? 1 : 0;
+  sum.counted_j += restarted || stood_still ? bridged_j : step / feed.model.gain;
+  if (restarted || stood_still) sum.recent.clear();
+  sum.recent.push_back({sample.time, sum.counted_j});
+  while (sum.recent.size() > 2 && sample.time - sum.recent[1].time > 0.25) sum.recent.pop_front();
+}
+
+void LiveReadings::update_watts(std::size_t device, double now) {
+  const Sum& sum = sums_[device];
+  const auto is_fresh = [&](const Sample& sample) { return now - sample.time < sum.patience_s; };
+  const double span_s =
+      sum.recent.size() > 1 && is_fresh(sum.recent.back()) ? sum.recent.back().time - sum.recent.front().time : 0;
+  const auto power = sum.shown < 0 ? std::nullopt : feeds_[sum.shown].last;
+  std::optional<double>& watts = devices[device].watts;
+  watts.reset();
+  if (power && is_fresh(*power)) watts = power->value;
+  // A quick counter is more up to date than any power reading.
+  if (span_s > 0 && (!watts || sum.recent.size() > 10))
+    watts = (sum.recent.back().value - sum.recent.front().value) / span_s;
+}
+
+void LiveReadings::add(const std::vector<RawSample>& samples) {
+  for (const RawSample& raw : samples) {
+    Feed& feed = feeds_.at(raw.channel);
+    LiveDevice& device = devices[feed.device];
+    const Quantity quantity = feed.channel.quantity;
+    const Sample sample{static_cast<double>(raw.read_ns - raw.age_ns) * 1e-9,
+                        static_cast<double>(raw.count) * feed.channel.scale};
+    ++device.reads;
+    if (raw.count == RawSample::kFailed) {
+      ++device.failed_reads;
+      device.status.erase(quantity);
+    } else if (is_status(quantity)) {
+      device.status[quantity] = sample.value;
+    } else if (is_power(quantity)) {
+      add_power(raw.channel, sample);
+    } else {
+      add_count(feed, sample);
+    }
+  }
+  const double now = static_cast<double>(now_ns()) * 1e-9;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    devices[i].joules = std::max(devices[i].joules, sums_[i].counted_j + sums_[i].bridged_j);
+    devices[i].has_energy = devices[i].joules > 0;
+    update_watts(i, now);
+  }
+}
+
+}  // namespace truewatt

@@ -1,0 +1,120 @@
+#include "live/setup.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <cmath>
+#include <future>
+#include <thread>
+
+#include "analysis/device/selection.hpp"
+#include "analysis/input/input.hpp"
+#include "core/base/error.hpp"
+#include "live/busy_gpus.hpp"
+#include "sensors/discover.hpp"
+
+namespace truewatt {
+namespace {
+
+void apply_choices(const LiveOptions& options, Discovery& discovery) {
+  std::vector<Device> devices;
+  std::vector<Channel*> channels;
+  for (const auto& source : discovery.sources) {
+    std::ranges::copy(source->devices, std::back_inserter(devices));
+    for (Channel& channel : source->channels) {
+      if (!is_status(channel.quantity)) channels.push_back(&channel);
+    }
+  }
+  if (!options.sensor_model.empty()) {
+    apply_sensor_model(options.sensor_model, devices, channels);
+    for (const auto& source : discovery.sources) plan_polls(*source, options.record.rate_hz);
+  }
+  // This also shows a mistake before the work.
+  const std::vector<std::string> left_out = select_devices(devices, with_choices(options.analysis, {}), true);
+  auto reason = left_out.begin();
+  for (const auto& source : discovery.sources) {
+    const auto own = std::span(reason, source->devices.size());
+    if (source->is_slow && std::ranges::count(own, "") == 0) source->is_awaited = false;
+    reason += std::ssize(own);
+  }
+}
+
+/// A core outside this process's own set is allowed if the kernel allows it.
+void require_core(double core) {
+  bool allowed = false;
+  std::thread([&] {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(static_cast<int>(core), &only);
+    allowed = core == std::floor(core) && ::sched_setaffinity(0, sizeof only, &only) == 0;
+  }).join();
+  if (!allowed)
+    throw UsageError(fmt::format("--pin: this process may not use a core {:g}", core),
+                     "see taskset -cp $$ for those that it may");
+}
+
+}  // namespace
+
+void bind_recording(Options& options, RecordOptions& record) {
+  options.text("-o,--output", "FILE", "Keep the raw readings as a recording", record.output);
+  options.flag("--force", "Replace an existing recording, or a file that is not an earlier output", record.force);
+}
+
+void bind_sampling(Options& options, LiveOptions& live) {
+  bind_sensors(options, live.sensors);
+  options.number(
+      "--rate", "HZ", "Polls of power per second; by default five per update", 0.001, 10000,
+      [&](double rate) { live.record.rate_hz = rate; }, "Hz");
+  options.number("--pin", "CORE", "Keep the sampler on this core", 0, CPU_SETSIZE - 1, [&](double core) {
+    require_core(core);
+    live.record.core = static_cast<int>(core);
+  });
+  bind_sensor_model(options, live.sensor_model);
+}
+
+void bind_live(Options& options, LiveOptions& live) {
+  bind_recording(options, live.record);
+  bind_sampling(options, live);
+  bind_selection(options, live.analysis);
+}
+
+RecordOptions LiveOptions::recording() const {
+  RecordOptions options = record;
+  options.choices = choices_in(analysis);
+  return options;
+}
+
+std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting) {
+  using namespace std::chrono_literals;
+  std::packaged_task<Discovery()> task([sensors = options.sensors] { return discover_sensors(sensors); });
+  std::future<Discovery> found = task.get_future();
+  std::thread(std::move(task)).detach();
+  for (auto waited = 0ms; found.wait_for(50ms) != std::future_status::ready; waited += 50ms) {
+    if (!keep_waiting(std::chrono::duration<double>(waited).count())) return std::nullopt;
+    if (waited == 60s) throw Error("a driver has not answered for a minute", "check nvidia-smi and the kernel log");
+  }
+  Discovery discovery = found.get();
+  prepare_sources(discovery, options.record.rate_hz);
+  apply_choices(options, discovery);
+  return discovery;
+}
+
+std::vector<Device> devices_to_set(const Discovery& discovery, const AnalysisOptions& options) {
+  std::vector<Device> all;
+  for (const Device* device : discovery.devices()) all.push_back(*device);
+  const std::vector<std::string> left_out = select_devices(all, {.gpus = options.gpus}, true);
+  std::vector<Device> chosen;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const bool is_in_module = left_out[i].starts_with("is part of") && all[i].kind == DeviceKind::kGpu;
+    if (left_out[i].empty() || is_in_module || all[i].kind == DeviceKind::kCpu) chosen.push_back(all[i]);
+  }
+  return chosen;
+}
+
+void spare_busy_gpus(std::vector<Device>& devices, const Discovery& discovery, const LiveOptions& options,
+                     const std::function<void(const std::string&)>& say) {
+  if (!options.analysis.gpus.empty()) return;
+  std::ranges::for_each(spare_others(others_on(devices, discovery, options.sensors.fellow_ranks), devices), say);
+}
+
+}  // namespace truewatt

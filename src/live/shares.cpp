@@ -1,0 +1,143 @@
+#include "live/shares.hpp"
+#include <fmt/format.h>
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include "core/base/text.hpp"
+#include "platform/clock.hpp"
+#include "platform/host.hpp"
+
+namespace truewatt {
+namespace {
+
+using Holders = std::map<std::string, std::vector<LiveProcess>>;
+
+LiveProcess identify(pid_t process) {
+  const std::filesystem::path folder = host_path("proc") / std::to_string(process);
+  LiveProcess found{process, text_in(folder / "comm"), "unknown"};
+  for (const std::string& line : split(text_in(folder / "cgroup"), '\n')) {
+    const std::string path = line.substr(std::min(line.find('/'), line.size()));
+    if (path.empty() || (found.group_kind != "unknown" && path == "/")) continue;
+    std::tie(found.group_kind, found.group) = std::pair("cgroup", path);
+    for (const std::string& part : split(path, '/')) {
+      const std::string id = part.substr(part.rfind('-') + 1, 64);
+      if (part.starts_with("job_")) std::tie(found.group_kind, found.group) = std::pair("slurm_job", part.substr(4));
+      if (id.size() == 64 && id.find_first_not_of("0123456789abcdef") == std::string::npos)
+        std::tie(found.group_kind, found.group) = std::pair("container", id.substr(0, 12));
+      if (found.group_kind != "cgroup") return found;
+    }
+  }
+  return found;
+}
+
+void normalise(std::vector<LiveProcess>& processes) {
+  double sum = 0;
+  for (const LiveProcess& one : processes) sum += one.share;
+  for (LiveProcess& one : processes) one.share = sum > 0 ? one.share / sum : 0;
+  std::ranges::stable_sort(processes, std::greater{}, &LiveProcess::share);
+}
+
+/// By CPU time since `ticks` was taken.
+std::vector<LiveProcess> cpu_users(std::map<pid_t, double>& ticks) {
+  constexpr std::size_t kUserTime = 11;
+  std::vector<LiveProcess> users;
+  const std::map<pid_t, double> before = std::exchange(ticks, {});
+  for (const std::filesystem::path& folder : entries_of(host_path("proc"))) {
+    const auto process = static_cast<pid_t>(parse_number(folder.filename().string()).value_or(0));
+    const std::string stat = process > 0 ? text_in(folder / "stat") : "";
+    const std::vector<std::string> fields = words_of(stat.substr(stat.rfind(')') + 1));
+    if (fields.size() <= kUserTime + 1) continue;
+    const double now = ticks[process] =
+        parse_number(fields[kUserTime]).value_or(0) + parse_number(fields[kUserTime + 1]).value_or(0);
+    const double used = now - (before.contains(process) ? before.at(process) : before.empty() ? now : 0);
+    if (used > 0) users.emplace_back(identify(process)).share = used;
+  }
+  return users;
+}
+
+}  // namespace
+
+struct Shares::Census {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool stopping = false;
+  bool ended = false;
+  Holders holders;
+
+  void run(std::vector<std::shared_ptr<Source>> sources) {
+    std::map<pid_t, double> ticks;
+    for (bool going = true; going;) {
+      Holders found;
+      std::optional<std::vector<LiveProcess>> on_cpus;
+      for (const auto& source : sources) {
+        for (const ProcessUse& use : source->processes()) {
+          LiveProcess& one = found[source->devices.front().id].emplace_back(identify(use.process));
+          one.instance = use.instance;
+          one.memory_mib = use.memory_mib;
+          one.share = use.busy_percent.value_or(std::max(use.memory_mib, 1.0));
+        }
+        for (const Device& device : source->devices) {
+          if (device.kind == DeviceKind::kCpu && !on_cpus) on_cpus = cpu_users(ticks);
+          if (device.kind == DeviceKind::kCpu && on_cpus) found[device.id] = *on_cpus;
+        }
+      }
+      for (auto& entry : found) normalise(entry.second);
+      std::unique_lock lock(mutex);
+      holders = std::move(found);
+      going = !changed.wait_for(lock, std::chrono::seconds(1), [&] { return stopping; });
+    }
+    sources.clear();
+    const std::lock_guard lock(mutex);
+    ended = true;
+    changed.notify_all();
+  }
+};
+
+Shares::Shares(const Discovery& discovery) : census_(std::make_shared<Census>()) {
+  std::thread([census = census_, sources = discovery.sources]() mutable { census->run(std::move(sources)); }).detach();
+}
+
+Shares::~Shares() {
+  std::unique_lock lock(census_->mutex);
+  census_->stopping = true;
+  census_->changed.notify_all();
+  census_->changed.wait_for(lock, std::chrono::milliseconds(500), [&] { return census_->ended; });
+}
+
+void Shares::charge(LiveDevice& live, double joules, double seconds, double now_s) {
+  constexpr std::size_t kMostGroups = 2000;
+  const bool is_gpu = live.device.kind == DeviceKind::kGpu;
+  const bool has_work = !live.processes.empty() && live.processes.front().share > 0 &&
+                        (!is_gpu || live.state(Quantity::kUtilization) != 0);
+  if (live.watts && (!is_gpu || !has_work || live.idle_w > 0))
+    live.idle_w = live.idle_w > 0 ? std::min(live.idle_w, *live.watts) : *live.watts;
+  if (is_gpu && !has_work && !live.processes.empty()) live.wasted_j += joules;
+  const double worked_j = has_work ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
+  live.idle_j += joules - worked_j;
+  for (const LiveProcess& one : live.processes) {
+    GroupTable::key_type key{live.device.id, one.group_kind, one.group};
+    if (groups.size() >= kMostGroups && !groups.contains(key)) key = {live.device.id, "unknown", ""};
+    groups[key] = {groups[key].joules + worked_j * one.share, now_s};
+  }
+}
+
+const std::vector<LiveDevice>& Shares::update(const std::vector<LiveDevice>& latest) {
+  constexpr double kForgetAfterS = 900;
+  const std::int64_t now = now_ns();
+  const double seconds = static_cast<double>(now - std::exchange(last_ns_, now)) * 1e-9;
+  const double now_s = static_cast<double>(now) * 1e-9;
+  devices_.resize(latest.size());
+  const std::lock_guard lock(census_->mutex);
+  for (std::size_t i = 0; i < latest.size(); ++i) {
+    const LiveDevice before = std::exchange(devices_[i], latest[i]);
+    LiveDevice& live = devices_[i];
+    std::tie(live.idle_w, live.idle_j, live.wasted_j) = std::tie(before.idle_w, before.idle_j, before.wasted_j);
+    live.processes = census_->holders[live.device.id];
+    charge(live, live.joules - before.joules, seconds, now_s);
+  }
+  std::erase_if(groups, [&](const auto& entry) { return now_s - entry.second.last_seen_s > kForgetAfterS; });
+  return devices_;
+}
+
+}  // namespace truewatt

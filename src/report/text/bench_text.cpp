@@ -1,0 +1,152 @@
+#include <fmt/format.h>
+
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "report/bench_report.hpp"
+#include "report/text/result_text.hpp"
+
+namespace truewatt {
+namespace {
+
+std::string alone(const Energy& energy) { return EnergyFormat(energy.high_j()).with_interval(energy); }
+
+std::string both(const GrossAndMarginal& figures, double times, bool in_watt_hours) {
+  const Energy gross = figures.gross.scaled(times);
+  const EnergyFormat format(gross.high_j());
+  const double watt_hours = gross.best_j() / 3600;
+  const std::string other_unit =
+      watt_hours < 0.1 ? significant(1e3 * watt_hours, 3) + " mWh" : significant(watt_hours, 3) + " Wh";
+  return fmt::format("{}{} gross, {}", format.with_interval(gross), in_watt_hours ? " (" + other_unit + ")" : "",
+                     figures.marginal ? format.with_interval(figures.marginal->scaled(times), true) + " marginal"
+                                      : "no idle baseline");
+}
+
+void add_server_rows(const ServerFigures& server, Rows& rows) {
+  const auto latency = [&](const char* label, const std::optional<Latency>& times) {
+    if (times)
+      rows.emplace_back(label, fmt::format("{} median, {} at the 95th percentile", format_duration(times->median_s),
+                                           format_duration(times->p95_s)));
+  };
+  if (server.prefill || server.decode) {
+    rows.emplace_back("Of a request",
+                      fmt::format("prefill {}, decode {}", server.prefill ? alone(*server.prefill) : "unresolved",
+                                  server.decode ? alone(*server.decode) : "unresolved"));
+  }
+  const Tokens& tokens = server.tokens;
+  rows.emplace_back(
+      "Tokens",
+      fmt::format("{} per second; {} in ({:.0f} cached) and {:.0f} out{}, in {} requests",
+                  significant(server.tokens_per_s, 3), tokens.input ? fmt::format("{:.0f}", *tokens.input) : "unknown",
+                  tokens.cached, tokens.output, server.estimated ? " (ESTIMATED)" : "", server.requests));
+  latency("First token", server.first_token);
+  latency("Later tokens", server.per_token);
+}
+
+std::string stamps(const BenchResult& result) {
+  return fmt::format("{}{}{}", result.setting.simulated ? "  [SIMULATED]" : "",
+                     result.setting.scaling.is_scaled() ? "  [SCALED]" : "", result.complete ? "" : "  [INCOMPLETE]");
+}
+
+std::string trial_table(const Benchmark& benchmark, const Style& style) {
+  Table table(
+      {"trial", "time", benchmark.server ? "requests" : "iterations", "tokens", "energy", "mean", "temperature", ""},
+      1);
+  const EnergyFormat format(benchmark.trials.front().energy.gross.high_j());
+  int number = 0;
+  for (const Trial& trial : benchmark.trials) {
+    table.add({std::to_string(++number), format_duration(trial.duration_s), fmt::format("{:.5g}", trial.iterations),
+               trial.output_tokens > 0 ? fmt::format("{:.0f}", trial.output_tokens) : "",
+               format.plain(trial.energy.gross.best_j(), trial.energy.gross),
+               trial.duration_s > 0 ? format_watts(trial.energy.gross.best_j() / trial.duration_s) : "",
+               trial.temperature_c ? fmt::format("{:.0f} C", *trial.temperature_c) : "",
+               trial.too_hot       ? "throttled by heat"
+               : trial.power_bound ? "throttled by the power limit"
+                                   : ""});
+  }
+  return table.render(style);
+}
+
+std::string markdown(std::string_view text) {
+  std::string out;
+  for (const char c : printable(text))
+    out += contains("\\`*_[]<>|#&~!$", {&c, 1}) ? std::string{'\\', c} : std::string{c};
+  return out;
+}
+
+}  // namespace
+
+Rows figures_of(const BenchResult& result, const Benchmark& benchmark) {
+  Rows rows;
+  const Result& setting = result.setting;
+  if (benchmark.per_token) rows.emplace_back("Per output token", both(*benchmark.per_token, 1, true));
+  if (const auto& each = benchmark.per_iteration) {
+    rows.emplace_back(result.is_server ? "Per request" : "Per iteration", both(*each, 1, result.is_server));
+    if (result.is_server) rows.emplace_back("Per 1,000", both(*each, 1000, true));
+    if (!result.is_server)
+      rows.emplace_back(
+          "Time", format_duration(benchmark.duration_s) + " \u00b1 " + format_duration(benchmark.duration_reach_s));
+    if (const std::string cost = describe_cost(setting.scaling, each->gross.scaled(1000)); !cost.empty())
+      rows.emplace_back("Cost of 1,000", cost);
+    if (setting.tdp_w) {
+      const double tdp_j = *setting.tdp_w * benchmark.duration_s;
+      rows.emplace_back("TDP x time",
+                        EnergyFormat(tdp_j).plain(tdp_j, {.noise_j = tdp_j / 20}) + " each, for comparison");
+    }
+  } else {
+    rows.emplace_back("Energy", "no figure, as no work was done");
+  }
+  if (benchmark.server) add_server_rows(*benchmark.server, rows);
+  rows.emplace_back("Covers", describe_coverage(setting));
+  rows.emplace_back("Intervals", fmt::format("95%; calibration adds \u00b1{:.2g}%", 100 * setting.total.tolerance));
+  return rows;
+}
+
+std::string describe_comparison(const Comparison& c) {
+  const auto percent = [](double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); };
+  return fmt::format("{}: ratio {:.3f} ({:.3f} to {:.3f}), or {} ({} to {})", name_of(c.verdict), c.ratio, c.low,
+                     c.high, percent(c.ratio), percent(c.low), percent(c.high));
+}
+
+std::string render_comparison(const Comparison& c, const Style& style) {
+  const EnergyFormat format(std::max(c.of_a.high_j(), c.of_b.high_j()));
+  return fmt::format("{} (boundary: {}{}){}\n\n  A  {}  {}\n  B  {}  {}\n\n  B against A, {}\n{}",
+                     style.bold("Comparison of " + printable(c.what)), printable(c.boundary),
+                     c.scaled ? ", scaled" : "", c.simulated ? "  " + style.alert("[SIMULATED]") : "",
+                     format.with_interval(c.of_a), shortened(c.a, 70), format.with_interval(c.of_b), shortened(c.b, 70),
+                     style.bold(describe_comparison(c)), render_warnings(c.warnings, style));
+}
+
+std::string render_bench(const BenchResult& result, const Style& style) {
+  std::vector<std::string> parts;
+  for (const Benchmark& benchmark : result.benchmarks) {
+    std::string out = style.bold(shortened(benchmark.label, 90)) + style.alert(stamps(result)) + "\n\n";
+    for (const auto& [label, text] : figures_of(result, benchmark)) out += fmt::format("  {:<17} {}\n", label, text);
+    out += "\n" + trial_table(benchmark, style) + "\n";
+    for (const AuditCheck& check : benchmark.audit)
+      out += fmt::format("  {}  {:<9} {}\n", check.passed ? "passed" : style.alert("FAILED"), check.check,
+                         printable(check.detail));
+    parts.push_back(out);
+  }
+  for (const Comparison& comparison : result.comparisons) parts.push_back(render_comparison(comparison, style));
+  return join(parts, "\n") + render_warnings(result.warnings, style);
+}
+
+std::string render_bench_markdown(const BenchResult& result) {
+  std::string out;
+  for (const Benchmark& benchmark : result.benchmarks) {
+    out += fmt::format("## {}\n\n| Figure | Value |\n| --- | --- |\n", markdown(benchmark.label + stamps(result)));
+    for (const auto& [label, text] : figures_of(result, benchmark))
+      out += fmt::format("| {} | {} |\n", label, markdown(text));
+    out += "\n| Check | Result | Evidence |\n| --- | --- | --- |\n";
+    for (const AuditCheck& check : benchmark.audit)
+      out += fmt::format("| {} | {} | {} |\n", check.check, check.passed ? "passed" : "**failed**",
+                         markdown(check.detail));
+    out += "\n";
+  }
+  for (const Comparison& c : result.comparisons)
+    out += fmt::format("{} against {}, {}\n\n", markdown(c.b), markdown(c.a), describe_comparison(c));
+  for (const Warning& warning : result.warnings) out += "- " + markdown(warning.message()) + "\n";
+  return out;
+}
+
+}  // namespace truewatt

@@ -1,0 +1,287 @@
+#include "report/text/result_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "report/text/cluster_text.hpp"
+
+namespace truewatt {
+namespace {
+
+constexpr std::size_t kMostRegionRows = 25;
+
+std::string watts_or_dash(const std::optional<double>& watts) { return watts ? format_watts(*watts) : "n/a"; }
+
+std::string plain_beside(const Energy& energy, const EnergyFormat& format) {
+  const double percent = energy.best_j() > 0 ? 100 * (energy.raw_j / energy.best_j() - 1) : 0;
+  const std::string plain = format.plain(energy.raw_j, energy);
+  return std::abs(percent) < 0.5 || !energy.resolved() ? plain : fmt::format("{} ({:+.0f}%)", plain, percent);
+}
+
+std::string title(const Result& result, const Style& style) {
+  const std::string subject = result.command ? shortened(join(result.command->arguments, " "), 70) : result.file;
+  std::string text = style.bold(subject);
+  if (result.window.length() > 0) text += ", " + format_duration(result.window.length());
+  if (result.command && result.command->exit_status.value_or(0) != 0) {
+    text += fmt::format(", exit status {}", result.command->exit_status.value_or(0));
+  }
+  if (result.simulated) text += "  " + style.alert("[SIMULATED]");
+  if (result.scaling.is_scaled()) text += "  " + style.alert("[SCALED]");
+  if (!result.complete) text += "  " + style.alert("[INCOMPLETE]");
+  return text + "\n\n";
+}
+
+std::string headline(const Result& result, const Style& style) {
+  std::string out;
+  const auto line = [&](std::string_view label, const std::string& text) {
+    out += fmt::format("  {:<11} {}\n", label, text);
+  };
+  const Usage& total = result.total;
+  const std::string calibration = fmt::format("calibration adds \u00b1{:.2g}%", 100 * total.tolerance);
+  if (total.energy) {
+    const Energy& energy = *total.energy;
+    const EnergyFormat format(energy.high_j());
+    const std::string watt_hours = energy.best_j() >= 3.6e6  ? significant(energy.best_j() / 3.6e6, 3) + " kWh; "
+                                   : energy.best_j() >= 3600 ? significant(energy.best_j() / 3600, 3) + " Wh; "
+                                                             : "";
+    line("Energy", style.bold(format.with_interval(energy)) +
+                       style.dim(fmt::format("  ({}95% interval; {})", watt_hours, calibration)));
+    line("Plain sum", plain_beside(energy, format));
+    if (result.above_idle) {
+      const AboveIdle& above = *result.above_idle;
+      line("Above idle",
+           format.with_interval(above.marginal, true) + style.dim("  (idle: " + format_watts(above.idle_w) + ")"));
+      if (above.after.low_j() > 0) line("After exit", format.with_interval(above.after) + " more above idle");
+    }
+    if (const std::string cost = describe_cost(result.scaling, energy); !cost.empty()) line("Cost", cost);
+    if (result.tdp_w) {
+      const double tdp_j = *result.tdp_w * result.window.length();
+      line("TDP x time",
+           format.plain(tdp_j, {.noise_j = tdp_j / 20}) + style.dim("  (for comparison; not a measurement)"));
+    }
+    const bool several = std::ranges::count(result.devices, true, &DeviceResult::in_total) > 1;
+    line("Power", fmt::format("{} mean, {} peak{}", watts_or_dash(total.mean_w), watts_or_dash(total.peak_w),
+                              several ? style.dim("  (the devices' peaks added up)") : ""));
+  } else {
+    line("Power", style.bold(watts_or_dash(total.mean_w)) + style.dim("  (" + calibration + ")"));
+  }
+  line("Covers", describe_coverage(result));
+  return out;
+}
+
+std::string inputs(const Result& result) {
+  constexpr std::size_t kMostColumns = 3;
+  std::string out;
+  for (const LogAccount& input : result.inputs) {
+    std::vector<std::string> parts;
+    for (const LogAccount::UsedColumn& column :
+         std::span(input.columns).first(std::min(input.columns.size(), kMostColumns)))
+      parts.push_back(
+          fmt::format("{} ({}, {})", shortened(column.name, 40), printable(column.unit), name_of(column.kind)));
+    if (input.columns.size() > kMostColumns)
+      parts.push_back(fmt::format("{} more", input.columns.size() - kMostColumns));
+    out += fmt::format("  {:<11} {}{}{}; times: {}; {} rows skipped\n", out.empty() ? "Read as" : "", input.format,
+                       parts.empty() ? "" : ": ", join(parts, ", "), input.times, input.skipped_rows);
+  }
+  return out;
+}
+
+std::string processes(const Result& result, const Style& style) {
+  if (result.processes.empty()) return "";
+  const EnergyFormat format(std::ranges::max(result.processes, {}, &ProcessShare::energy_j).energy_j);
+  Table table({"process", "pid", "device", "estimated share"});
+  for (const ProcessShare& share : result.processes)
+    table.add({shortened(share.name, 40), std::to_string(share.process), printable(share.device),
+               format.plain(share.energy_j, {.noise_j = share.energy_j / 10})});
+  return "\n" + table.render(style);
+}
+
+std::string sensor_of(const Result& result, const DeviceResult& device) {
+  const ChannelResult* channel = result.channel_of(device);
+  if (channel == nullptr) return "";
+  std::string origin = shortened(channel->channel.origin, 40);
+  if (!is_power(channel->channel.quantity)) return origin + " (counter)";
+  if (!channel->usage.energy) return origin;
+  const ModelPrior& prior = channel->channel.model;
+  const std::string source =
+      prior.source == ModelSource::kPreset ? "preset " + printable(prior.name) : std::string(name_of(prior.source));
+  return fmt::format("{}: {} ({}{})", origin, describe_model(channel->model), source,
+                     channel->model_refined ? ", refined here" : "");
+}
+
+std::string devices(const Result& result, const Style& style) {
+  if (result.devices.size() == 1) {
+    const DeviceResult& device = result.devices.front();
+    const std::string name = device.device.name.empty() ? "" : shortened(device.device.name, 40) + ", ";
+    return fmt::format("  {:<11} {}{}\n", "Sensor", name, sensor_of(result, device));
+  }
+  double largest = 0;
+  for (const DeviceResult& device : result.devices)
+    largest = std::max(largest, device.usage.energy.value_or(Energy{}).high_j());
+  const EnergyFormat format(largest);
+  Table table({"device", "energy", "plain sum", "above idle", "mean", "peak", "sensor"}, 1);
+  for (const DeviceResult& device : result.devices) {
+    const auto& energy = device.usage.energy;
+    table.add(
+        {shortened(device.device.id, 24), energy ? format.with_interval(*energy) : "n/a",
+         energy ? plain_beside(*energy, format) : "",
+         device.above_idle ? format.with_interval(device.above_idle->marginal, true) : "",
+         watts_or_dash(device.usage.mean_w), energy ? watts_or_dash(device.usage.peak_w) : "",
+         device.in_total ? sensor_of(result, device) : "not in the total: it " + printable(device.device.left_out)});
+  }
+  return "\n" + table.render(style);
+}
+
+std::string activity(const Result& result) {
+  static constexpr std::array<std::string_view, 4> kWords{"bare idle", "idle with a context", "idle", "work"};
+  std::map<Activity, TimeAndEnergy> sums;
+  TimeAndEnergy all;
+  for (const DeviceResult& device : result.devices) {
+    for (const auto& [state, part] : device.activity) {
+      if (!device.in_total) continue;
+      for (TimeAndEnergy* sum : {&sums[state], &all}) {
+        sum->duration_s += part.duration_s;
+        sum->energy += part.energy;
+      }
+    }
+  }
+  if (sums.size() < 2 || all.energy.joules <= 0) return "";
+  std::vector<std::string> parts;
+  parts.reserve(sums.size());
+  for (const auto& [state, sum] : sums) {
+    parts.push_back(fmt::format("{} {:.0f}% / {:.0f}%", kWords.at(static_cast<std::size_t>(state)),
+                                100 * sum.duration_s / all.duration_s, 100 * sum.energy.best_j() / all.energy.joules));
+  }
+  return fmt::format("  {:<11} {} of time / energy\n", "GPU use", join(parts, ", "));
+}
+
+std::string work_of(const RegionResult& region) {
+  std::vector<std::string> parts;
+  for (const auto& [unit, amount] : region.work) {
+    if (amount <= 0) continue;
+    const Energy each = region.energy.scaled(1 / amount);
+    parts.push_back(unit == "flop" && region.gflops_per_w()
+                        ? significant(region.gflops_per_w().value_or(0), 3) + " GFLOP/s per W"
+                        : EnergyFormat(each.high_j()).with_interval(each) + " each (" + shortened(unit, 20) + ")");
+  }
+  return join(parts, ", ");
+}
+
+std::string regions(const Result& result, const Style& style) {
+  if (result.regions.empty()) return "";
+  std::vector<const RegionResult*> order;
+  for (const RegionResult& region : result.regions) order.push_back(&region);
+  std::ranges::stable_sort(order, std::greater{}, [](auto* region) { return region->energy.joules; });
+  const bool nested = std::ranges::any_of(order, [](auto* r) { return r->self.joules != r->energy.joules; });
+  const EnergyFormat format(order.front()->energy.high_j());
+  Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", "imbalance", "", "work"},
+              2);
+  for (const RegionResult* region : std::span(order).first(std::min(order.size(), kMostRegionRows))) {
+    if (!region->measured()) {
+      table.add(
+          {shortened(region->name, 40), std::to_string(region->count), format_duration(region->duration_s), "n/a"});
+      continue;
+    }
+    const Energy& energy = region->energy;
+    const Energy per_call = energy.scaled(1 / static_cast<double>(region->count));
+    table.add({shortened(region->name, 40), std::to_string(region->count), format_duration(region->duration_s),
+               format.with_interval(energy), plain_beside(energy, format),
+               nested ? format.with_interval(region->self) : "",
+               region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
+               region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
+               region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "",
+               energy.resolved() ? "" : "unresolved", work_of(*region)});
+  }
+  if (result.outside_regions && result.outside_regions->high_j() > 0) {
+    table.add({"(outside)", "", "", format.with_interval(*result.outside_regions),
+               plain_beside(*result.outside_regions, format)});
+  }
+  const std::string more =
+      order.size() > kMostRegionRows
+          ? fmt::format("  and {} smaller regions; --json has them all\n", order.size() - kMostRegionRows)
+          : "";
+  return "\n" + table.render(style) + more;
+}
+
+std::string occurrences(const Result& result, const Style& style) {
+  if (result.occurrences.empty()) return "";
+  const EnergyFormat format(
+      std::ranges::max(result.occurrences, {}, [](auto& o) { return o.energy.joules; }).energy.high_j());
+  Table table({"occurrence", "start", "time", "energy", "plain sum", "mean", ""}, 1);
+  std::map<std::pair<int, std::string>, std::size_t> seen;
+  for (const Occurrence& item : result.occurrences) {
+    table.add(
+        {fmt::format("{} #{}{}", shortened(result.regions[item.region].name, 40), ++seen[{item.region, item.node}],
+                     item.node.empty() ? "" : " on " + shortened(item.node, 40)),
+         result.axis.format(item.time.start), format_duration(item.time.length()),
+         item.measured() ? format.with_interval(item.energy) : "n/a", plain_beside(item.energy, format),
+         item.time.length() > 0 ? format_watts(item.energy.best_j() / item.time.length()) : "",
+         item.energy.resolved() ? "" : "unresolved"});
+  }
+  return "\n" + table.render(style);
+}
+
+}  // namespace
+
+std::string describe_coverage(const Result& result) {
+  std::vector<std::string> counted;
+  bool unknown_kind = false;
+  const auto has = [&](DeviceKind kind) {
+    return std::ranges::any_of(result.devices, [&](auto& d) { return d.in_total && d.device.kind == kind; });
+  };
+  for (const DeviceResult& device : result.devices) {
+    if (device.in_total) counted.push_back(printable(device.device.id));
+    unknown_kind = unknown_kind || (device.in_total && device.device.kind == DeviceKind::kOther);
+  }
+  const std::string ids = counted.size() > 10 ? fmt::format("{} devices", counted.size()) : join(counted, ", ");
+  if (const Scaling& scaling = result.scaling; scaling.is_scaled()) {
+    return fmt::format("{}, SCALED from {}{}{}; the interval leaves out the error of that", name_of(result.boundary),
+                       ids, scaling.node_factor ? fmt::format(" x {:g} for the node", *scaling.node_factor) : "",
+                       scaling.pue ? fmt::format(" x PUE {:g}", *scaling.pue) : "");
+  }
+  if (unknown_kind && !result.command) return ids + "; the log does not say what that is";
+  std::vector<std::string> missing;
+  const bool is_mixed = unknown_kind || has(DeviceKind::kModule) || std::ranges::any_of(result.devices, [](auto& d) {
+                          return d.in_total && d.device.facts.contains(kIncludesCpu);
+                        });
+  if (result.boundary != Boundary::kNode && !is_mixed) {
+    if (!has(DeviceKind::kGpu)) missing.emplace_back("GPUs");
+    if (!has(DeviceKind::kCpu)) missing.emplace_back("CPU");
+    if (!has(DeviceKind::kMemory)) missing.emplace_back("DRAM");
+  }
+  return fmt::format("{} (boundary: {}); not {}{}", ids, name_of(result.boundary), join(missing, ", "),
+                     missing.empty()
+                         ? (result.boundary == Boundary::kNode ? "cooling outside the node" : "the rest of the node")
+                         : " or the rest of the node");
+}
+
+std::string describe_cost(const Scaling& scaling, const Energy& energy) {
+  const double kwh = energy.best_j() / kJoulesPerKwh;
+  std::vector<std::string> parts;
+  if (const auto price = scaling.price_per_kwh)
+    parts.push_back(fmt::format("{} at {:g} per kWh", significant(kwh * *price, 3), *price));
+  if (const auto grams = scaling.grams_per_kwh)
+    parts.push_back(fmt::format("{} g CO2e at {:g} g/kWh", significant(kwh * *grams, 3), *grams));
+  return join(parts, "; ");
+}
+
+std::string describe_model(const SensorModel& model) {
+  std::vector<std::string> parts;
+  if (model.period_s > 0) parts.push_back(format_duration(model.period_s) + " updates");
+  if (model.window_s > 0) parts.push_back(format_duration(model.window_s) + " mean");
+  if (model.lag_s > 0) parts.push_back(format_duration(model.lag_s) + " lag");
+  return parts.empty() ? "no averaging assumed" : join(parts, ", ");
+}
+
+std::string render_result(const Result& result, const Style& style) {
+  return title(result, style) + headline(result, style) + inputs(result) + activity(result) +
+         (result.cluster ? render_nodes(*result.cluster, style) : "") +
+         (result.cluster && result.cluster->nodes.size() > 1 ? "" : devices(result, style)) + regions(result, style) +
+         occurrences(result, style) + processes(result, style) + render_warnings(result.warnings, style);
+}
+
+}  // namespace truewatt

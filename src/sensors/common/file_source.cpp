@@ -1,0 +1,60 @@
+#include "sensors/common/file_source.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace truewatt {
+
+int FileSource::declare(Quantity quantity, std::string origin, double scale, ModelPrior model) {
+  const std::string& device = devices.back().id;
+  return add_channel({.id = fmt::format("{}/{}", device, is_power(quantity) ? "power" : name_of(quantity)),
+                      .device = device,
+                      .quantity = quantity,
+                      .origin = std::move(origin),
+                      .model = std::move(model),
+                      .scale = scale},
+                     is_status(quantity) ? Pace::kStatus : Pace::kFast);
+}
+
+void FileSource::add(Quantity quantity, std::string origin, double scale, Reader reader, ModelPrior model) {
+  const int channel = declare(quantity, std::move(origin), scale, std::move(model));
+  readers_.at(static_cast<std::size_t>(paces.back())).emplace_back(channel, std::move(reader));
+}
+
+bool FileSource::add_file(Quantity quantity, const std::filesystem::path& file, double scale, ModelPrior model) {
+  const auto polled = std::make_shared<PolledFile>(file);
+  // A read that fails now and then must not cost the channel.
+  for (int tries = 1; !polled->number(); ++tries) {
+    if (tries == 4) return false;
+  }
+  add(
+      quantity, file.filename(), scale, [polled] { return polled->number(); }, std::move(model));
+  return true;
+}
+
+void FileSource::wraps_at(double joules) {
+  constexpr double kMostWatts = 1000;
+  channels.back().wrap_j = joules;
+  if (joules > 0) longest_wait_s = std::min(longest_wait_s, std::max(joules / kMostWatts / 4, 0.005));
+}
+
+bool FileSource::measures_energy() const {
+  return std::ranges::any_of(channels, [](const Channel& channel) { return !is_status(channel.quantity); });
+}
+
+void FileSource::read(Pace pace, std::vector<RawSample>& samples) {
+  for (const auto& [channel, reader] : readers_[static_cast<std::size_t>(pace)])
+    samples.push_back({channel, 0, reader().value_or(RawSample::kFailed)});
+}
+
+Facts local_identity(const std::string& id, const std::string& driver) {
+  return {{"uuid", host_name() + "-" + id}, {"driver", driver}};
+}
+
+void note_watts(Facts& facts, const std::string& key, const std::filesystem::path& file) {
+  if (const auto microwatts = PolledFile(file).number().value_or(0); microwatts > 0)
+    facts[key] = fmt::format("{:g}", static_cast<double>(microwatts) / 1e6);
+}
+
+}  // namespace truewatt

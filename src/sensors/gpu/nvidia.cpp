@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/text.hpp"
+#include "sensors/common/file_source.hpp"
+#include "sensors/common/sleeper.hpp"
+#include "sensors/common/sysfs.hpp"
+#include "sensors/gpu/nvidia_gpu.hpp"
+#include "sensors/kinds.hpp"
+
+namespace truewatt {
+namespace {
+
+constexpr const char* kNvidiaKind = "NVIDIA GPUs";
+
+Absence explain(nvml::Status status, const std::string& what) {
+  switch (status) {
+    case nvml::kDriverNotLoaded:
+      return {kNvidiaKind, what + ": the NVIDIA kernel driver is not loaded, or this library is the toolkit's stub",
+              "check that nvidia-smi works, and that no 'stubs' folder is on LD_LIBRARY_PATH"};
+    case nvml::kVersionMismatch:
+      return {kNvidiaKind, what + ": the library and the kernel driver are of different versions",
+              "reboot, or reload the driver", true};
+    case nvml::kNoPermission:
+      return {kNvidiaKind, what + ": permission denied", "get access to /dev/nvidia*; in a container, pass --gpus all",
+              true};
+    case nvml::kFunctionNotFound:
+      return {kNvidiaKind, what + ": the library lacks a function that every driver has", "reinstall the NVIDIA driver",
+              true};
+    default:
+      return {kNvidiaKind,
+              fmt::format("{}: NVML error {}{}", what, status, status == nvml::kGpuIsLost ? " (the GPU is lost)" : ""),
+              "check nvidia-smi and the kernel log", true};
+  }
+}
+
+VisibleGpu as_cuda_sees(const Device& device) {
+  VisibleGpu gpu{device.name, fact(device.facts, "uuid")};
+  for (const auto& [key, uuids] : device.facts) {
+    if (key.starts_with("mig")) std::ranges::copy(words_of(uuids), std::back_inserter(gpu.instances));
+  }
+  return gpu;
+}
+
+void discover_through_nvml(Discovery& discovery, bool has_card, const std::vector<int>& fellow_ranks = {}) {
+  const auto session = std::make_shared<NvmlSession>();
+  session->fellow_ranks = fellow_ranks;
+  if (!session->library.failure().empty()) {
+    return discovery.absences.push_back(
+        {kNvidiaKind, session->library.failure(),
+         "install the NVIDIA driver; in a container, pass --gpus all, or give --dcgm-exporter", has_card});
+  }
+  unsigned count = 0;
+  const nvml::Status status =
+      session->status != nvml::kSuccess ? session->status : persist([&] { return nvml::call(session->count, &count); });
+  if (status != nvml::kSuccess) return discovery.absences.push_back(explain(status, kNvmlLibrary));
+  if (count == 0) return discovery.absences.push_back({kNvidiaKind, "the driver has none", "check nvidia-smi"});
+  discovery.gpu_numbers = static_cast<int>(count);
+  std::vector<VisibleGpu> gpus;
+  for (unsigned index = 0; index < count; ++index) {
+    nvml::Handle handle = nullptr;
+    if (const nvml::Status found = persist([&] { return nvml::call(session->handle, index, &handle); });
+        found != nvml::kSuccess) {
+      discovery.absences.push_back(explain(found, fmt::format("gpu{}", index)));
+      continue;
+    }
+    const auto gpu = open_nvidia_gpu(session, handle, index);
+    gpus.push_back(as_cuda_sees(gpu->devices.front()));
+    if (gpu->channels.empty()) {
+      discovery.absences.push_back({kNvidiaKind,
+                                    fmt::format("gpu{} ({}) reports neither power nor energy", index, gpus.back().name),
+                                    "some virtual and low-end GPUs have no sensor; use an external meter", true});
+      continue;
+    }
+    gpus.back().device = gpu->devices.front().id;
+    discovery.sources.push_back(gpu);
+  }
+  discovery.gpus.add("CUDA_VISIBLE_DEVICES", std::move(gpus));
+}
+
+}  // namespace
+
+void discover_nvidia(Discovery& discovery, const SensorOptions& options) {
+  const std::vector<PciGpu> cards = pci_gpus("0x10de");
+  if (!options.may_sleep || cards.size() != 1 || !is_asleep(cards.front().folder))
+    return discover_through_nvml(discovery, !cards.empty(), options.fellow_ranks);
+  // A laptop's. Starting NVML would wake it.
+  Device gpu{"gpu0", DeviceKind::kGpu, "NVIDIA GPU"};
+  gpu.facts = local_identity(cards.front().address, "nvidia");
+  gpu.facts["pci_bus_id"] = cards.front().address;
+  discovery.sources.push_back(sleeper(gpu, cards.front().folder, [] {
+    Discovery awake;
+    discover_through_nvml(awake, true);
+    return awake.sources.empty() ? nullptr : awake.sources.front();
+  }));
+  discovery.gpu_numbers = 1;
+}
+
+}  // namespace truewatt

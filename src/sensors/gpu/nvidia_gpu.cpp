@@ -1,0 +1,302 @@
+#include "sensors/gpu/nvidia_gpu.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <functional>
+
+#include <set>
+
+#include "core/base/text.hpp"
+#include "core/sensor/presets.hpp"
+#include "platform/processes.hpp"
+
+namespace truewatt {
+namespace {
+
+using nvml::call;
+using nvml::kSuccess;
+using nvml::Status;
+
+std::int64_t count_in(const nvml::FieldValue& field) {
+  switch (field.type) {
+    case nvml::kDouble:
+      return std::isfinite(field.value.real) ? std::llround(field.value.real) : RawSample::kFailed;
+    case nvml::kUnsigned:
+      return field.value.u32;
+    case nvml::kInt:
+      return field.value.i32;
+    case nvml::kUnsignedShort:
+      return field.value.u16;
+    default:
+      return static_cast<std::int64_t>(field.value.u64);
+  }
+}
+
+std::string architecture_name(unsigned architecture) {
+  static constexpr std::array kNames{"kepler", "maxwell", "pascal", "volta",    "turing",
+                                     "ampere", "ada",     "hopper", "blackwell"};
+  return architecture >= nvml::kKepler && architecture <= nvml::kBlackwell ? kNames.at(architecture - nvml::kKepler)
+                                                                           : "";
+}
+
+class NvidiaGpu final : public Source {
+ public:
+  NvidiaGpu(std::shared_ptr<NvmlSession> session, nvml::Handle gpu, unsigned index)
+      : api_(std::move(session)), gpu_(gpu) {
+    describe(index);
+    add_power();
+    add_one("energy", Quantity::kEnergy, "total_energy_consumption", 1e-3, Pace::kSparse,
+            reader<unsigned long long>(api_->energy));
+    if (channels.empty()) return;
+    add_status();
+    if (contains(devices.front().name, "GH200")) add_scopes(index);
+  }
+
+  void read(Pace pace, std::vector<RawSample>& samples) override {
+    if (pace == Pace::kFast && !fields_.empty()) read_fields(samples);
+    for (const auto& [channel, read_one] : readers_[static_cast<std::size_t>(pace)]) {
+      std::int64_t count = 0;
+      const Status status = read_one(count);
+      samples.push_back({channel, 0, status == kSuccess ? count : RawSample::kFailed});
+    }
+  }
+
+  void command_started(pid_t process) override { command_ = process; }
+
+  [[nodiscard]] std::vector<ProcessUse> processes() override {
+    std::vector<nvml::ProcessSample> samples(kMostProcesses);
+    unsigned count = kMostProcesses;
+    const Status status = call(api_->process_samples, gpu_, samples.data(), &count, sampled_until_us_);
+    samples.resize(status == kSuccess ? std::min(count, kMostProcesses) : 0);
+    std::vector<ProcessUse> uses;
+    for (const nvml::ProcessInfo& info : running().value_or(std::vector<nvml::ProcessInfo>{})) {
+      const bool tells_memory = info.memory_used != ~0ULL;
+      ProcessUse& use = uses.emplace_back(ProcessUse{static_cast<pid_t>(info.process), std::nullopt,
+                                                     tells_memory ? static_cast<double>(info.memory_used >> 20U) : 0,
+                                                     static_cast<int>(info.gpu_instance)});
+      if (status == kSuccess || status == nvml::kNotFound) use.busy_percent = 0;  // idle ones are not listed
+      for (const nvml::ProcessSample& sample : samples) {
+        if (sample.process == info.process) use.busy_percent = sample.busy;
+        sampled_until_us_ = std::max(sampled_until_us_, sample.time_us);
+      }
+    }
+    return uses;
+  }
+
+ private:
+  using Reader = std::function<Status(std::int64_t&)>;
+  static constexpr unsigned kMostProcesses = 256;
+
+  [[nodiscard]] std::optional<std::vector<nvml::ProcessInfo>> running() const {
+    std::vector<nvml::ProcessInfo> found(kMostProcesses);
+    unsigned count = kMostProcesses;
+    if (call(api_->processes, gpu_, &count, found.data()) != kSuccess) return std::nullopt;
+    found.resize(std::min(count, kMostProcesses));
+    return found;
+  }
+
+  /// In a container the driver's process ids are the host's. There, only those that came before the command are
+  /// known to be others'.
+  Status count_others(std::int64_t& count) {
+    const auto found = running();
+    if (!found) return nvml::kNotSupported;
+    count = 0;
+    for (const nvml::ProcessInfo& info : *found) {
+      const auto process = static_cast<pid_t>(info.process);
+      if (command_ == 0) earlier_.insert(process);
+      const std::vector<pid_t> line = ancestry_of(process);
+      const bool is_ours = std::ranges::count(line, ::getpid()) + std::ranges::count(line, command_.load()) > 0 ||
+                           std::ranges::find_first_of(line, api_->fellow_ranks) != line.end();
+      count += !is_ours && (!line.empty() || (earlier_.contains(process) && command_ != ::getpid())) ? 1 : 0;
+    }
+    return kSuccess;
+  }
+
+  template <typename Value, typename Function, typename... Arguments>
+  Reader reader(Function* function, Arguments... arguments) const {
+    return [=, gpu = gpu_](std::int64_t& count) {
+      Value value{};
+      const Status status = call(function, gpu, arguments..., &value);
+      if constexpr (std::is_same_v<Value, nvml::Utilization>) {
+        count = value.gpu;
+      } else if constexpr (std::is_same_v<Value, nvml::Memory>) {
+        count = static_cast<std::int64_t>(value.used >> 20U);
+      } else {
+        count = static_cast<std::int64_t>(value);
+      }
+      return status;
+    };
+  }
+
+  void describe_instances(Facts& facts) const {
+    unsigned most = 0;
+    call(api_->mig_count, gpu_, &most);
+    for (unsigned i = 0; i < most; ++i) {
+      nvml::Handle instance = nullptr;
+      if (call(api_->mig_handle, gpu_, i, &instance) != kSuccess) continue;
+      unsigned id = i;
+      call(api_->mig_id, instance, &id);
+      // Compute instances within one GPU instance share its number.
+      std::string& uuids = facts[fmt::format("mig{}", id)];
+      uuids += (uuids.empty() ? "" : " ") + nvml_text(api_->uuid, instance);
+    }
+  }
+
+  void describe(unsigned index) {
+    Device device{fmt::format("gpu{}", index), DeviceKind::kGpu, nvml_text(api_->name, gpu_)};
+    Facts& facts = device.facts;
+    facts["driver"] = nvml_text(api_->driver_version);
+    facts["uuid"] = nvml_text(api_->uuid, gpu_);
+    facts["nvml_index"] = std::to_string(index);
+    describe_instances(facts);
+    if (nvml::PciInfo pci{}; call(api_->pci, gpu_, &pci) == kSuccess) {
+      facts["pci_bus_id"] = fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
+    }
+    unsigned value = 0;
+    unsigned most = 0;
+    if (call(api_->architecture, gpu_, &value) == kSuccess) facts["architecture"] = architecture_name(value);
+    if (call(api_->default_limit, gpu_, &value) == kSuccess)
+      facts["default_limit_w"] = fmt::format("{:g}", value / 1e3);
+    if (call(api_->limit_range, gpu_, &value, &most) == kSuccess) {
+      facts["min_limit_w"] = fmt::format("{:g}", value / 1e3);
+      facts["max_limit_w"] = fmt::format("{:g}", most / 1e3);
+    }
+    if (call(api_->persistence, gpu_, &value) == kSuccess) facts["persistence"] = value != 0 ? "on" : "off";
+    if (call(api_->compute_mode, gpu_, &value) == kSuccess && value < kComputeModes.size())
+      facts["compute_mode"] = kComputeModes.at(value);
+    preset_ = nvidia_preset(device.name, facts["architecture"], facts["driver"]);
+    std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+    devices.push_back(std::move(device));
+  }
+
+  int add(std::string_view name, Quantity quantity, std::string origin, double scale, Pace pace) {
+    const std::string& device = devices.back().id;
+    const bool has_model = preset_ != nullptr && !is_status(quantity);
+    return add_channel({.id = fmt::format("{}/{}", device, name),
+                        .device = device,
+                        .quantity = quantity,
+                        .origin = std::move(origin),
+                        .model = has_model ? preset_->prior_for(quantity) : ModelPrior{},
+                        .scale = scale},
+                       pace);
+  }
+
+  void add_one(std::string_view name, Quantity quantity, std::string origin, double scale, Pace pace,
+               const Reader& read_one) {
+    std::int64_t count = 0;
+    if (persist([&] { return read_one(count); }) != kSuccess) return;
+    readers_[static_cast<std::size_t>(pace)].emplace_back(add(name, quantity, std::move(origin), scale, pace),
+                                                          read_one);
+  }
+
+  Status read_field(unsigned id, unsigned scope, std::int64_t& count) const {
+    nvml::FieldValue field{.field = id, .scope = scope, .status = nvml::kNotSupported};
+    const Status status = call(api_->fields, gpu_, 1, &field);
+    count = count_in(field);
+    return status == kSuccess ? field.status : status;
+  }
+
+  bool add_field(unsigned id, std::string_view name, Quantity quantity, const char* origin, unsigned scope = 0) {
+    std::int64_t count = 0;
+    if (persist([&] { return read_field(id, scope, count); }) != kSuccess || (scope != 0 && count == 0)) return false;
+    fields_.push_back({add(name, quantity, origin, 1e-3, Pace::kFast), id, scope});
+    return true;
+  }
+
+  /// The module holds the GPU and Grace, and the GPU's own reading holds its memory.
+  void add_scopes(unsigned index) {
+    const Device gpu = devices.front();
+    const auto add_scope = [&](Device device, unsigned scope) {
+      device.facts = {{"uuid", fact(gpu.facts, "uuid") + "-" + device.id}, {"driver", fact(gpu.facts, "driver")}};
+      devices.push_back(std::move(device));
+      const bool has_instant =
+          add_field(nvml::kFieldPowerInstant, "power", Quantity::kInstantPower, "power.draw.instant", scope);
+      const bool has_mean = add_field(nvml::kFieldPowerAverage, has_instant ? "power_average" : "power",
+                                      Quantity::kAveragePower, "power.draw.average", scope);
+      if (!has_instant && !has_mean) devices.pop_back();
+      return has_instant || has_mean;
+    };
+    add_scope({gpu.id + "-memory", DeviceKind::kMemory, "GPU memory", gpu.id}, nvml::kScopeMemory);
+    if (add_scope({fmt::format("module{}", index), DeviceKind::kModule, "Grace Hopper module"}, nvml::kScopeModule))
+      devices.front().parent = devices.back().id;
+  }
+
+  void add_power() {
+    add_field(nvml::kFieldPowerInstant, "power", Quantity::kInstantPower, "power.draw.instant");
+    const bool has_instant = !fields_.empty();
+    // The plain call repeats one of the two fields. It is needed where there is no instant field, or where it is
+    // the only way to the mean.
+    const bool plain_is_mean = preset_ != nullptr && !preset_->instant.empty();
+    if (has_instant)
+      add_field(nvml::kFieldPowerAverage, "power_average", Quantity::kAveragePower, "power.draw.average");
+    if (!has_instant || (fields_.size() == 1 && plain_is_mean)) {
+      add_one(has_instant ? "power_average" : "power", Quantity::kDefaultPower, "power.draw", 1e-3, Pace::kFast,
+              reader<unsigned>(api_->power));
+    }
+    if (channels.empty()) add_field(nvml::kFieldPowerAverage, "power", Quantity::kAveragePower, "power.draw.average");
+  }
+
+  void add_status() {
+    const auto add_status = [&](Quantity quantity, const Reader& read_one, double scale = 1) {
+      add_one(name_of(quantity), quantity, "NVML", scale, Pace::kStatus, read_one);
+    };
+    add_status(Quantity::kTemperature, reader<unsigned>(api_->temperature, nvml::kTemperatureGpu));
+    add_status(Quantity::kMemoryTemperature, [this](std::int64_t& count) {
+      const Status status = read_field(nvml::kFieldMemoryTemperature, 0, count);
+      return status == kSuccess && count == 0 ? nvml::kNotSupported : status;
+    });
+    add_status(Quantity::kCoreClock, reader<unsigned>(api_->clock, nvml::kClockSm));
+    add_status(Quantity::kMemoryClock, reader<unsigned>(api_->clock, nvml::kClockMemory));
+    add_status(Quantity::kUtilization, reader<nvml::Utilization>(api_->utilization));
+    add_status(Quantity::kMemoryUsed, reader<nvml::Memory>(api_->memory));
+    add_status(Quantity::kPerformanceState, reader<unsigned>(api_->performance_state));
+    add_status(Quantity::kClockEvents,
+               reader<unsigned long long>(api_->clock_events != nullptr ? api_->clock_events : api_->throttle_reasons));
+    add_status(Quantity::kPowerLimit, reader<unsigned>(api_->enforced_limit), 1e-3);
+    add_status(Quantity::kProcesses, [this](std::int64_t& count) {
+      unsigned holders = 0;
+      const Status status = call(api_->processes, gpu_, &holders, nullptr);
+      count = holders;
+      return status == nvml::kInsufficientSize ? kSuccess : status;
+    });
+    add_status(Quantity::kOtherProcesses, [this](std::int64_t& count) { return count_others(count); });
+  }
+
+  void read_fields(std::vector<RawSample>& samples) const {
+    std::array<nvml::FieldValue, 6> values;  // NOLINT(cppcoreguidelines-pro-type-member-init): those in use are set
+    for (std::size_t i = 0; i < fields_.size(); ++i)
+      values.at(i) = {.field = fields_[i].id, .scope = fields_[i].scope, .status = nvml::kNotSupported};
+    const Status status = api_->fields(gpu_, static_cast<int>(fields_.size()), values.data());
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      const bool good = status == kSuccess && values[i].status == kSuccess;
+      samples.push_back({fields_[i].channel, 0, good ? count_in(values[i]) : RawSample::kFailed});
+    }
+  }
+
+  struct Field {
+    int channel;
+    unsigned id;
+    unsigned scope;
+  };
+
+  std::shared_ptr<NvmlSession> api_;
+  nvml::Handle gpu_;
+  const Preset* preset_ = nullptr;
+  std::vector<Field> fields_;
+  std::atomic<pid_t> command_ = 0;
+  std::set<pid_t> earlier_;
+  unsigned long long sampled_until_us_ = 0;
+  std::array<std::vector<std::pair<int, Reader>>, kPaces> readers_;
+};
+
+}  // namespace
+
+std::shared_ptr<Source> open_nvidia_gpu(std::shared_ptr<NvmlSession> session, nvml::Handle gpu, unsigned index) {
+  return std::make_shared<NvidiaGpu>(std::move(session), gpu, index);
+}
+
+}  // namespace truewatt

@@ -1,0 +1,61 @@
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "core/base/text.hpp"
+#include "core/sensor/presets.hpp"
+#include "sensors/common/file_source.hpp"
+#include "sensors/common/sysfs.hpp"
+#include "sensors/kinds.hpp"
+
+namespace truewatt {
+namespace {
+
+/// Grace names its meters like "Module Power Socket 0". Any other is taken for the whole node.
+Device device_of_meter(const std::string& label) {
+  const std::vector<std::string> words = words_of(label);
+  if (words.size() != 4 || words[1] != "Power" || words[2] != "Socket")
+    return {"acpi", DeviceKind::kNode, "ACPI power meter"};
+  const std::string cpu = "cpu" + words[3];
+  if (words[0] == "Module") return {"module" + words[3], DeviceKind::kModule, "Grace module"};
+  if (words[0] == "Grace") return {cpu, DeviceKind::kCpu, "NVIDIA Grace"};
+  return {cpu + "-" + (words[0] == "CPU" ? "cores" : lower(words[0])), DeviceKind::kOther, label, cpu};
+}
+
+}  // namespace
+
+void discover_acpi(Discovery& discovery, const SensorOptions& /*options*/) {
+  constexpr const char* kKind = "ACPI and Grace meters";
+  int found = 0;
+  for (const Hwmon& chip : hwmon_chips()) {
+    if (chip.name != "power_meter") continue;
+    ++found;
+    Device device = device_of_meter(text_in(chip.folder / "power1_oem_info"));
+    if (discovery.find(device.id) != nullptr) {
+      if (device.kind != DeviceKind::kNode) continue;  // NVML has the module already
+      device.id += std::to_string(found);
+    }
+    device.facts = local_identity(device.id, "acpi_power_meter");
+    const auto source = std::make_shared<FileSource>();
+    source->is_slow = true;
+    source->shortest_wait_s = 0.009;
+    source->devices.push_back(device);
+    const auto mean_ms = static_cast<double>(PolledFile(chip.folder / "power1_average_interval").number().value_or(0));
+    ModelPrior model = mean_ms > 0 ? stated_mean(mean_ms / 1000) : bmc_guess();
+    if (device.kind != DeviceKind::kNode) {
+      if (mean_ms <= 0) model = {.source = ModelSource::kPreset, .name = "gh200-cpu"};
+      model.candidates.push_back(require_preset("grace").plain.front());
+    }
+    if (source->add_file(Quantity::kPower, chip.folder / "power1_average", 1e-6, model)) {
+      discovery.sources.push_back(source);
+    } else {
+      discovery.absences.push_back({kKind, fmt::format("cannot read {}: {}", device.id, std::strerror(errno)),
+                                    "check the firmware's power metering; some servers need modprobe acpi_ipmi",
+                                    device.kind != DeviceKind::kNode});
+    }
+  }
+  if (found == 0)
+    discovery.absences.push_back({kKind, "hwmon has no power_meter; on Grace, run modprobe acpi_power_meter"});
+}
+
+}  // namespace truewatt
