@@ -127,8 +127,8 @@ void add_up(Result& result) {
 }
 
 /// A virtual machine shows RAPL zones that never move. Without them the total has a narrower boundary, and is whole.
-bool was_never_connected(const DeviceAnswer& answer, const std::vector<DeviceAnswer>& all) {
-  const auto is_live_sibling = [&](const DeviceAnswer& other) {
+bool was_never_connected(const DeviceEstimate& answer, const std::vector<DeviceEstimate>& all) {
+  const auto is_live_sibling = [&](const DeviceEstimate& other) {
     return other.device.device.kind == answer.device.device.kind && other.device.usage.energy;
   };
   return answer.device.device.facts.contains("zone") && std::ranges::none_of(all, is_live_sibling) &&
@@ -136,11 +136,11 @@ bool was_never_connected(const DeviceAnswer& answer, const std::vector<DeviceAns
 }
 
 /// A device with nothing to show leaves the total, and never counts as 0 J.
-void drop_unread_devices(std::vector<DeviceAnswer>& answers, Result& result) {
+void drop_unread_devices(std::vector<DeviceEstimate>& answers, Result& result) {
   const bool any_energy =
       std::ranges::any_of(answers, [](auto& a) { return a.device.in_total && a.device.usage.energy; });
   const Warning* cause = nullptr;
-  for (DeviceAnswer& answer : answers) {
+  for (DeviceEstimate& answer : answers) {
     DeviceResult& device = answer.device;
     if (!device.in_total || (any_energy ? device.usage.energy.has_value() : device.usage.mean_w.has_value())) continue;
     device.in_total = false;
@@ -186,10 +186,10 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
       select_devices(measurement.devices, options, measurement.command.has_value());
   const Timelines timelines(measurement, left_out, result.window);
 
-  std::vector<DeviceAnswer> answers(measurement.devices.size());
+  std::vector<DeviceEstimate> answers(measurement.devices.size());
   in_parallel(answers.size(), threads_for(measurement, options), [&](std::size_t device) {
-    DeviceQuestion question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
-                            options};
+    DeviceQuery question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
+                         options};
     for (const Occurrence& occurrence : result.occurrences) {
       if (measurement.regions.covers(occurrence.device, device, left_out[device].empty()))
         question.occurrences.push_back(occurrence.time);
@@ -207,7 +207,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
   drop_unread_devices(answers, result);
   attribute(measurement.regions, timelines.of_device, answers, result);
 
-  for (DeviceAnswer& answer : answers) {
+  for (DeviceEstimate& answer : answers) {
     for (ChannelResult& channel : answer.channels) {
       channel.in_total = answer.device.in_total && channel.channel.id == answer.device.channel;
       if (channel.channel.id == answer.device.channel) channel.usage.energy = answer.device.usage.energy;

@@ -20,7 +20,7 @@ namespace {
 struct Subject {
   ChannelStudy study;
   Probe probe;
-  ChannelCharacter character;
+  ChannelCharacterization found;
 };
 
 struct AlignedMeter {
@@ -56,33 +56,33 @@ std::vector<Interval> steady_stretches(const Timeline& timeline, Interval span, 
   return stretches;
 }
 
-double settling_s(const ChannelCharacter& c) { return c.model.period_s + c.model.window_s / 2 + 0.05; }
+double settling_s(const ChannelCharacterization& c) { return c.model.period_s + c.model.window_s / 2 + 0.05; }
 
 void test_counter(Subject& counter, const Subject& power, const Timeline& timeline, std::vector<Warning>& warnings) {
   constexpr double kNegligibleS = 5e-4;  // less cannot be told from the error of the ticks' times
   constexpr double kAllowedLoss = 0.002;
-  const auto steady = steady_stretches(timeline, counter.probe.readings.span(), settling_s(power.character), true);
+  const auto steady = steady_stretches(timeline, counter.probe.readings.span(), settling_s(power.found), true);
   const auto lost = loss_per_read(counter.study.track->series->read(kAllTime), counter.probe.readings,
-                                  power.probe.readings, power.character.model, steady);
+                                  power.probe.readings, power.found.model, steady);
   if (!lost) return;
   const bool loses = *lost > kNegligibleS;
-  counter.character.lost_per_read_s = loses ? *lost : 0;
-  counter.character.safe_read_hz = loses ? kAllowedLoss / *lost : 1 / counter.probe.poll_s;
+  counter.found.lost_per_read_s = loses ? *lost : 0;
+  counter.found.safe_read_hz = loses ? kAllowedLoss / *lost : 1 / counter.probe.poll_s;
   if (!loses) return;
-  warnings.push_back({WarningCode::kCounterLosesEnergy, counter.character.channel.id,
+  warnings.push_back({WarningCode::kCounterLosesEnergy, counter.found.channel.id,
                       fmt::format("each read makes the counter lose {} of energy", format_duration(*lost)),
                       "with this profile it is read more seldom; other tools that poll it will read low"});
 }
 
 /// Gain and offset come from mean power at rest and at work, where timing plays no part.
 void compare_layers(Subject& subject, const Subject& base, const Timeline& timeline) {
-  ChannelCharacter& own = subject.character;
+  ChannelCharacterization& own = subject.found;
   if (own.lost_per_read_s > 0) return;  // polling has spoilt its figures
-  const double settle_s = std::max(settling_s(own), settling_s(base.character));
+  const double settle_s = std::max(settling_s(own), settling_s(base.found));
   const auto mean_w = [&](const Subject& of, bool busy) {
     const auto stretches =
         steady_stretches(timeline, subject.probe.readings.span().within(base.probe.readings.span()), settle_s, busy);
-    const std::vector<double> joules = energies_shown(of.probe.readings, of.character.model, stretches);
+    const std::vector<double> joules = energies_shown(of.probe.readings, of.found.model, stretches);
     double seconds = 0;
     for (const Interval& stretch : stretches) seconds += stretch.length();
     return std::accumulate(joules.begin(), joules.end(), 0.0) / seconds;
@@ -91,8 +91,8 @@ void compare_layers(Subject& subject, const Subject& base, const Timeline& timel
   if (!(swing > 0.1 * mean_w(base, true))) return;
   const double gain = (mean_w(subject, true) - mean_w(subject, false)) / swing;
   const auto age = [](const SensorModel& m) { return m.delay_s + m.window_s / 2 + m.lag_s; };
-  own.layer = {base.character.channel.id, gain, mean_w(subject, false) - gain * mean_w(base, false),
-               age(own.model) - age(base.character.model)};
+  own.layer = {base.found.channel.id, gain, mean_w(subject, false) - gain * mean_w(base, false),
+               age(own.model) - age(base.found.model)};
 }
 
 /// With no marked work, the base channel itself stands in for the truth.
@@ -103,37 +103,38 @@ void compare_unmarked(Subject& subject, const Subject& base) {
   for (const Reading& reading : base.probe.readings.all) samples.push_back({reading.time, reading.value});
   const auto fitted = characterize_against(subject.probe, reference_from(samples, counter, 0), 0.3);
   if (!fitted) return;
-  ChannelCharacter& own = subject.character;
+  ChannelCharacterization& own = subject.found;
   const SensorModel model = fitted->model;
-  own = ChannelCharacter{own.channel,        model,         fitted->rivals,    true,           fitted->width_sd,
-                         fitted->delay_sd_s, own.tolerance, fitted->as_window, fitted->as_lag, own.poll_s,
-                         own.noise_w,        own.jitter_s};
-  own.layer = {base.character.channel.id, std::exchange(own.model.gain, 1), std::exchange(own.model.offset_w, 0),
+  own =
+      ChannelCharacterization{own.channel,        model,         fitted->alternatives, true,           fitted->width_sd,
+                              fitted->delay_sd_s, own.tolerance, fitted->as_window,    fitted->as_lag, own.poll_s,
+                              own.noise_w,        own.jitter_s};
+  own.layer = {base.found.channel.id, std::exchange(own.model.gain, 1), std::exchange(own.model.offset_w, 0),
                model.delay_s + model.window_s / 2 + model.lag_s};
-  own.rivals.clear();
+  own.alternatives.clear();
 }
 
 void compare_channels(std::vector<Subject>& subjects, const Timeline& timeline, const std::string& trust,
                       Characterization& out) {
   const bool marked = timeline.segments.size() > 1;
   const auto quickest = std::ranges::min_element(
-      subjects, {}, [](const Subject& s) { return s.probe.readings.counter ? kForever : s.character.model.width_s(); });
+      subjects, {}, [](const Subject& s) { return s.probe.readings.counter ? kForever : s.found.model.width_s(); });
   const auto counter = std::ranges::find_if(subjects, [](const Subject& s) { return s.probe.readings.counter; });
   if (counter != subjects.end() && counter != quickest && marked)
     test_counter(*counter, *quickest, timeline, out.warnings);
   const auto trusted = std::ranges::find_if(subjects, [&](const Subject& s) {
-    const Channel& c = s.character.channel;
+    const Channel& c = s.found.channel;
     return c.id == trust || c.id.ends_with("/" + trust) || c.origin == trust;
   });
   const auto base = trusted != subjects.end() ? trusted : !marked && counter != subjects.end() ? counter : quickest;
   if (trusted == subjects.end() && !trust.empty()) {
     throw UsageError("--trust: there is no channel " + quote(trust),
-                     "name one such as " + printable(subjects.front().character.channel.id));
+                     "name one such as " + printable(subjects.front().found.channel.id));
   }
   for (Subject& subject : subjects) {
     if (&subject == &*base) continue;
     marked ? compare_layers(subject, *base, timeline) : compare_unmarked(subject, *base);
-    ChannelCharacter& own = subject.character;
+    ChannelCharacterization& own = subject.found;
     if (trusted == subjects.end() || !own.layer) continue;
     own.model.offset_w += own.model.gain * own.layer->offset_w;
     own.model.gain *= own.layer->gain;
@@ -141,7 +142,7 @@ void compare_channels(std::vector<Subject>& subjects, const Timeline& timeline, 
 }
 
 void warn_of_doubt(const Subject& subject, std::size_t edges, std::vector<Warning>& warnings) {
-  const ChannelCharacter& own = subject.character;
+  const ChannelCharacterization& own = subject.found;
   if (own.model.period_s == 0) {
     warnings.push_back({WarningCode::kSlowPolling, own.channel.id,
                         fmt::format("polls {} apart do not show when it updates", format_duration(own.poll_s)),
@@ -181,21 +182,21 @@ Characterization characterize(const Measurement& measurement, const Measurement*
       warn_about_channel(study, false, false, out.warnings);
       if (!study.is_usable() || study.health.changes < 3) continue;
       Probe probe = probe_channel(*track.series, study.rules, 0, timeline);
-      auto character = aligned ? characterize_against(probe, aligned->reference, aligned->reach_s)
-                               : characterize_channel(probe, timeline);
-      if (!character) {
+      auto found = aligned ? characterize_against(probe, aligned->reference, aligned->reach_s)
+                           : characterize_channel(probe, timeline);
+      if (!found) {
         throw Error(fmt::format("{} does not follow the meter in {}", printable(track.channel.id), meter->file),
                     "check that both logged the same device in the same run, with idle time and work in it");
       }
-      character->channel = track.channel;
-      if (aligned && timeline.segments.size() > 1) character->meter_shift_s = aligned->shift_s;
-      subjects.push_back({std::move(study), std::move(probe), std::move(*character)});
+      found->channel = track.channel;
+      if (aligned && timeline.segments.size() > 1) found->meter_shift_s = aligned->shift_s;
+      subjects.push_back({std::move(study), std::move(probe), std::move(*found)});
     }
     if (!subjects.empty()) compare_channels(subjects, timeline, trust, out);
     for (Subject& subject : subjects) {
       warn_of_doubt(subject, timeline.changes_in(measurement.span()), out.warnings);
-      subject.character.step_response = fold_steps(subject.probe.readings, timeline, subject.character.model);
-      out.channels.push_back(std::move(subject.character));
+      subject.found.step_response = fold_steps(subject.probe.readings, timeline, subject.found.model);
+      out.channels.push_back(std::move(subject.found));
     }
   }
   if (out.channels.empty())

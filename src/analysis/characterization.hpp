@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/data/measurement.hpp"
-#include "core/results/character.hpp"
+#include "core/results/characterization.hpp"
 
 namespace truewatt {
 

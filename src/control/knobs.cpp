@@ -155,7 +155,7 @@ std::vector<double> Knobs::clocks(const std::string& uuid, bool of_memory) {
   return {found.begin(), found.end()};
 }
 
-std::vector<Setting> Knobs::plan(const Wishes& wishes, const std::vector<Device>& devices) {
+std::vector<Setting> Knobs::plan(const RequestedSettings& requested, const std::vector<Device>& devices) {
   const bool has_gpu = std::ranges::count(devices, DeviceKind::kGpu, &Device::kind) > 0;
   std::vector<Setting> settings;
   const auto add = [&](const std::optional<double>& value, Knob knob, DeviceKind kind) {
@@ -178,12 +178,12 @@ std::vector<Setting> Knobs::plan(const Wishes& wishes, const std::vector<Device>
     }
   };
   // Without persistence, the driver may unload and forget the rest.
-  add(wishes.persistence, Knob::kPersistence, DeviceKind::kGpu);
-  add(wishes.compute_mode, Knob::kComputeMode, DeviceKind::kGpu);
-  add(wishes.power_w, Knob::kPowerLimit, has_gpu ? DeviceKind::kGpu : DeviceKind::kCpu);
-  add(wishes.cpu_power_w, Knob::kPowerLimit, DeviceKind::kCpu);
-  add(wishes.memory_clock_mhz, Knob::kMemoryLock, DeviceKind::kGpu);
-  add(wishes.clock_mhz, Knob::kCoreLock, DeviceKind::kGpu);
+  add(requested.persistence, Knob::kPersistence, DeviceKind::kGpu);
+  add(requested.compute_mode, Knob::kComputeMode, DeviceKind::kGpu);
+  add(requested.power_w, Knob::kPowerLimit, has_gpu ? DeviceKind::kGpu : DeviceKind::kCpu);
+  add(requested.cpu_power_w, Knob::kPowerLimit, DeviceKind::kCpu);
+  add(requested.memory_clock_mhz, Knob::kMemoryLock, DeviceKind::kGpu);
+  add(requested.clock_mhz, Knob::kCoreLock, DeviceKind::kGpu);
   return settings;
 }
 

@@ -22,8 +22,8 @@ class Knobs {
   /// In rising order; empty if the driver does not tell.
   [[nodiscard]] std::vector<double> clocks(const std::string& uuid, bool of_memory);
 
-  /// What the wishes mean for these devices, each value checked against its range. Nothing is changed.
-  std::vector<Setting> plan(const Wishes& wishes, const std::vector<Device>& devices);
+  /// What the requested settings mean for these devices, each value checked against its range. Nothing is changed.
+  std::vector<Setting> plan(const RequestedSettings& requested, const std::vector<Device>& devices);
 
  private:
   nvml::Handle gpu(const std::string& uuid);

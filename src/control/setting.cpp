@@ -34,25 +34,26 @@ double parse_megahertz(const std::string& text, const std::string& flag) {
   return std::round(megahertz);
 }
 
-void bind_modes(Options& options, Wishes& wishes) {
+void bind_modes(Options& options, RequestedSettings& requested) {
   options.parsed("--cpu-power", "W", "Cap each CPU package",
-                 [&](const std::string& text) { wishes.cpu_power_w = parse_power(text, "--cpu-power"); });
+                 [&](const std::string& text) { requested.cpu_power_w = parse_power(text, "--cpu-power"); });
   options.choice("--persistence", "MODE", "Persistence mode", {"off", "on"},
-                 [&](std::size_t i) { wishes.persistence = i; });
+                 [&](std::size_t i) { requested.persistence = i; });
   options.choice("--compute-mode", "MODE", "Compute mode", {"default", "prohibited", "exclusive-process"},
-                 [&](std::size_t i) { wishes.compute_mode = i == 0 ? 0 : i + 1; });
+                 [&](std::size_t i) { requested.compute_mode = i == 0 ? 0 : i + 1; });
   options.all.push_back({"--as-root", "", "Under sudo, run the command as root and not as the calling user",
                          [](const std::string&) { ::unsetenv("SUDO_UID"); }});
 }
 
-void bind_wishes(Options& options, Wishes& wishes) {
+void bind_settings(Options& options, RequestedSettings& requested) {
   options.parsed("--power", "W", "Cap each GPU, or with no GPU each CPU package, such as 250W",
-                 [&](const std::string& text) { wishes.power_w = parse_power(text, "--power"); });
+                 [&](const std::string& text) { requested.power_w = parse_power(text, "--power"); });
   options.parsed("--clock", "MHZ", "Lock the GPUs' clock",
-                 [&](const std::string& text) { wishes.clock_mhz = parse_megahertz(text, "--clock"); });
-  options.parsed("--memory-clock", "MHZ", "Lock their memory clock",
-                 [&](const std::string& text) { wishes.memory_clock_mhz = parse_megahertz(text, "--memory-clock"); });
-  bind_modes(options, wishes);
+                 [&](const std::string& text) { requested.clock_mhz = parse_megahertz(text, "--clock"); });
+  options.parsed("--memory-clock", "MHZ", "Lock their memory clock", [&](const std::string& text) {
+    requested.memory_clock_mhz = parse_megahertz(text, "--memory-clock");
+  });
+  bind_modes(options, requested);
 }
 
 }  // namespace truewatt

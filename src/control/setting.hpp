@@ -49,7 +49,7 @@ class Refusal : public Error {
 };
 
 /// The settings that the user asks for, before it is known which devices they mean.
-struct Wishes {
+struct RequestedSettings {
   std::optional<double> power_w;
   std::optional<double> cpu_power_w;
   std::optional<double> clock_mhz;
@@ -64,8 +64,8 @@ struct Wishes {
 };
 
 /// The settings that a sweep does not vary, and --as-root.
-void bind_modes(Options& options, Wishes& wishes);
-void bind_wishes(Options& options, Wishes& wishes);
+void bind_modes(Options& options, RequestedSettings& requested);
+void bind_settings(Options& options, RequestedSettings& requested);
 /// "250W" or "250". Throws a UsageError.
 double parse_power(const std::string& text, const std::string& flag);
 double parse_megahertz(const std::string& text, const std::string& flag);

@@ -31,9 +31,9 @@ struct ChannelEstimate {
   double peak_w = 0;
   ModelChoice model;
   bool period_contradicted = false;
-  bool queued = false;       ///< as in the request
-  double spacing_s = 0;      ///< the usual time between readings
-  double beat_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
+  bool queued = false;        ///< as in the request
+  double spacing_s = 0;       ///< the usual time between readings
+  double alias_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
 };
 
 /// Works back from a channel's polls to true energy, a block at a time: in linear time and bounded memory.

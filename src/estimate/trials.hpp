@@ -15,7 +15,7 @@ double student_t95(double degrees_of_freedom);
 Energy energy_per_unit(const std::vector<Energy>& energies, const std::vector<double>& amounts);
 
 /// One side of a comparison.
-struct Contender {
+struct Arm {
   Energy energy;
   std::size_t trials = 0;  ///< that its noise was estimated from; under 2 if from none
   double tolerance = 0;
@@ -23,7 +23,7 @@ struct Contender {
 
 /// Fills in the ratio, its interval and the verdict. On the same devices, the errors that both sides share cancel.
 /// Both energies must be above zero.
-void weigh(const Contender& a, const Contender& b, bool same_devices, Comparison& comparison);
+void welch_ratio_interval(const Arm& a, const Arm& b, bool same_devices, Comparison& comparison);
 
 /// Whether the temperatures read during a warm-up had stopped rising by its end.
 bool has_levelled_off(const Samples& temperatures, Interval warm_up);

@@ -33,8 +33,8 @@ std::vector<std::string> counted_devices(const Measurement& recording) {
 Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell)
     : options_(std::move(options)),
       tell_(std::move(tell)),
-      holder_(options_.is_sweep || options_.live.wishes.any(), tell_) {
-  options_.live.sensors.may_sleep = !options_.is_sweep && !options_.live.wishes.any();
+      scoped_(options_.is_sweep || options_.live.requested.any(), tell_) {
+  options_.live.sensors.may_sleep = !options_.is_sweep && !options_.live.requested.any();
   const bool has_marks = !options_.region.empty() || (options_.is_sweep && !options_.is_server());
   if (options_.is_server()) chat_.emplace(options_.server);
   std::vector<Warning> hook_warnings;
@@ -47,9 +47,9 @@ Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Te
       open_sensors(options_.live, [&](double /*waited_s*/) { return signals_.pending() == 0; });
   if (!found) throw Error("stopped before the first trial, so there is no figure", "let it run for longer");
   discovery_ = std::move(*found);
-  if (options_.live.wishes.any_for_gpus()) require_own_gpus();
-  if (options_.live.wishes.any())
-    holder_.apply(holder_.knobs.plan(options_.live.wishes, devices_to_set(discovery_, options_.live.analysis)));
+  if (options_.live.requested.any_for_gpus()) require_own_gpus();
+  if (options_.live.requested.any())
+    scoped_.apply(scoped_.knobs.plan(options_.live.requested, devices_to_set(discovery_, options_.live.analysis)));
   std::ranges::copy(hook_warnings, std::back_inserter(discovery_.warnings));
   recorder_ =
       std::make_unique<Recorder>(discovery_, chat_ ? std::vector{chat_->url().text, options_.server.model} : arguments,
@@ -71,7 +71,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
     if (!chat_) orphans_.emplace();
     known_others_ = others();
     body();
-    recorder_->writer().note_event({"finished", {stage().now(), stage().now()}});
+    recorder_->writer().note_event({"finished", {context().now(), context().now()}});
   } catch (const Stopped&) {
     signals_.clear();
     tell_("stopped; the finished trials are kept");
@@ -90,7 +90,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   }
   recorder_->finish();
   try {
-    holder_.release();
+    scoped_.release();
   } catch (const Error& error) {
     tell_(error.with_remedy());
     has_failed_ = true;
@@ -136,15 +136,15 @@ void Bench::baseline(const std::string& state) {
   tell_(fmt::format("idle baseline, {} ({})", state, format_duration(seconds)));
   if (state != "bare") signals_.sleep(seconds / 2 + recorder_->wait_after_s(seconds));  // for clocks to come down
   recorder_->read_edge();
-  const double start = stage().now();
+  const double start = context().now();
   signals_.sleep(seconds);
-  recorder_->writer().note_event({.kind = "idle", .time = {start, stage().now()}, .texts = {{"state", state}}});
+  recorder_->writer().note_event({.kind = "idle", .time = {start, context().now()}, .texts = {{"state", state}}});
   recorder_->read_edge(recorder_->wait_after_s(0));
 }
 
 void Bench::find_server() {
   tell_("waiting for a first answer from " + chat_->url().text);
-  prime_server(*chat_, stage(), options_.setup.empty() ? 0 : std::max(options_.server.timeout_s, 600.0));
+  prime_server(*chat_, context(), options_.setup.empty() ? 0 : std::max(options_.server.timeout_s, 600.0));
   const bool is_here = is_this_machine(chat_->url().host);
   const pid_t server = is_here ? listener_on(chat_->url().port).value_or(0) : 0;
   const std::string program = program_of(server);
@@ -175,9 +175,9 @@ void Bench::find_server() {
 }
 
 std::vector<std::unique_ptr<Workload>> Bench::workloads(const std::vector<std::vector<std::string>>& commands) {
-  if (chat_) return server_workloads(*chat_, stage());
+  if (chat_) return server_workloads(*chat_, context());
   std::vector<std::unique_ptr<Workload>> all;
-  for (const auto& command : commands) all.push_back(command_workload(stage(), command, options_.region));
+  for (const auto& command : commands) all.push_back(command_workload(context(), command, options_.region));
   return all;
 }
 
@@ -198,20 +198,20 @@ Goal Bench::goal() const {
 void Bench::warm_up(const std::vector<int>& subjects) {
   constexpr double kLookEveryS = 1;
   const double most_s = options_.protocol.most_warm_up_s;
-  Interval time{stage().now(), stage().now()};
+  Interval time{context().now(), context().now()};
   if (most_s > 0) tell_("warming up until the temperature is steady, for at most " + format_duration(most_s));
   for (std::size_t turn = 0; time.length() < most_s; ++turn) {
     const int number = subjects[turn % subjects.size()];
     Subject& subject = subjects_[number];
     if (subject.prepare) subject.prepare();
-    const double start = stage().now();
-    const Stint stint = subject.workload->work({std::min(kLookEveryS, most_s)}, number, -1);
-    time.end = stage().now();
+    const double start = context().now();
+    const WorkInterval stretch = subject.workload->work({std::min(kLookEveryS, most_s)}, number, -1);
+    time.end = context().now();
     if (orphans_) orphans_->reap();
-    const double for_steps = stint.done.seconds / std::max(stint.done.steps, 1.0) * goal().steps;
-    const double work_s = std::max({goal().seconds, stint.done.seconds / std::max(stint.repeats, 1.0),
+    const double for_steps = stretch.done.seconds / std::max(stretch.done.steps, 1.0) * goal().steps;
+    const double work_s = std::max({goal().seconds, stretch.done.seconds / std::max(stretch.repeats, 1.0),
                                     for_steps <= goal().steps_within_s ? for_steps : 0});
-    subject.trial_s = work_s * (time.end - start) / std::max(stint.done.seconds, 1e-3);
+    subject.trial_s = work_s * (time.end - start) / std::max(stretch.done.seconds, 1e-3);
     if (turn + 1 < subjects.size()) continue;
     const Measurement so_far = recording();
     if (is_warm(so_far, counted_devices(so_far), time).value_or(true)) break;
@@ -246,7 +246,7 @@ void Bench::trial(int number) {
   signals_.sleep(std::uniform_real_distribution(kPauseS.start, kPauseS.end)(random_));
   recorder_->read_edge();
   const auto parts = static_cast<double>(subject.workload->can_pause() ? options_.protocol.phase_shifts : 1);
-  const double origin = stage().now();
+  const double origin = context().now();
   Interval time{kForever, 0};
   Done done;
   do {
@@ -254,17 +254,17 @@ void Bench::trial(int number) {
         Goal{(goal().seconds - done.seconds) * (parts > 1 ? 1.02 : 1), goal().steps - done.steps, goal().steps_within_s}
             .share(1 / parts);
     for (int part = 0; part < static_cast<int>(parts); ++part) {
-      const double phase = origin + shift_period_s_ * part / parts - stage().now();
+      const double phase = origin + shift_period_s_ * part / parts - context().now();
       if (time.end > 0) signals_.sleep(phase - shift_period_s_ * std::floor(phase / shift_period_s_));
-      const Stint stint = subject.workload->work(each, number, subject.trials);
+      const WorkInterval stretch = subject.workload->work(each, number, subject.trials);
       recorder_->writer().note_event({"work",
-                                      stint.time,
+                                      stretch.time,
                                       number,
                                       subject.trials,
-                                      {{"iterations", stint.iterations}, {"output_tokens", stint.output_tokens}}});
-      each = {.repeats = stint.repeats};
-      time = {std::min(time.start, stint.time.start), stint.time.end};
-      done = {done.seconds + stint.done.seconds, done.steps + stint.done.steps};
+                                      {{"iterations", stretch.iterations}, {"output_tokens", stretch.output_tokens}}});
+      each = {.repeats = stretch.repeats};
+      time = {std::min(time.start, stretch.time.start), stretch.time.end};
+      done = {done.seconds + stretch.done.seconds, done.steps + stretch.done.steps};
     }
   } while (subject.workload->can_pause() && !goal().is_met(done));
   const double tail_s = recorder_->wait_after_s(time.length());
@@ -274,7 +274,7 @@ void Bench::trial(int number) {
   }
   recorder_->writer().note_event(
       {"trial", time, number, subject.trials++, {{"phase_shifts", parts > 1 ? parts : 0}, {"tail_s", tail_s}}});
-  subject.trial_s = stage().now() - origin;
+  subject.trial_s = context().now() - origin;
 }
 
 /// Any jitter in the work upsets the even spread of phases, so a part-time sensor can need more than four trials.
@@ -284,7 +284,7 @@ bool Bench::phases_need_more_trials() {
   if (!is_part_time_ || options_.protocol.trials != protocol::kTrials) return false;
   return std::ranges::any_of(result().benchmarks, [](const Benchmark& one) {
     if (!one.per_iteration || one.trials.size() >= kMostTrials || one.trials.front().phase_shifts == 0) return false;
-    return one.per_iteration->gross.noise_j > kWantedSpread * one.per_iteration->gross.best_j();
+    return one.per_iteration->gross.independent_j > kWantedSpread * one.per_iteration->gross.best_j();
   });
 }
 
@@ -297,15 +297,15 @@ bool Bench::wants_more_trials(double started) {
   for (const Benchmark& benchmark : result().benchmarks) {
     if (!benchmark.per_iteration) return false;
     Energy gross = benchmark.per_token.value_or(*benchmark.per_iteration).gross;
-    reach = std::max(reach, gross.reach_j() / gross.best_j());
-    gross.noise_j = 0;
-    lasting = std::max(lasting, gross.reach_j() / gross.best_j());
+    reach = std::max(reach, gross.max_deviation_j() / gross.best_j());
+    gross.independent_j = 0;
+    lasting = std::max(lasting, gross.max_deviation_j() / gross.best_j());
     trials = benchmark.trials.size();
   }
   if (trials < 2) return true;
   if (reach <= *asked.precision) return false;
   tell_(fmt::format("the interval is \u00b1{}% so far", significant(100 * reach, 2)));
-  if (lasting < *asked.precision && stage().now() - started < asked.most_s) return true;
+  if (lasting < *asked.precision && context().now() - started < asked.most_s) return true;
   recorder_->writer().note_warning(
       {WarningCode::kImprecise, "",
        fmt::format("\u00b1{:g}% was asked for, and \u00b1{}% reached", 100 * *asked.precision,
@@ -317,7 +317,7 @@ bool Bench::wants_more_trials(double started) {
 }
 
 void Bench::run_trials(std::vector<int> subjects) {
-  const double started = stage().now();
+  const double started = context().now();
   const std::size_t least = options_.protocol.trials;
   for (std::size_t round = 0; round < least || wants_more_trials(started); ++round) {
     std::ranges::shuffle(subjects, random_);

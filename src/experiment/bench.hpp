@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/bench/bench.hpp"
-#include "control/holder.hpp"
+#include "control/scoped_settings.hpp"
 #include "experiment/bench_options.hpp"
 #include "experiment/workload.hpp"
 #include "live/busy_gpus.hpp"
@@ -40,7 +40,7 @@ class Bench {
   /// Of the trials so far.
   BenchResult result();
   [[nodiscard]] const Discovery& discovery() const { return discovery_; }
-  [[nodiscard]] Holder& holder() { return holder_; }
+  [[nodiscard]] ScopedSettings& scoped() { return scoped_; }
   [[nodiscard]] Measurement recording();
   /// After `conduct`: whether a setting is not put back, or the recording is not where it was asked for.
   [[nodiscard]] bool has_failed() const { return has_failed_; }
@@ -60,13 +60,13 @@ class Bench {
   void trial(int number);
   bool phases_need_more_trials();
   bool wants_more_trials(double started);
-  [[nodiscard]] Stage stage() { return {*recorder_, signals_}; }
+  [[nodiscard]] WorkloadContext context() { return {*recorder_, signals_}; }
   [[nodiscard]] Goal goal() const;
 
   BenchOptions options_;
   Tell tell_;
   StopSignals signals_;
-  Holder holder_;
+  ScopedSettings scoped_;
   MarkMemory marks_;
   std::optional<Chat> chat_;
   Discovery discovery_;

@@ -11,27 +11,28 @@ namespace {
 
 class CommandWorkload final : public Workload {
  public:
-  CommandWorkload(const Stage& stage, std::vector<std::string> command, std::string region)
-      : stage_(stage), command_(std::move(command)), region_(std::move(region)) {
+  CommandWorkload(const WorkloadContext& context, std::vector<std::string> command, std::string region)
+      : context_(context), command_(std::move(command)), region_(std::move(region)) {
     label = join(mask_secrets(command_), " ");
   }
 
-  Stint work(const Goal& goal, int /*subject*/, int /*trial*/) override {
-    Stint stint{{stage_.now(), 0}};
+  WorkInterval work(const Goal& goal, int /*subject*/, int /*trial*/) override {
+    WorkInterval stretch{{context_.now(), 0}};
     do {
-      run_quietly(command_, stage_.signals);
-      stint.time.end = stage_.now();
-      ++stint.repeats;
-      stint.done = region_.empty() ? Done{stint.time.length(), stint.repeats} : occurrences_since(stint.time.start);
-    } while (stint.repeats < goal.repeats || !goal.is_met(stint.done));
-    stint.iterations = stint.done.steps;
-    return stint;
+      run_quietly(command_, context_.signals);
+      stretch.time.end = context_.now();
+      ++stretch.repeats;
+      stretch.done =
+          region_.empty() ? Done{stretch.time.length(), stretch.repeats} : occurrences_since(stretch.time.start);
+    } while (stretch.repeats < goal.repeats || !goal.is_met(stretch.done));
+    stretch.iterations = stretch.done.steps;
+    return stretch;
   }
 
  private:
   [[nodiscard]] Done occurrences_since(double start) const {
-    stage_.recorder.flush();
-    Regions regions = stage_.recorder.read(start).regions;
+    context_.recorder.flush();
+    Regions regions = context_.recorder.read(start).regions;
     std::ranges::sort(regions.all, {}, [](const Region& region) { return region.time.start; });
     const int wanted = regions.names.find(region_);
     Done done;
@@ -51,15 +52,16 @@ class CommandWorkload final : public Workload {
                               : "give --region one of " + join(names, ", "));
   }
 
-  Stage stage_;
+  WorkloadContext context_;
   std::vector<std::string> command_;
   std::string region_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> command_workload(const Stage& stage, std::vector<std::string> command, std::string region) {
-  return std::make_unique<CommandWorkload>(stage, std::move(command), std::move(region));
+std::unique_ptr<Workload> command_workload(const WorkloadContext& context, std::vector<std::string> command,
+                                           std::string region) {
+  return std::make_unique<CommandWorkload>(context, std::move(command), std::move(region));
 }
 
 }  // namespace truewatt

@@ -76,12 +76,12 @@ std::unique_ptr<Load> load_for(const std::shared_ptr<Source>& source, const Load
 std::map<std::string, double> time_reads(Source& source) {
   constexpr int kReads = 15;
   std::map<std::string, double> cost_s;
-  for (const Pace pace : {Pace::kFast, Pace::kSparse}) {
+  for (const PollClass poll_class : {PollClass::kFast, PollClass::kSparse}) {
     std::vector<double> seconds;
     std::vector<RawSample> samples;
     for (int i = 0; i < kReads; ++i) {
       const std::int64_t start = now_ns();
-      source.read(pace, samples);
+      source.read(poll_class, samples);
       seconds.push_back(static_cast<double>(now_ns() - start) * 1e-9);
     }
     for (const RawSample& sample : samples) cost_s[source.channels[sample.channel].id] = median(seconds);
@@ -95,17 +95,17 @@ class Driver {
       : load_(load), recorder_(recorder), source_(source), duration_s_(duration_s), progress_(progress) {}
 
   void run() {
-    const bool has_counter = std::ranges::count(source_.paces, Pace::kSparse) > 0;
+    const bool has_counter = std::ranges::count(source_.poll_classes, PollClass::kSparse) > 0;
     const double counter_s = has_counter ? std::max(0.2 * duration_s_, 4.5) : 0;
     const double other_s = std::max(duration_s_ - counter_s, 4.0);
-    stage_ = "steps";
+    context_ = "steps";
     rest(0.03 * other_s);
     square_wave(0.13 * other_s, 0.26 * other_s);
     const double period = period_so_far();
-    stage_ = "square waves";
+    context_ = "square waves";
     // No ratio is a simple fraction, so each wave slides through every phase of the sensor.
     for (const double periods : {0.69, 0.87, 1.13, 1.41, 2.71, 6.3}) square_wave(periods * period, 0.07 * other_s);
-    stage_ = "uneven bursts";
+    context_ = "uneven bursts";
     for (const double end = elapsed() + 0.27 * other_s; elapsed() < end;) {
       burst(uneven(period));
       rest(uneven(period));
@@ -118,7 +118,7 @@ class Driver {
   double uneven(double period) { return period * std::exp(std::uniform_real_distribution(-1.6, 1.6)(random_)); }
 
   void burst(double seconds) {
-    progress_(stage_, std::min(elapsed() / duration_s_, 1.0));
+    progress_(context_, std::min(elapsed() / duration_s_, 1.0));
     const Burst done = load_.work(seconds);
     recorder_.writer().note_regions({{region_, done.start_ns, done.end_ns}});
   }
@@ -143,7 +143,7 @@ class Driver {
 
   /// Under steady work, the counter is read often, left alone, and read often again.
   void test_counter(double seconds) {
-    stage_ = "reading the counter";
+    context_ = "reading the counter";
     const std::jthread pacer([&] {
       rest(0.3 * seconds);
       recorder_.set_counter_interval(seconds);
@@ -159,7 +159,7 @@ class Driver {
   double duration_s_;
   const Progress& progress_;
   int region_ = recorder_.writer().region_name("load", Timing::kSynced);
-  std::string_view stage_;
+  std::string_view context_;
   std::int64_t start_ns_ = now_ns();
   std::mt19937 random_{1};
 };
@@ -179,7 +179,7 @@ Characterization characterize_live(const LivePlan& plan, const Progress& progres
   RecordOptions options = plan.record;
   options.rate_hz = kPollHz;
   for (std::size_t i = 0; i < source->channels.size(); ++i) {
-    if (source->paces[i] == Pace::kSparse) source->channels[i].poll_s = kCounterPollS;
+    if (source->poll_classes[i] == PollClass::kSparse) source->channels[i].poll_s = kCounterPollS;
   }
   Recorder recorder(discovery, {"truewatt", "characterize"}, options);
   recorder.lead_in();
@@ -193,7 +193,7 @@ Characterization characterize_live(const LivePlan& plan, const Progress& progres
   Characterization result = characterize(recorder.read(), nullptr, plan.trust);
   const Device& device = source->devices.front();
   result.subject = device.name.empty() ? device.id : fmt::format("{} ({})", device.id, device.name);
-  for (ChannelCharacter& channel : result.channels) channel.read_cost_s = read_cost_s.at(channel.channel.id);
+  for (ChannelCharacterization& channel : result.channels) channel.read_cost_s = read_cost_s.at(channel.channel.id);
   return result;
 }
 

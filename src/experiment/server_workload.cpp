@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kBackOffS = 0.2;
 
-void note_request(const Reply& reply, int subject, int trial, const Stage& stage) {
+void note_request(const Reply& reply, int subject, int trial, const WorkloadContext& context) {
   Event event{"request", reply.time, subject, trial};
   if (reply.error.empty()) {
     event.numbers = {{"output_tokens", reply.tokens()},
@@ -26,44 +26,44 @@ void note_request(const Reply& reply, int subject, int trial, const Stage& stage
   } else {
     event.texts["error"] = reply.error;
   }
-  stage.recorder.writer().note_event(std::move(event));
+  context.recorder.writer().note_event(std::move(event));
 }
 
-/// Credits the stint with the part of a successful request that lies within it.
-void credit(const Reply& reply, Stint& stint) {
+/// Credits the interval with the part of a successful request that lies within it.
+void credit(const Reply& reply, WorkInterval& stretch) {
   if (!reply.error.empty()) return;
   const double share =
-      std::max(std::min(reply.time.end, stint.time.end) - std::max(reply.time.start, stint.time.start), 0.0) /
+      std::max(std::min(reply.time.end, stretch.time.end) - std::max(reply.time.start, stretch.time.start), 0.0) /
       reply.time.length();
   const auto chunks = static_cast<double>(
-      std::ranges::count_if(reply.chunk_times, [&](double time) { return stint.time.contains(time); }));
-  stint.iterations += share;
-  stint.output_tokens +=
+      std::ranges::count_if(reply.chunk_times, [&](double time) { return stretch.time.contains(time); }));
+  stretch.iterations += share;
+  stretch.output_tokens +=
       reply.tokens() * (reply.chunk_times.empty() ? share : chunks / static_cast<double>(reply.chunk_times.size()));
 }
 
 /// Whole requests, one after another.
 class OneAtATime final : public Workload {
  public:
-  OneAtATime(const Chat& chat, const Stage& stage) : chat_(chat), stage_(stage) {}
+  OneAtATime(const Chat& chat, const WorkloadContext& context) : chat_(chat), context_(context) {}
 
-  Stint work(const Goal& goal, int subject, int trial) override {
-    Stint stint{{stage_.now(), 0}};
+  WorkInterval work(const Goal& goal, int subject, int trial) override {
+    WorkInterval stretch{{context_.now(), 0}};
     do {
-      const Reply reply = chat_.ask(client_, sent_++, stage_.recorder.start_ns(), stage_.signals);
-      stage_.signals.sleep(reply.error.empty() ? 0 : kBackOffS);
-      note_request(reply, subject, trial, stage_);
-      stint.time.end = stage_.now();
-      credit(reply, stint);
-      ++stint.repeats;
-      stint.done = {stint.time.length(), stint.output_tokens};
-    } while (stint.repeats < goal.repeats || !goal.is_met(stint.done));
-    return stint;
+      const Reply reply = chat_.ask(client_, sent_++, context_.recorder.start_ns(), context_.signals);
+      context_.signals.sleep(reply.error.empty() ? 0 : kBackOffS);
+      note_request(reply, subject, trial, context_);
+      stretch.time.end = context_.now();
+      credit(reply, stretch);
+      ++stretch.repeats;
+      stretch.done = {stretch.time.length(), stretch.output_tokens};
+    } while (stretch.repeats < goal.repeats || !goal.is_met(stretch.done));
+    return stretch;
   }
 
  private:
   const Chat& chat_;
-  Stage stage_;
+  WorkloadContext context_;
   HttpClient client_;
   std::size_t sent_ = 0;
 };
@@ -72,36 +72,36 @@ class OneAtATime final : public Workload {
 /// the first wave has been answered. Those in flight at its end are left to finish, for their usage figures.
 class Overlapping final : public Workload {
  public:
-  Overlapping(const Chat& chat, const Stage& stage, std::size_t concurrency, double rate)
-      : chat_(chat), stage_(stage), concurrency_(concurrency), rate_(rate) {}
+  Overlapping(const Chat& chat, const WorkloadContext& context, std::size_t concurrency, double rate)
+      : chat_(chat), context_(context), concurrency_(concurrency), rate_(rate) {}
 
   [[nodiscard]] bool can_pause() const override { return false; }
 
-  Stint work(const Goal& goal, int subject, int trial) override {
+  WorkInterval work(const Goal& goal, int subject, int trial) override {
     replies_.clear();
     answered_ = 0;
-    next_arrival_ = stage_.now();
+    next_arrival_ = context_.now();
     std::list<std::future<void>> flying;
-    // Requests of one length move in waves, so the stint holds whole waves, lest it cut out their prefill.
+    // Requests of one length move in waves, so the interval holds whole waves, lest it cut out their prefill.
     const std::size_t wave = std::max<std::size_t>(concurrency_, 1);
     const double start = keep_up_load(flying, [&] { return answered_ >= wave; });
     const std::size_t backlog = flying.size();
     std::size_t enough = 0;
     const double end = keep_up_load(flying, [&] {
-      if (enough == 0 && stage_.now() - start >= goal.seconds)
+      if (enough == 0 && context_.now() - start >= goal.seconds)
         enough = std::max((answered_ + wave - 1) / wave, std::size_t{2}) * wave;
       return enough > 0 && answered_ >= enough;
     });
     if (trial >= 0) warn_if_overloaded(backlog, flying.size(), end - start);
     for (auto& request : flying) request.get();
-    stage_.signals.check();
-    Stint stint{{start, end}};
+    context_.signals.check();
+    WorkInterval stretch{{start, end}};
     for (const Reply& reply : replies_) {
-      note_request(reply, subject, reply.time.end > start && reply.time.start < end ? trial : -1, stage_);
-      credit(reply, stint);
+      note_request(reply, subject, reply.time.end > start && reply.time.start < end ? trial : -1, context_);
+      credit(reply, stretch);
     }
-    stint.done = {stint.time.length(), stint.output_tokens};
-    return stint;
+    stretch.done = {stretch.time.length(), stretch.output_tokens};
+    return stretch;
   }
 
  private:
@@ -111,25 +111,25 @@ class Overlapping final : public Workload {
   double keep_up_load(std::list<std::future<void>>& flying, const std::function<bool()>& is_over) {
     std::unique_lock lock(mutex_);
     while (!is_over()) {
-      stage_.signals.check();
+      context_.signals.check();
       flying.remove_if([](auto& request) {
         return request.wait_for(std::chrono::seconds(0)) == std::future_status::ready && (request.get(), true);
       });
-      if (rate_ > 0 ? stage_.now() >= next_arrival_ && in_flight_ < kMostInFlight : in_flight_ < concurrency_) {
+      if (rate_ > 0 ? context_.now() >= next_arrival_ && in_flight_ < kMostInFlight : in_flight_ < concurrency_) {
         next_arrival_ += rate_ > 0 ? std::exponential_distribution(rate_)(random_) : 0;
         ++in_flight_;
         flying.push_back(std::async(std::launch::async, [this, prompt = sent_++] { send(prompt); }));
       } else {
         answer_came_.wait_for(lock, std::chrono::duration<double>(
-                                        rate_ > 0 ? std::clamp(next_arrival_ - stage_.now(), 1e-4, 0.02) : 0.02));
+                                        rate_ > 0 ? std::clamp(next_arrival_ - context_.now(), 1e-4, 0.02) : 0.02));
       }
     }
-    return stage_.now();
+    return context_.now();
   }
 
   void send(std::size_t prompt) {
     HttpClient client;
-    Reply reply = chat_.ask(client, prompt, stage_.recorder.start_ns(), stage_.signals);
+    Reply reply = chat_.ask(client, prompt, context_.recorder.start_ns(), context_.signals);
     if (!reply.error.empty() && rate_ == 0) std::this_thread::sleep_for(std::chrono::duration<double>(kBackOffS));
     const std::lock_guard lock(mutex_);
     replies_.push_back(std::move(reply));
@@ -143,14 +143,14 @@ class Overlapping final : public Workload {
     const bool fell_behind = growth > std::max(0.2 * rate_ * seconds, 4 + 4 * std::sqrt(static_cast<double>(before))) ||
                              after >= kMostInFlight;
     if (rate_ == 0 || !fell_behind || std::exchange(warned_, true)) return;
-    stage_.recorder.writer().note_warning(
+    context_.recorder.writer().note_warning(
         {WarningCode::kOverloaded, label,
          fmt::format("requests in flight grew from {} to {}, so there was no steady state", before, after),
          "lower the rate, as the latencies depend on the trial's length"});
   }
 
   const Chat& chat_;
-  Stage stage_;
+  WorkloadContext context_;
   std::size_t concurrency_;
   double rate_;
   std::mt19937 random_{std::random_device()()};
@@ -166,25 +166,25 @@ class Overlapping final : public Workload {
 
 }  // namespace
 
-void prime_server(const Chat& chat, const Stage& stage, double patience_s) {
+void prime_server(const Chat& chat, const WorkloadContext& context, double timeout_s) {
   constexpr int kTries = 6;
   HttpClient client;
-  const double start = stage.now();
+  const double start = context.now();
   for (int tries = 1;; ++tries) {
-    const Reply reply = chat.ask(client, tries - 1, stage.recorder.start_ns(), stage.signals);
-    stage.signals.check();
-    note_request(reply, 0, -1, stage);
+    const Reply reply = chat.ask(client, tries - 1, context.recorder.start_ns(), context.signals);
+    context.signals.check();
+    note_request(reply, 0, -1, context);
     if (reply.error.empty()) return;
-    if (tries >= kTries && !(reply.may_be_starting && stage.now() - start < patience_s)) {
+    if (tries >= kTries && !(reply.may_be_starting && context.now() - start < timeout_s)) {
       throw Error(fmt::format("all {} requests to {} failed, so there is no figure; the last: {}", tries,
                               chat.url().text, reply.error),
                   "check that the server is up, and the address, --model and OPENAI_API_KEY");
     }
-    stage.signals.sleep(kBackOffS);
+    context.signals.sleep(kBackOffS);
   }
 }
 
-std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const Stage& stage) {
+std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const WorkloadContext& context) {
   const ServerOptions& options = chat.options();
   std::vector<std::unique_ptr<Workload>> loads;
   const auto add = [&](std::unique_ptr<Workload> load, const std::string& key, double value, const std::string& words) {
@@ -195,14 +195,14 @@ std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const 
   for (const double count :
        options.concurrencies.empty() && options.rates.empty() ? std::vector{1.0} : options.concurrencies) {
     if (count == 1) {
-      add(std::make_unique<OneAtATime>(chat, stage), "concurrency", 1, "one request at a time");
+      add(std::make_unique<OneAtATime>(chat, context), "concurrency", 1, "one request at a time");
     } else {
-      add(std::make_unique<Overlapping>(chat, stage, static_cast<std::size_t>(count), 0), "concurrency", count,
+      add(std::make_unique<Overlapping>(chat, context, static_cast<std::size_t>(count), 0), "concurrency", count,
           fmt::format("{:g} requests at a time", count));
     }
   }
   for (const double rate : options.rates)
-    add(std::make_unique<Overlapping>(chat, stage, 0, rate), "request_rate", rate,
+    add(std::make_unique<Overlapping>(chat, context, 0, rate), "request_rate", rate,
         fmt::format("{:g} requests per second", rate));
   return loads;
 }

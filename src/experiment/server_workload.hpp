@@ -9,9 +9,9 @@
 namespace truewatt {
 
 /// Returns once the server has answered one request, which makes it load its model. Throws an Error.
-void prime_server(const Chat& chat, const Stage& stage, double patience_s);
+void prime_server(const Chat& chat, const WorkloadContext& context, double timeout_s);
 
 /// One for each concurrency and rate in the chat's options.
-std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const Stage& stage);
+std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const WorkloadContext& context);
 
 }  // namespace truewatt

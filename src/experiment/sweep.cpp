@@ -73,7 +73,7 @@ std::vector<Variant> variants_of(const std::vector<std::vector<std::string>>& co
 class PointWorkload final : public Workload {
  public:
   explicit PointWorkload(std::shared_ptr<Workload> inner) : Workload(*inner), inner_(std::move(inner)) {}
-  Stint work(const Goal& goal, int subject, int trial) override { return inner_->work(goal, subject, trial); }
+  WorkInterval work(const Goal& goal, int subject, int trial) override { return inner_->work(goal, subject, trial); }
   [[nodiscard]] bool can_pause() const override { return inner_->can_pause(); }
 
  private:
@@ -95,8 +95,8 @@ class Sweeper {
         for (const auto cap : or_none(options.caps_w)) {
           if (grid_.size() == kMostPoints)
             throw UsageError("the sweep has more than the limit of 1,000 points", "take fewer values");
-          const Wishes wishes{.power_w = cap, .clock_mhz = clock, .memory_clock_mhz = memory};
-          grid_.emplace_back(wishes, bench.holder().knobs.plan(wishes, devices));
+          const RequestedSettings requested{.power_w = cap, .clock_mhz = clock, .memory_clock_mhz = memory};
+          grid_.emplace_back(requested, bench.scoped().knobs.plan(requested, devices));
         }
       }
     }
@@ -134,15 +134,15 @@ class Sweeper {
  private:
   void apply(std::size_t place) {
     if (grid_[place].first.any_for_gpus()) bench_.require_own_gpus();
-    bench_.holder().apply(grid_[place].second);
+    bench_.scoped().apply(grid_[place].second);
   }
 
   int add(const std::shared_ptr<Workload>& work, std::size_t place) {
     auto point = std::make_shared<PointWorkload>(work);
-    const Wishes& wishes = grid_[place].first;
-    for (const auto& [key, value] : {std::pair{"power_limit_w", wishes.power_w},
-                                     {"sm_clock_mhz", wishes.clock_mhz},
-                                     {"memory_clock_mhz", wishes.memory_clock_mhz}}) {
+    const RequestedSettings& requested = grid_[place].first;
+    for (const auto& [key, value] : {std::pair{"power_limit_w", requested.power_w},
+                                     {"sm_clock_mhz", requested.clock_mhz},
+                                     {"memory_clock_mhz", requested.memory_clock_mhz}}) {
       if (!value) continue;
       point->settings[key] = *value;
       point->label =
@@ -176,7 +176,7 @@ class Sweeper {
   const SweepOptions& options_;
   Bench& bench_;
   const Tell& tell_;
-  std::vector<std::pair<Wishes, std::vector<Setting>>> grid_;
+  std::vector<std::pair<RequestedSettings, std::vector<Setting>>> grid_;
   std::size_t line_length_ = 1;
   bool is_warm_ = false;
 };
@@ -216,7 +216,7 @@ void bind_sweep(Options& options, SweepOptions& sweep) {
                 [&](double s) { goal.most_per_token_s = s; })
       .needs = "--openai";
   options.flag("--adaptive", "Search with half of the points", sweep.adaptive);
-  bind_modes(options, sweep.bench.live.wishes);
+  bind_modes(options, sweep.bench.live.requested);
   bind_bench(options, sweep.bench);
 }
 

@@ -12,7 +12,7 @@
 namespace truewatt {
 
 /// What a workload can use while it is measured.
-struct Stage {
+struct WorkloadContext {
   Recorder& recorder;
   const StopSignals& signals;
 
@@ -40,7 +40,7 @@ struct Goal {
 };
 
 /// One stretch of unbroken work.
-struct Stint {
+struct WorkInterval {
   Interval time;
   double iterations = 0;
   double output_tokens = 0;
@@ -52,7 +52,7 @@ class Workload {
  public:
   virtual ~Workload() = default;
   /// `trial` is -1 during the warm-up. Throws an Error, or Stopped.
-  virtual Stint work(const Goal& goal, int subject, int trial) = 0;
+  virtual WorkInterval work(const Goal& goal, int subject, int trial) = 0;
   /// Whether it can stop and start again without leaving its steady state.
   [[nodiscard]] virtual bool can_pause() const { return true; }
 
@@ -62,6 +62,7 @@ class Workload {
 };
 
 /// With a `region`, each of its occurrences is an iteration; otherwise each run is.
-std::unique_ptr<Workload> command_workload(const Stage& stage, std::vector<std::string> command, std::string region);
+std::unique_ptr<Workload> command_workload(const WorkloadContext& context, std::vector<std::string> command,
+                                           std::string region);
 
 }  // namespace truewatt

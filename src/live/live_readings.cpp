@@ -9,7 +9,7 @@ LiveReadings::LiveReadings(const Discovery& discovery) {
   for (const auto& source : discovery.sources) {
     for (const Device& device : source->devices) {
       devices.push_back({device});
-      sums_.push_back({ceiling_w(device), std::max(3.0, source->patience_s)});
+      sums_.push_back({ceiling_w(device), std::max(3.0, source->timeout_s)});
     }
     for (const Channel& channel : source->channels) {
       const auto device = static_cast<std::size_t>(
@@ -18,7 +18,7 @@ LiveReadings::LiveReadings(const Discovery& discovery) {
       feeds_.push_back(
           {channel, device, channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front()});
       Sum& sum = sums_.at(device);
-      sum.patience_s = std::max(sum.patience_s, 3 * channel.poll_s);
+      sum.timeout_s = std::max(sum.timeout_s, 3 * channel.poll_s);
       if (!is_power(channel.quantity)) continue;
       if (sum.shown < 0) sum.shown = number;
       if (sum.summed < 0 || feeds_.back().model.width_s() > feeds_[sum.summed].model.width_s()) sum.summed = number;
@@ -35,7 +35,7 @@ void LiveReadings::add_power(int number, Sample sample) {
   }
   sample.value = (sample.value - feed.model.offset_w) / feed.model.gain;
   const auto last = std::exchange(feed.last, sample);
-  if (number == sum.summed && last && sample.time - last->time < sum.patience_s)
+  if (number == sum.summed && last && sample.time - last->time < sum.timeout_s)
     sum.bridged_j += (sample.value + last->value) / 2 * std::max(sample.time - last->time, 0.0);
 }
 
@@ -49,7 +49,7 @@ void LiveReadings::add_count(Feed& feed, Sample sample) {
   if (step < 0) step += feed.channel.wrap_j;
   const double seconds = last ? sample.time - last->time : 0;
   const bool restarted = step < 0 || step > sum.ceiling_w * (seconds + 1);
-  const bool stood_still = seconds > std::max(kSteadyAfterS, sum.patience_s) && step < bridged_j / 2;
+  const bool stood_still = seconds > std::max(kSteadyAfterS, sum.timeout_s) && step < bridged_j / 2;
   devices[feed.device].restarts += restarted ? 1 : 0;
   sum.counted_j += restarted || stood_still ? bridged_j : step / feed.model.gain;
   if (restarted || stood_still) sum.recent.clear();
@@ -59,7 +59,7 @@ void LiveReadings::add_count(Feed& feed, Sample sample) {
 
 void LiveReadings::update_watts(std::size_t device, double now) {
   const Sum& sum = sums_[device];
-  const auto is_fresh = [&](const Sample& sample) { return now - sample.time < sum.patience_s; };
+  const auto is_fresh = [&](const Sample& sample) { return now - sample.time < sum.timeout_s; };
   const double span_s =
       sum.recent.size() > 1 && is_fresh(sum.recent.back()) ? sum.recent.back().time - sum.recent.front().time : 0;
   const auto power = sum.shown < 0 ? std::nullopt : feeds_[sum.shown].last;

@@ -29,7 +29,7 @@ class LiveReadings {
   };
   struct Sum {
     double ceiling_w = 0;
-    double patience_s = 0;
+    double timeout_s = 0;
     int summed = -1;  ///< the power channel that sees most
     int shown = -1;   ///< and the quickest
     double counted_j = 0;

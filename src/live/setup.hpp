@@ -17,7 +17,7 @@ struct LiveOptions {
   AnalysisOptions analysis;
   SensorOptions sensors;
   std::string sensor_model;
-  Wishes wishes;
+  RequestedSettings requested;
 
   /// With the choices of the analysis, for the recording to keep.
   [[nodiscard]] RecordOptions recording() const;

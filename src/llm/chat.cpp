@@ -125,7 +125,7 @@ Reply Chat::ask(HttpClient& client, std::size_t prompt, std::int64_t origin_ns, 
   HttpRequest request{.url = chat_endpoint(url_),
                       .body = body_for(prompt),
                       .headers = {"Content-Type: application/json"},
-                      .patience_s = options_.timeout_s};
+                      .timeout_s = options_.timeout_s};
   if (!key_.empty()) request.headers.push_back("Authorization: Bearer " + key_);
   Reply reply{{seconds_since(origin_ns), 0}};
   // A server that keeps the line alive and gives no tokens has timed out too.

@@ -86,7 +86,7 @@ struct Transfer {
     curl().easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &code);
     return code;
   }
-  [[nodiscard]] bool is_overdue() const { return static_cast<double>(now_ns() - heard_ns) * 1e-9 > request.patience_s; }
+  [[nodiscard]] bool is_overdue() const { return static_cast<double>(now_ns() - heard_ns) * 1e-9 > request.timeout_s; }
 
   static std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* context) {
     auto& self = *static_cast<Transfer*>(context);
@@ -166,7 +166,7 @@ HttpOutcome HttpClient::send(const HttpRequest& request, const std::function<boo
   HttpOutcome outcome{.status = transfer.status(), .connected = code != CURLE_COULDNT_CONNECT};
   if (code != CURLE_OK)
     outcome.failure =
-        transfer.is_overdue() ? fmt::format("timed out after {:g} s", request.patience_s) : api.easy_strerror(code);
+        transfer.is_overdue() ? fmt::format("timed out after {:g} s", request.timeout_s) : api.easy_strerror(code);
   return outcome;
 }
 

@@ -25,7 +25,7 @@ struct HttpRequest {
   std::vector<std::string> headers;
   std::string user;
   std::string password;
-  double patience_s = 10;  ///< for connecting, and between pieces of the answer
+  double timeout_s = 10;  ///< for connecting, and between pieces of the answer
   bool verify_certificate = true;
   std::string authority_file;
   std::function<bool()> is_cancelled;

@@ -19,8 +19,6 @@ using namespace std::chrono_literals;
 /// A kill loses at most what came since the last commit, and a commit takes some time itself.
 constexpr auto kCommitEvery = 700ms;
 
-double seconds_since(std::int64_t ns) { return static_cast<double>(now_ns() - ns) * 1e-9; }
-
 RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                       bool unhurried) {
   RecordingHead head{.host = host_facts(),
@@ -57,7 +55,7 @@ double tail_s(const std::vector<std::shared_ptr<Source>>& sources, double work_s
   double tail = 0;
   for (const auto& source : sources) {
     for (std::size_t i = 0; i < source->channels.size(); ++i) {
-      if (source->paces[i] != Pace::kFast || !source->is_waited_for()) continue;
+      if (source->poll_classes[i] != PollClass::kFast || !source->is_waited_for()) continue;
       const double wait = catch_up_s(source->channels[i]);
       double& least = quickest.try_emplace(source->channels[i].device, wait).first->second;
       least = std::min(least, wait);

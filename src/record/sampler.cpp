@@ -47,15 +47,15 @@ class LightLock {
 struct Task {
   std::shared_ptr<Source> source;
   int first_channel = 0;
-  std::array<std::int64_t, kPaces> interval_ns{kNever, kNever, kNever};
-  std::array<std::int64_t, kPaces> due_ns{kNever, kNever, kNever};
+  std::array<std::int64_t, kPollClasses> interval_ns{kNever, kNever, kNever};
+  std::array<std::int64_t, kPollClasses> due_ns{kNever, kNever, kNever};
   std::int64_t period_ns = kNever;
   int thread = 0;
   std::int64_t reading_since_ns = 0;  // 0 while it is not being read
   int slow_reads = 0;
   std::int64_t shortest_ns = 0;
   std::int64_t unhurried_ns = 0;      // between fast reads, while nothing needs their detail
-  std::vector<std::int64_t> news_ns;  // per channel, for a source with patience: when its last sample was measured
+  std::vector<std::int64_t> news_ns;  // per channel, for a source with a timeout: when its last sample was measured
 
   // Of the sparse counter, within the present edge.
   std::int64_t last_count = RawSample::kFailed;
@@ -116,11 +116,11 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
       std::int64_t next_ns = kNever;
       std::int64_t now = now_ns();
       for (Task& task : tasks) {
-        for (std::size_t pace = 0; pace < kPaces && task.thread == id && !stopping; ++pace) {
+        for (std::size_t poll_class = 0; poll_class < kPollClasses && task.thread == id && !stopping; ++poll_class) {
           // A read that is nearly due rides along with this wake-up.
-          const std::int64_t early = std::min(interval_of(task, pace, now) / 8, task.interval_ns[0] / 2);
-          if (task.due_ns[pace] - early <= now) now = poll(task, pace, now, read, lock);
-          next_ns = std::min(next_ns, task.due_ns[pace]);
+          const std::int64_t early = std::min(interval_of(task, poll_class, now) / 8, task.interval_ns[0] / 2);
+          if (task.due_ns[poll_class] - early <= now) now = poll(task, poll_class, now, read, lock);
+          next_ns = std::min(next_ns, task.due_ns[poll_class]);
         }
       }
       if (next_ns > now && !stopping) sleep(now, next_ns, lock);
@@ -142,26 +142,26 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     lock.lock();
   }
 
-  [[nodiscard]] std::int64_t interval_of(const Task& task, std::size_t pace, std::int64_t now) const {
-    const std::int64_t planned = task.interval_ns[pace];
-    if (static_cast<Pace>(pace) == Pace::kFast) {
+  [[nodiscard]] std::int64_t interval_of(const Task& task, std::size_t poll_class, std::int64_t now) const {
+    const std::int64_t planned = task.interval_ns[poll_class];
+    if (static_cast<PollClass>(poll_class) == PollClass::kFast) {
       if (now < lock_on_until_ns) return std::min(planned, std::max(kLockOnPollNs, task.shortest_ns));
       return in_edge ? std::min(planned, std::max({task.period_ns / 2, 20 * kMillisecond, task.shortest_ns}))
                      : std::max(planned, unhurried ? task.unhurried_ns : 0);
     }
-    if (static_cast<Pace>(pace) == Pace::kStatus || !in_edge || task.settled) return planned;
+    if (static_cast<PollClass>(poll_class) == PollClass::kStatus || !in_edge || task.settled) return planned;
     // Some counters lose energy with each read. Before the work that is harmless; after it, reads are rationed.
     return std::min(planned, edges == 1 ? kLockOnPollNs : std::max(task.period_ns / 6, kLockOnPollNs));
   }
 
   /// Returns the time after the read.
-  std::int64_t poll(Task& task, std::size_t pace, std::int64_t before, std::vector<RawSample>& read,
+  std::int64_t poll(Task& task, std::size_t poll_class, std::int64_t before, std::vector<RawSample>& read,
                     std::unique_lock<LightLock>& lock) {
     task.reading_since_ns = before;
     const int edge = edges;
     lock.unlock();
     read.clear();
-    task.source->read(static_cast<Pace>(pace), read);
+    task.source->read(static_cast<PollClass>(poll_class), read);
     const std::int64_t after = now_ns();
     lock.lock();
     task.reading_since_ns = 0;
@@ -170,16 +170,16 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
           {sample.channel + task.first_channel, before + (after - before) / 2, sample.count, sample.age_ns});
       if (!task.news_ns.empty()) task.news_ns[sample.channel] = before - sample.age_ns;
     }
-    if (static_cast<Pace>(pace) == Pace::kSparse && edge == edges && !read.empty())
+    if (static_cast<PollClass>(poll_class) == PollClass::kSparse && edge == edges && !read.empty())
       watch_counter(task, read.front().count);
 
-    const std::int64_t interval = interval_of(task, pace, after);
-    std::int64_t& due = task.due_ns[pace];
-    // Sources of one pace stay on one beat, and so share their wake-ups.
+    const std::int64_t interval = interval_of(task, poll_class, after);
+    std::int64_t& due = task.due_ns[poll_class];
+    // Sources of one interval stay on one beat, and so share their wake-ups.
     if (edge == edges) due = first_ns + interval * ((std::max(after, due) - first_ns) / interval + 1);
-    task.slow_reads = after - before > kSlowReadNs             ? task.slow_reads + 1
-                      : static_cast<Pace>(pace) == Pace::kFast ? 0
-                                                               : task.slow_reads;
+    task.slow_reads = after - before > kSlowReadNs                             ? task.slow_reads + 1
+                      : static_cast<PollClass>(poll_class) == PollClass::kFast ? 0
+                                                                               : task.slow_reads;
     if (task.slow_reads >= 3 && std::ranges::count(tasks, task.thread, &Task::thread) > 1) task.thread = start_thread();
     return after;
   }
@@ -216,18 +216,18 @@ double expected_period_s(const Channel& channel) {
 void plan_polls(Source& source, std::optional<double> rate_hz) {
   double fast_s = source.longest_wait_s;
   for (std::size_t i = 0; i < source.channels.size(); ++i) {
-    if (source.paces[i] != Pace::kFast) continue;
+    if (source.poll_classes[i] != PollClass::kFast) continue;
     const double by_default = std::max(expected_period_s(source.channels[i]) / 5 * kOffBeat, kShortestDefaultPollS);
     fast_s = std::min(fast_s, std::max(rate_hz ? 1 / *rate_hz : by_default, source.shortest_wait_s));
   }
   for (std::size_t i = 0; i < source.channels.size(); ++i)
-    source.channels[i].poll_s = source.paces[i] == Pace::kFast ? fast_s : 1;
+    source.channels[i].poll_s = source.poll_classes[i] == PollClass::kFast ? fast_s : 1;
 }
 
 double unhurried_poll_s(const Source& source, const std::vector<std::shared_ptr<Source>>& all) {
   const auto fast_s = [](const Source& one, bool counter) {
     for (std::size_t i = 0; i < one.channels.size(); ++i) {
-      if (one.paces[i] == Pace::kFast && (!counter || one.channels[i].quantity == Quantity::kEnergy))
+      if (one.poll_classes[i] == PollClass::kFast && (!counter || one.channels[i].quantity == Quantity::kEnergy))
         return one.channels[i].poll_s;
     }
     return 0.0;
@@ -247,12 +247,12 @@ Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_
     Task& task = shared_->tasks.emplace_back(Task{source, channels});
     task.shortest_ns = to_ns(source->shortest_wait_s);
     task.unhurried_ns = to_ns(unhurried_poll_s(*source, sources));
-    if (source->patience_s > 0) task.news_ns.resize(source->channels.size());
+    if (source->timeout_s > 0) task.news_ns.resize(source->channels.size());
     for (std::size_t i = 0; i < source->channels.size(); ++i, ++channels) {
-      const auto pace = static_cast<std::size_t>(source->paces[i]);
-      task.interval_ns[pace] = std::min(task.interval_ns[pace], to_ns(source->channels[i].poll_s));
-      task.due_ns[pace] = now;
-      if (source->paces[i] != Pace::kStatus)
+      const auto poll_class = static_cast<std::size_t>(source->poll_classes[i]);
+      task.interval_ns[poll_class] = std::min(task.interval_ns[poll_class], to_ns(source->channels[i].poll_s));
+      task.due_ns[poll_class] = now;
+      if (source->poll_classes[i] != PollClass::kStatus)
         task.period_ns = std::min(task.period_ns, to_ns(expected_period_s(source->channels[i])));
     }
   }
@@ -307,7 +307,7 @@ void Sampler::set_unhurried(bool unhurried) {
 }
 
 void Sampler::set_counter_interval(double seconds) {
-  constexpr auto kSparse = static_cast<std::size_t>(Pace::kSparse);
+  constexpr auto kSparse = static_cast<std::size_t>(PollClass::kSparse);
   const std::lock_guard lock(shared_->mutex);
   for (Task& task : shared_->tasks) {
     if (task.due_ns[kSparse] == kNever) continue;
@@ -321,11 +321,11 @@ bool Sampler::edge_is_settled(double waited_s) const {
   constexpr double kCounterPatienceS = 0.15;
   const std::lock_guard lock(shared_->mutex);
   return std::ranges::all_of(shared_->tasks, [&](const Task& task) {
-    if (!task.source->is_waited_for() || waited_s > std::max(task.source->patience_s, kCounterPatienceS)) return true;
+    if (!task.source->is_waited_for() || waited_s > std::max(task.source->timeout_s, kCounterPatienceS)) return true;
     for (std::size_t i = 0; i < task.news_ns.size(); ++i) {
-      if (task.source->paces[i] == Pace::kFast && task.news_ns[i] < shared_->edge_ns) return false;
+      if (task.source->poll_classes[i] == PollClass::kFast && task.news_ns[i] < shared_->edge_ns) return false;
     }
-    return task.settled || task.due_ns[static_cast<std::size_t>(Pace::kSparse)] == kNever;
+    return task.settled || task.due_ns[static_cast<std::size_t>(PollClass::kSparse)] == kNever;
   });
 }
 

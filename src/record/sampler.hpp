@@ -11,7 +11,7 @@ namespace truewatt {
 /// The update period that the channel's model expects, or a GPU's usual one if it has no model.
 double expected_period_s(const Channel& channel);
 
-/// Sets how often each of the source's channels is to be polled. `rate_hz` overrides the pace of the fast ones.
+/// Sets how often each of the source's channels is to be polled. `rate_hz` overrides the rate of the fast ones.
 void plan_polls(Source& source, std::optional<double> rate_hz);
 
 /// A counter loses nothing between polls, so only regions need it read often. Until there are some, it can ride along
@@ -35,7 +35,7 @@ class Sampler {
   /// channel is polled slowly. A sampler starts in one.
   void begin_edge();
   void end_edge();
-  /// Whether every sparse counter and every source with patience has had news since the edge began, or has been waited
+  /// Whether every sparse counter and every source with a timeout has had news since the edge began, or has been waited
   /// for long enough.
   [[nodiscard]] bool edge_is_settled(double waited_s) const;
   /// Whether any sampler has. The libraries that such a thread is in must not be shut down at exit.

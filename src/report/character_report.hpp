@@ -3,7 +3,7 @@
 #include <ostream>
 #include <string>
 
-#include "core/results/character.hpp"
+#include "core/results/characterization.hpp"
 #include "report/text/terminal.hpp"
 
 namespace truewatt {

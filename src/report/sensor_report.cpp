@@ -93,10 +93,10 @@ std::string render_sensors(const SensorSurvey& survey, const Style& style) {
     if (std::ranges::count(survey.devices, live.device.parent, [](auto& other) { return other.device.id; }) == 0)
       out += render_branch(survey, live, 0, style);
   }
-  if (!survey.absences.empty()) out += "\n" + style.bold("Not read") + "\n";
-  for (const Absence& absence : survey.absences) {
-    out += fmt::format("  {}: {}\n", absence.kind, printable(absence.why));
-    if (!absence.remedy.empty()) out += "    to fix: " + printable(absence.remedy) + "\n";
+  if (!survey.unavailable.empty()) out += "\n" + style.bold("Not read") + "\n";
+  for (const UnavailableSensor& missing : survey.unavailable) {
+    out += fmt::format("  {}: {}\n", missing.kind, printable(missing.why));
+    if (!missing.remedy.empty()) out += "    to fix: " + printable(missing.remedy) + "\n";
   }
   return out + render_warnings(survey.warnings, style);
 }
@@ -124,11 +124,11 @@ void write_sensors_json(const SensorSurvey& survey, std::ostream& out) {
         });
       });
     });
-    json.array("unavailable", survey.absences, [&](const Absence& absence) {
+    json.array("unavailable", survey.unavailable, [&](const UnavailableSensor& missing) {
       json.object("", [&] {
-        json.text("kind", absence.kind);
-        json.text("why", absence.why);
-        json.text("remedy", absence.remedy);
+        json.text("kind", missing.kind);
+        json.text("why", missing.why);
+        json.text("remedy", missing.remedy);
       });
     });
     json.warnings(survey.warnings);

@@ -14,7 +14,7 @@ namespace truewatt {
 struct SensorSurvey {
   std::vector<LiveDevice> devices;
   std::vector<Channel> channels;
-  std::vector<Absence> absences;
+  std::vector<UnavailableSensor> unavailable;
   std::vector<Warning> warnings;
   bool simulated = false;
 };

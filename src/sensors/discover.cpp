@@ -47,9 +47,9 @@ void discover_real(Discovery& discovery, const SensorOptions& options) {
     if (options.kinds.empty() || needs_address || std::ranges::count(options.kinds, kind.name) > 0)
       kind.discover(discovery, options);
   }
-  for (const auto& absence : discovery.absences) {
-    if (absence.hardware_present && options.devices.empty())
-      discovery.warnings.push_back({WarningCode::kNotCovered, absence.kind, absence.why, absence.remedy});
+  for (const auto& missing : discovery.unavailable) {
+    if (missing.hardware_present && options.devices.empty())
+      discovery.warnings.push_back({WarningCode::kNotCovered, missing.kind, missing.why, missing.remedy});
   }
   arrange_devices(discovery);
 }
@@ -81,11 +81,11 @@ Discovery discover_sensors(const SensorOptions& options) {
   if (!discovery.sources.empty()) return discovery;
   std::string cause = "no power sensor can be read here";
   std::vector<std::string> others;
-  for (const auto& absence : discovery.absences) {
-    if (absence.remedy.empty()) {
-      others.push_back(absence.kind);
+  for (const auto& missing : discovery.unavailable) {
+    if (missing.remedy.empty()) {
+      others.push_back(missing.kind);
     } else {
-      cause += fmt::format("\n  {}: {}\n    {}", absence.kind, printable(absence.why), printable(absence.remedy));
+      cause += fmt::format("\n  {}: {}\n    {}", missing.kind, printable(missing.why), printable(missing.remedy));
     }
   }
   if (!others.empty()) cause += "\n  not found either: " + join(others, ", ");

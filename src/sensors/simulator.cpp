@@ -50,7 +50,7 @@ Simulator::Simulator(const std::string& spec) {
   }
   devices.back().facts["default_limit_w"] = fmt::format("{:g}", busy_w_);
   for (const Quantity quantity : {Quantity::kTemperature, Quantity::kCoreClock, Quantity::kPowerLimit})
-    add_channel({fmt::format("sim0/{}", name_of(quantity)), "sim0", quantity, "simulator"}, Pace::kStatus);
+    add_channel({fmt::format("sim0/{}", name_of(quantity)), "sim0", quantity, "simulator"}, PollClass::kStatus);
 }
 
 void Simulator::add_field(std::string_view name, Quantity quantity, ModelPrior prior) {
@@ -65,7 +65,7 @@ void Simulator::add_field(std::string_view name, Quantity quantity, ModelPrior p
                .origin = std::string(name),
                .model = std::move(prior),
                .scale = quantity == Quantity::kEnergy ? 1e-6 : 1e-3},
-              Pace::kFast);
+              PollClass::kFast);
 }
 
 double Simulator::now() const { return static_cast<double>(now_ns() - zero_ns_) * 1e-9; }
@@ -94,10 +94,10 @@ void Simulator::read_status(double time, std::vector<RawSample>& samples) {
     samples.push_back({channel++, 0, std::llround(value)});
 }
 
-void Simulator::read(Pace pace, std::vector<RawSample>& samples) {
+void Simulator::read(PollClass poll_class, std::vector<RawSample>& samples) {
   const std::lock_guard lock(mutex_);
   const double time = now();
-  if (pace != Pace::kFast) return read_status(time, samples);
+  if (poll_class != PollClass::kFast) return read_status(time, samples);
   const bool ticks = std::ranges::any_of(fields_, [&](const Field& field) { return field.next_tick <= time; });
   if (time - followed_until_ >= (ticks ? kFollowEveryS / 5 : kFollowEveryS)) follow_command(time);
   double longest_memory = 0;

@@ -21,7 +21,7 @@ class Simulator final : public Source {
   /// `spec` is a preset, or the terms of a model. Throws a UsageError.
   explicit Simulator(const std::string& spec);
 
-  void read(Pace pace, std::vector<RawSample>& samples) override;
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override;
   void command_started(pid_t process) override;
   Facts command_ended() override;
   /// Sets true power directly, in place of a command.

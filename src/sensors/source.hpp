@@ -17,12 +17,12 @@
 namespace truewatt {
 
 /// How often a group of channels is read.
-enum class Pace : std::size_t {
+enum class PollClass : std::size_t {
   kFast,    ///< several times per update
   kSparse,  ///< at the edges of a measurement and once a second, because reading it disturbs it
   kStatus,  ///< once a second
 };
-constexpr std::size_t kPaces = 3;
+constexpr std::size_t kPollClasses = 3;
 
 /// A process that holds a device.
 struct ProcessUse {
@@ -37,9 +37,9 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  /// Appends what is new, good or failed, for the channels of this pace, numbered as in `channels`. The caller stamps
+  /// Appends what is new, good or failed, for the channels of this class, numbered as in `channels`. The caller stamps
   /// the samples.
-  virtual void read(Pace pace, std::vector<RawSample>& samples) = 0;
+  virtual void read(PollClass poll_class, std::vector<RawSample>& samples) = 0;
 
   // Called from another thread than `read`. The process still exists when its end is told.
   virtual void command_started(pid_t /*process*/) {}
@@ -54,18 +54,18 @@ class Source {
 
   std::vector<Device> devices;
   std::vector<Channel> channels;
-  std::vector<Pace> paces;       ///< per channel
-  double longest_wait_s = 3600;  ///< between fast reads, so that no counter wraps unseen
-  double shortest_wait_s = 0;    ///< whatever rate is asked for
-  bool is_slow = false;          ///< a read can take long, so it gets a thread of its own
+  std::vector<PollClass> poll_classes;  ///< per channel
+  double longest_wait_s = 3600;         ///< between fast reads, so that no counter wraps unseen
+  double shortest_wait_s = 0;           ///< whatever rate is asked for
+  bool is_slow = false;                 ///< a read can take long, so it gets a thread of its own
   /// If set, the edges of a measurement wait up to this long for a new sample of each fast channel.
-  double patience_s = 0;
+  double timeout_s = 0;
   bool is_awaited = true;  ///< false if a measurement's edges need not wait for it at all
 
  protected:
-  int add_channel(Channel channel, Pace pace) {
+  int add_channel(Channel channel, PollClass poll_class) {
     channels.push_back(std::move(channel));
-    paces.push_back(pace);
+    poll_classes.push_back(poll_class);
     return static_cast<int>(channels.size()) - 1;
   }
 };
@@ -74,7 +74,7 @@ class Source {
 struct Discovery {
   std::vector<std::shared_ptr<Source>> sources;
   std::vector<Device> unread;  ///< found, and left to another rank or to nobody
-  std::vector<Absence> absences;
+  std::vector<UnavailableSensor> unavailable;
   std::vector<Warning> warnings;
   GpuLists gpus;
   int gpu_numbers = 0;  ///< given out so far, so that GPUs of several makers get different ids

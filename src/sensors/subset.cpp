@@ -9,13 +9,13 @@
 namespace truewatt {
 namespace {
 
-/// Some of another source's channels. A pace that has none of them is never read.
+/// Some of another source's channels. A poll class that has none of them is never read.
 class Subset final : public Source {
  public:
   Subset(std::shared_ptr<Source> whole, const std::set<std::string>& chosen)
       : Source(*whole), whole_(std::move(whole)) {
     channels.clear();
-    paces.clear();
+    poll_classes.clear();
     std::erase_if(devices, [&](const Device& device) {
       return std::ranges::none_of(whole_->channels,
                                   [&](auto& c) { return c.device == device.id && chosen.contains(c.id); });
@@ -24,17 +24,17 @@ class Subset final : public Source {
       const Channel& channel = whole_->channels[i];
       const bool kept = is_status(channel.quantity) ? std::ranges::count(devices, channel.device, &Device::id) > 0
                                                     : chosen.contains(channel.id);
-      numbers_.push_back(kept ? add_channel(channel, whole_->paces[i]) : -1);
+      numbers_.push_back(kept ? add_channel(channel, whole_->poll_classes[i]) : -1);
     }
-    if (std::ranges::count(paces, Pace::kFast) > 0) return;
+    if (std::ranges::count(poll_classes, PollClass::kFast) > 0) return;
     // With no power readings to fill in between, a counter has to be read often.
-    std::ranges::replace(paces, Pace::kSparse, Pace::kFast);
-    fast_pace_ = Pace::kSparse;
+    std::ranges::replace(poll_classes, PollClass::kSparse, PollClass::kFast);
+    fast_class_ = PollClass::kSparse;
   }
 
-  void read(Pace pace, std::vector<RawSample>& samples) override {
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override {
     all_.clear();
-    whole_->read(pace == Pace::kFast ? fast_pace_ : pace, all_);
+    whole_->read(poll_class == PollClass::kFast ? fast_class_ : poll_class, all_);
     for (RawSample sample : all_) {
       sample.channel = numbers_[sample.channel];
       if (sample.channel >= 0) samples.push_back(sample);
@@ -50,7 +50,7 @@ class Subset final : public Source {
   std::shared_ptr<Source> whole_;
   std::vector<int> numbers_;
   std::vector<RawSample> all_;
-  Pace fast_pace_ = Pace::kFast;
+  PollClass fast_class_ = PollClass::kFast;
 };
 
 bool is_called(const Channel& channel, const std::string& name) {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 #include <thread>
-#include "control/holder.hpp"
+#include "control/scoped_settings.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
 #include "live/live_view.hpp"
@@ -82,7 +82,7 @@ class Published {
   std::random_device random_;
 };
 
-class Scraper final : public Conversation {
+class Scraper final : public Connection {
  public:
   explicit Scraper(Published& published) : published_(published) {}
 
@@ -112,7 +112,7 @@ bool is_in_group(int socket, const ucred& peer, gid_t group) {
 }
 
 /// "read", "cap UUID WATTS" and "release". A cap lasts until then, or until the connection ends.
-class LocalCaller final : public Conversation {
+class LocalCaller final : public Connection {
  public:
   LocalCaller(Published& published, uid_t user, std::string refusal, const Say& say, int& count)
       : published_(published), user_(user), refusal_(std::move(refusal)), say_(say), count_(++count) {}
@@ -127,7 +127,7 @@ class LocalCaller final : public Conversation {
     if (words == std::vector<std::string>{"read"}) return published_.state();
     try {
       if (words == std::vector<std::string>{"release"}) {
-        holder_.reset();
+        scoped_.reset();
       } else if (words.size() == 3 && words[0] == "cap") {
         cap(words[1], parse_power(words[2], "the cap"));
       } else {
@@ -145,11 +145,11 @@ class LocalCaller final : public Conversation {
     const auto live = std::ranges::find(published_.devices, uuid,
                                         [](const LiveDevice& one) { return fact(one.device.facts, "uuid"); });
     if (live == published_.devices.end()) throw Error("there is no such device", "");
-    if (!holder_) {
-      holder_.emplace(false, say_).may_ask_daemon = false;
+    if (!scoped_) {
+      scoped_.emplace(false, say_).may_ask_daemon = false;
       say_(fmt::format("user {} caps {} at {:g} W", user_, live->device.id, watts));
     }
-    holder_->apply(holder_->knobs.plan({.power_w = watts}, {live->device}));
+    scoped_->apply(scoped_->knobs.plan({.power_w = watts}, {live->device}));
   }
 
   Published& published_;
@@ -157,7 +157,7 @@ class LocalCaller final : public Conversation {
   std::string refusal_;
   const Say& say_;
   int& count_;
-  std::optional<Holder> holder_;
+  std::optional<ScopedSettings> scoped_;
 };
 
 std::optional<gid_t> group_named(const std::string& name) {
@@ -175,7 +175,7 @@ void serve(ServeOptions options, const Say& say) {
   constexpr int kMostPerUser = 64;
   const std::optional<gid_t> cap_group = group_named(options.cap_group);
   const StopSignals signals;
-  const Holder guard(cap_group.has_value(), say);
+  const ScopedSettings guard(cap_group.has_value(), say);
   options.live.sensors.may_ask_daemon = false;
   std::optional<Discovery> discovery =
       open_sensors(options.live, [&](double /*waited_s*/) { return signals.pending() == 0; });
@@ -189,7 +189,7 @@ void serve(ServeOptions options, const Say& say) {
   Listener listener;
   std::string bound;
   listener.add({listen_on(options.listen, bound), 10, [&](int) { return std::make_unique<Scraper>(published); }});
-  const auto greet = [&](int socket) -> std::unique_ptr<Conversation> {
+  const auto greet = [&](int socket) -> std::unique_ptr<Connection> {
     ucred peer{};
     socklen_t size = sizeof peer;
     if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || connections_of[peer.uid] >= kMostPerUser)

@@ -59,34 +59,34 @@ Descriptor listen_at(const std::string& path) {
   return socket;
 }
 
-void Listener::admit(Door& door) {
+void Listener::admit(Endpoint& endpoint) {
   constexpr long kMostPerKind = 400;  // both kinds together stay within the usual 1,024 descriptors
   constexpr int kPerTurn = 64;
-  const bool is_timed = door.patience_s > 0;
-  const auto is_alike = [&](const Connection& one) { return (one.deadline_ns != 0) == is_timed; };
+  const bool is_timed = endpoint.timeout_s > 0;
+  const auto is_alike = [&](const Client& one) { return (one.deadline_ns != 0) == is_timed; };
   for (int i = 0; i < kPerTurn; ++i) {
-    Descriptor socket(::accept4(door.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    Descriptor socket(::accept4(endpoint.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (socket.get() < 0) return;
-    if (std::ranges::count_if(connections_, is_alike) >= kMostPerKind) {
+    if (std::ranges::count_if(clients_, is_alike) >= kMostPerKind) {
       if (!is_timed) continue;
-      connections_.erase(std::ranges::find_if(connections_, is_alike));
+      clients_.erase(std::ranges::find_if(clients_, is_alike));
     }
-    if (auto conversation = door.greet(socket.get()))
-      connections_.push_back(
-          {std::move(socket), std::move(conversation), is_timed ? now_ns() + std::llround(door.patience_s * 1e9) : 0});
+    if (auto connection = endpoint.greet(socket.get()))
+      clients_.push_back(
+          {std::move(socket), std::move(connection), is_timed ? now_ns() + std::llround(endpoint.timeout_s * 1e9) : 0});
   }
 }
 
 /// False once it is to be closed.
-bool Listener::advance(Connection& one) {
+bool Listener::advance(Client& one) {
   if (!one.output) {
     std::array<char, 2048> buffer{};
     const ssize_t size = ::recv(one.socket.get(), buffer.data(), buffer.size(), 0);
     if (size <= 0) return size < 0 && errno == EAGAIN;
     // What follows the last answer is read and dropped, as closing on it would reset the connection under that answer.
-    if (one.conversation->is_over) return true;
+    if (one.connection->is_over) return true;
     one.input.append(buffer.data(), static_cast<std::size_t>(size));
-    one.output = one.conversation->answer(one.input);
+    one.output = one.connection->answer(one.input);
     one.sent = 0;
     if (!one.output) return one.input.size() <= kLongestRequest;
   }
@@ -95,23 +95,23 @@ bool Listener::advance(Connection& one) {
   if (size < 0) return errno == EAGAIN;
   if ((one.sent += static_cast<std::size_t>(size)) < one.output->size()) return true;
   one.output.reset();
-  if (one.conversation->is_over) ::shutdown(one.socket.get(), SHUT_WR);
-  return one.conversation->is_over || one.input.size() <= kLongestRequest;
+  if (one.connection->is_over) ::shutdown(one.socket.get(), SHUT_WR);
+  return one.connection->is_over || one.input.size() <= kLongestRequest;
 }
 
 void Listener::serve(double seconds) {
   std::vector<pollfd> watched;
-  for (const Connection& one : connections_)
+  for (const Client& one : clients_)
     watched.push_back({one.socket.get(), static_cast<short>(one.output ? POLLOUT : POLLIN)});
-  for (const Door& door : doors_) watched.push_back({door.socket.get(), POLLIN});
+  for (const Endpoint& endpoint : endpoints_) watched.push_back({endpoint.socket.get(), POLLIN});
   ::poll(watched.data(), watched.size(), static_cast<int>(std::ceil(std::max(seconds, 0.0) * 1000)));
   auto event = watched.begin();
   const std::int64_t now = now_ns();
-  connections_.remove_if([&](Connection& one) {
+  clients_.remove_if([&](Client& one) {
     return ((event++)->revents != 0 && !advance(one)) || (one.deadline_ns != 0 && now > one.deadline_ns);
   });
-  for (Door& door : doors_) {
-    if ((event++)->revents != 0) admit(door);
+  for (Endpoint& endpoint : endpoints_) {
+    if ((event++)->revents != 0) admit(endpoint);
   }
 }
 

@@ -10,18 +10,18 @@
 namespace truewatt {
 
 /// One connection's side of a protocol.
-class Conversation {
+class Connection {
  public:
-  virtual ~Conversation() = default;
+  virtual ~Connection() = default;
   /// Takes a whole request off the front of `input` and answers it; null if there is none yet.
   virtual std::shared_ptr<const std::string> answer(std::string& input) = 0;
   bool is_over = false;  ///< close once the answer is sent
 };
 
-struct Door {
+struct Endpoint {
   Descriptor socket;
-  double patience_s = 0;                                           ///< for a whole connection; 0 for no limit
-  std::function<std::unique_ptr<Conversation>(int socket)> greet;  ///< null turns it away
+  double timeout_s = 0;                                          ///< for a whole connection; 0 for no limit
+  std::function<std::unique_ptr<Connection>(int socket)> greet;  ///< null turns it away
 };
 
 /// Throws an Error. An empty host is loopback.
@@ -33,24 +33,24 @@ Descriptor listen_at(const std::string& path);
 class Listener {
  public:
   static constexpr std::size_t kLongestRequest = 8192;
-  void add(Door door) { doors_.push_back(std::move(door)); }
+  void add(Endpoint endpoint) { endpoints_.push_back(std::move(endpoint)); }
   /// Returns after at most that long.
   void serve(double seconds);
 
  private:
-  struct Connection {
+  struct Client {
     Descriptor socket;
-    std::unique_ptr<Conversation> conversation;
+    std::unique_ptr<Connection> connection;
     std::int64_t deadline_ns = 0;  ///< 0 for none
     std::string input;
     std::shared_ptr<const std::string> output;
     std::size_t sent = 0;
   };
-  void admit(Door& door);
-  static bool advance(Connection& one);
+  void admit(Endpoint& endpoint);
+  static bool advance(Client& one);
 
-  std::vector<Door> doors_;
-  std::list<Connection> connections_;
+  std::vector<Endpoint> endpoints_;
+  std::list<Client> clients_;
 };
 
 }  // namespace truewatt

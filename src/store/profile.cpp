@@ -45,8 +45,8 @@ ProfileEntry entry_in(const Json& channel, const std::string& path) {
                  .tolerance = std::clamp(number_in(channel, "tolerance", kUncalibratedTolerance), 0.0, 1.0),
                  .width_sd = std::clamp(number_in(channel, "width_sd", 0), 0.0, 1.0),
                  .delay_sd_s = std::clamp(number_in(channel, "delay_sd_s", 0), 0.0, 60.0)};
-  for (const Json& rival : channel.value("rival_models", Json::array())) {
-    entry.prior.candidates.push_back(model_in(rival, printable(path)));
+  for (const Json& alternative : channel.value("rival_models", Json::array())) {
+    entry.prior.candidates.push_back(model_in(alternative, printable(path)));
   }
   if (const double safe = number_in(channel, "safe_read_hz", 0); safe > 0) entry.safe_read_interval_s = 1 / safe;
   return entry;

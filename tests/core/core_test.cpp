@@ -33,8 +33,8 @@ TEST(SensorView, LagApproachesExponentially) {
 }
 
 TEST(Energy, IndependentErrorsAddInQuadratureAndSharedOnesLinearly) {
-  Energy sum{.joules = 100, .noise_j = 3, .model_j = 5};
-  sum += {.joules = 100, .noise_j = 4, .model_j = 7};
+  Energy sum{.joules = 100, .independent_j = 3, .correlated_j = 5};
+  sum += {.joules = 100, .independent_j = 4, .correlated_j = 7};
   EXPECT_DOUBLE_EQ(sum.low_j(), 187);
   EXPECT_TRUE(sum.resolved());
   sum.above_j = 28;

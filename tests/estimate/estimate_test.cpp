@@ -47,9 +47,9 @@ TEST(Counter, AStallThatCouldHideAWrapIsABreak) {
   EXPECT_EQ(clean_polls({{0, 0}, {1, 100}, {2, 200}, {3, 300}, {15, 500}}, rules).breaks.size(), 1U);
 }
 
-TEST(PlainSum, IsTheTrapezoidAndStopsAtTheLastPoll) {
+TEST(NaiveIntegral, IsTheTrapezoidAndStopsAtTheLastPoll) {
   const Samples polls{{0, 100}, {1, 200}, {3, 200}};
-  PlainSum sum(polls, false);
+  NaiveIntegral sum(polls, false);
   EXPECT_DOUBLE_EQ(sum.until(9), 550);
   EXPECT_DOUBLE_EQ(sum.until(0.5), 62.5);
 }

@@ -14,14 +14,14 @@ double share_called(Change verdict, double ratio) {
   const auto side = [&](double joules) {
     std::vector<Energy> trials(6);
     for (Energy& trial : trials)
-      trial = {.joules = std::normal_distribution(joules, joules / 100)(random), .model_j = joules / 50};
-    return Contender{energy_per_unit(trials, std::vector(6, 1.0)), 6, 0.05};
+      trial = {.joules = std::normal_distribution(joules, joules / 100)(random), .correlated_j = joules / 50};
+    return Arm{energy_per_unit(trials, std::vector(6, 1.0)), 6, 0.05};
   };
   int called = 0;
   for (int pair = 0; pair < kPairs; ++pair) {
     Comparison comparison;
-    const Contender a = side(100);
-    weigh(a, side(100 * ratio), true, comparison);
+    const Arm a = side(100);
+    welch_ratio_interval(a, side(100 * ratio), true, comparison);
     called += comparison.verdict == verdict ? 1 : 0;
   }
   testing::Test::RecordProperty(std::string(name_of(verdict)), std::to_string(called));
@@ -37,11 +37,11 @@ TEST(Trials, ThreePercentIsFound) {
 
 TEST(Trials, CalibrationCancelsOnOneDeviceOnly) {
   Comparison comparison;
-  const Contender a{{100, 0.5}, 4, 0.05};
-  const Contender b{{103, 0.5}, 4, 0.05};
-  weigh(a, b, true, comparison);
+  const Arm a{{100, 0.5}, 4, 0.05};
+  const Arm b{{103, 0.5}, 4, 0.05};
+  welch_ratio_interval(a, b, true, comparison);
   EXPECT_EQ(comparison.verdict, Change::kMore);
-  weigh(a, b, false, comparison);
+  welch_ratio_interval(a, b, false, comparison);
   EXPECT_EQ(comparison.verdict, Change::kCannotTell);
 }
 

@@ -15,7 +15,7 @@ TEST(EnergyFormat, ShowsNoMoreDigitsThanTheIntervalSupports) {
 }
 
 TEST(EnergyFormat, ShowsBothSidesOfALopsidedInterval) {
-  EXPECT_EQ(shown({.joules = 727.2, .noise_j = 3, .below_j = 16}), "727 +3/-19 J");
+  EXPECT_EQ(shown({.joules = 727.2, .independent_j = 3, .below_j = 16}), "727 +3/-19 J");
 }
 
 }  // namespace

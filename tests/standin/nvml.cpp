@@ -67,7 +67,7 @@ struct Driver {
                               {"hang_at", &hang_at},
                               {"init", &init},
                               {"events", &events},
-                              {"holder", &holder},
+                              {"holder", &scoped},
                               {"second", &second},
                               {"mig", &mig},
                               {"serial", &serial},
@@ -85,7 +85,7 @@ struct Driver {
 
   Card card{"NVIDIA H100 80GB HBM3", kHopper, 0.1, 0.025, 0, 1};
   double gpus = 1, counter = 1, instant = 1, power = 1, smooth = 0, latency_us = 0, fail = 0, lose_ms = 0;
-  double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, holder = 0;
+  double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, scoped = 0;
   double second = 0, mig = 0, serial = 0, refuse = 99, old = 0;
   bool has_scopes = false;
   standin::Settings settings_in_force;
@@ -177,10 +177,10 @@ Status give_list(std::initializer_list<unsigned> values, unsigned* count, unsign
 std::vector<ProcessInfo> holders_of(Handle gpu) {
   constexpr unsigned kOfAnotherNamespace = 4'200'000;
   const Driver& d = driver();
-  if (d.holder == 0 || gpu->index + 1 != static_cast<int>(d.gpus))
+  if (d.scoped == 0 || gpu->index + 1 != static_cast<int>(d.gpus))
     return std::vector<ProcessInfo>(watts_now(gpu) > standin::kIdleWatts + 1 ? 1 : 0,
                                     {kOfAnotherNamespace, 1U << 30U, ~0U});
-  std::vector<ProcessInfo> holders{{static_cast<unsigned>(d.holder), 3U << 30U, d.mig > 0 ? 1U : ~0U}};
+  std::vector<ProcessInfo> holders{{static_cast<unsigned>(d.scoped), 3U << 30U, d.mig > 0 ? 1U : ~0U}};
   if (d.second > 0) holders.push_back({static_cast<unsigned>(d.second), 1U << 30U, d.mig > 0 ? 2U : ~0U});
   return holders;
 }
@@ -293,8 +293,8 @@ Status nvmlDeviceGetProcessUtilization(Handle gpu, ProcessSample* out, unsigned*
   if (driver().mig > 0) return kNotSupported;
   if (!is_busy(gpu)) return kNotFound;
   *count = 0;
-  for (const ProcessInfo& holder : holders_of(gpu))
-    out[(*count)++] = {holder.process, 1, holder.process == driver().second ? 25U : 75U};
+  for (const ProcessInfo& scoped : holders_of(gpu))
+    out[(*count)++] = {scoped.process, 1, scoped.process == driver().second ? 25U : 75U};
   return kSuccess;
 }
 Status nvmlDeviceGetMaxMigDeviceCount(Handle gpu, unsigned* out) { return give(gpu, out, driver().mig); }

@@ -25,7 +25,7 @@ std::optional<double> rhythm_of(const std::vector<Interval>& sorted) {
 }
 
 bool beats_against(double rhythm_s, const SensorModel& model) {
-  if (model.period_s <= 0 || model.blind_share(model.period_s) < 0.3) return false;
+  if (model.period_s <= 0 || model.unobserved_fraction(model.period_s) < 0.3) return false;
   const double cycles = model.period_s / rhythm_s;
   return cycles > 0.45 && cycles < 4.5 && std::abs(std::remainder(cycles, cycles < 0.75 ? 0.5 : 1)) < 0.1;
 }
@@ -49,7 +49,7 @@ double union_length(const std::vector<Interval>& sorted) {
 }
 
 /// Each name's time, as the mean over the hosts that ran it.
-std::vector<double> durations_by_host(const Regions& regions, const std::vector<DeviceAnswer>& answers) {
+std::vector<double> durations_by_host(const Regions& regions, const std::vector<DeviceEstimate>& answers) {
   std::map<int, std::string> host_of_place;
   std::map<std::pair<int, std::string>, std::vector<Interval>> times;
   for (const Region& region : regions.all) {
@@ -69,9 +69,9 @@ std::vector<double> durations_by_host(const Regions& regions, const std::vector<
 }
 
 /// While a device was not read, it may have drawn anything up to its peak.
-void allow_for_unread_time(const Regions& regions, const std::vector<DeviceAnswer>& answers, Result& result) {
+void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstimate>& answers, Result& result) {
   for (std::size_t device = 0; device < answers.size(); ++device) {
-    const DeviceAnswer& answer = answers[device];
+    const DeviceEstimate& answer = answers[device];
     if (answer.complete) continue;
     const double most_w = std::max(answer.device.usage.peak_w.value_or(0),
                                    parse_number(fact(answer.device.device.facts, "default_limit_w")).value_or(0));
@@ -120,7 +120,7 @@ std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vect
 }
 
 void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
-               const std::vector<DeviceAnswer>& answers, Result& result) {
+               const std::vector<DeviceEstimate>& answers, Result& result) {
   const int names = std::min(regions.names.size(), regions.first_context_name);
   if (regions.all.empty() || names == 0) return;
   result.regions.resize(names);
@@ -140,20 +140,20 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     region.duration_s = union_length(times[name]);
     const auto rhythm = rhythm_of(times[name]);
     for (std::size_t device = 0; device < answers.size(); ++device) {
-      const DeviceAnswer& answer = answers[device];
+      const DeviceEstimate& answer = answers[device];
       if (answer.of_query.empty()) continue;
       const bool hidden = rhythm && !answer.edges_show && answer.shape_model.width_s() > 3 * *rhythm;
-      const auto with_doubt = [&](Energy energy) {
+      const auto with_uncertainty = [&](Energy energy) {
         if (hidden) allow_for_any_split(energy, region.duration_s / (*rhythm * static_cast<double>(region.count)));
         if (region.timing == Timing::kHost)
-          energy.model_j += answer.doubt_per_call_j * static_cast<double>(region.count);
+          energy.correlated_j += answer.doubt_per_call_j * static_cast<double>(region.count);
         return energy;
       };
       const Energy& fitted = answer.of_query[Timeline::inclusive_query(name)];
-      if (fitted.joules == 0 && fitted.reach_j() == 0) continue;  // it never ran there
-      const Energy inclusive = with_doubt(fitted);
+      if (fitted.joules == 0 && fitted.max_deviation_j() == 0) continue;  // it never ran there
+      const Energy inclusive = with_uncertainty(fitted);
       region.energy += inclusive;
-      region.self += with_doubt(answer.of_query[timelines[device]->self_query(name)]);
+      region.self += with_uncertainty(answer.of_query[timelines[device]->self_query(name)]);
       region.by_device.push_back({static_cast<int>(device), inclusive});
       if (rhythm && beats_against(*rhythm, answer.shape_model) && !answer.device.from_counter &&
           !std::exchange(told_of_aliasing, true)) {
@@ -167,7 +167,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
   }
 
   allow_for_unread_time(regions, answers, result);
-  const auto host_of = [](const DeviceAnswer& answer) { return fact(answer.device.device.facts, "host"); };
+  const auto host_of = [](const DeviceEstimate& answer) { return fact(answer.device.device.facts, "host"); };
   if (std::ranges::count(answers, host_of(answers.front()), host_of) < std::ssize(answers)) {
     const std::vector<double> durations = durations_by_host(regions, answers);
     for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];
@@ -175,7 +175,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
 
   Energy& outside = result.outside_regions.emplace();
   for (std::size_t device = 0; device < answers.size(); ++device) {
-    const DeviceAnswer& answer = answers[device];
+    const DeviceEstimate& answer = answers[device];
     if (answer.of_query.empty()) continue;
     if (answer.device.in_total) outside += answer.of_query[Timeline::kOutsideQuery];
     auto found = answer.of_occurrence.begin();
@@ -183,7 +183,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
       if (found != answer.of_occurrence.end() && regions.covers(occurrence.device, device, answer.device.in_total)) {
         occurrence.energy += *found++;
         if (result.regions[occurrence.region].timing == Timing::kHost)
-          occurrence.energy.model_j += answer.doubt_per_call_j;
+          occurrence.energy.correlated_j += answer.doubt_per_call_j;
       }
     }
   }

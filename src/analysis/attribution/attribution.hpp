@@ -14,6 +14,6 @@ std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vect
 /// Adds up the devices' answers into the result's regions and occurrences, and warns of those that are in doubt.
 /// `timelines` and `answers` have an entry for each device.
 void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
-               const std::vector<DeviceAnswer>& answers, Result& result);
+               const std::vector<DeviceEstimate>& answers, Result& result);
 
 }  // namespace truewatt

@@ -50,7 +50,7 @@ void add_up(Benchmark& benchmark, const std::optional<Energy>& idle) {
   if (!benchmark.per_iteration) return;
   const Energy time = energy_per_unit(times, iterations);
   benchmark.duration_s = time.joules;
-  benchmark.duration_reach_s = time.noise_j;
+  benchmark.duration_reach_s = time.independent_j;
 }
 
 /// Each is told once. Those about rhythm are moot once the phases have been shifted.

@@ -145,7 +145,7 @@ Comparison compare(const Entry& a, const Entry& b) {
   require_alike(a, b);
   Comparison comparison{a.label, b.label, a.what, a.boundary, a.scaled, a.simulated};
   const bool same_devices = !a.identity.empty() && a.identity == b.identity;
-  weigh(a.figure, b.figure, same_devices, comparison);
+  welch_ratio_interval(a.figure, b.figure, same_devices, comparison);
   std::vector<Warning>& warnings = comparison.warnings;
   if (!same_devices) {
     warnings.push_back({WarningCode::kNotAlike, "", "the two are not known to come from the same devices",

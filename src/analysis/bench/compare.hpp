@@ -10,7 +10,7 @@ namespace truewatt {
 /// A figure with all that decides whether it can be compared with another.
 struct Entry {
   std::string label;
-  Contender figure;
+  Arm figure;
   std::string what;
   std::string boundary;
   double factor = 1;  ///< by which it was scaled

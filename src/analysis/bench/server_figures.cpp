@@ -50,7 +50,8 @@ void split_phases(Measurement recording, std::vector<Event> requests, const Anal
     Energy each = region.energy.scaled(1 / static_cast<double>(requests.size()));
     const Energy length =
         energy_per_unit(lengths.at(region.name == "prefill" ? prefill : decode), std::vector(requests.size(), 1.0));
-    each.noise_j = std::hypot(each.noise_j, length.joules > 0 ? each.joules * length.noise_j / length.joules : 0);
+    each.independent_j =
+        std::hypot(each.independent_j, length.joules > 0 ? each.joules * length.independent_j / length.joules : 0);
     (region.name == "prefill" ? figures.prefill : figures.decode) = each;
   }
 }

@@ -69,7 +69,7 @@ std::vector<SweepChoice> choose_per_phase(const Measurement& recording, const Sw
     for (const auto& [name, own] : by_name) {
       const Energy time = energy_per_unit(own.times, own.counts);
       points_of[name].push_back({whole.benchmark, whole.settings, whole.parameters,
-                                 energy_per_unit(own.energies, own.counts), time.joules, time.noise_j});
+                                 energy_per_unit(own.energies, own.counts), time.joules, time.independent_j});
     }
   }
   std::vector<SweepChoice> phases;
@@ -97,14 +97,15 @@ void warn_about_best(SweepResult& sweep) {
                                     fmt::format("the best point, {:g}, lies at the edge of the range", setting.second),
                                     "a better one may lie beyond it, if the device allows that"});
   }
-  const auto rivals = std::ranges::count_if(points, [&](const SweepPoint& other) {
+  const auto alternatives = std::ranges::count_if(points, [&](const SweepPoint& other) {
     return &other != &best && other.slowdown <= best.slowdown &&
-           other.energy.joules - best.energy.joules < std::hypot(other.energy.noise_j, best.energy.noise_j);
+           other.energy.joules - best.energy.joules < std::hypot(other.energy.independent_j, best.energy.independent_j);
   });
-  if (rivals > 0)
-    sweep.bench.warnings.push_back({WarningCode::kImprecise, "",
-                                    fmt::format("{} point(s) that are no slower cannot be told from the best", rivals),
-                                    "add trials to tell them apart"});
+  if (alternatives > 0)
+    sweep.bench.warnings.push_back(
+        {WarningCode::kImprecise, "",
+         fmt::format("{} point(s) that are no slower cannot be told from the best", alternatives),
+         "add trials to tell them apart"});
 }
 
 std::string command_for(const SweepPoint& point, const Facts& plan) {

@@ -36,10 +36,10 @@ Energy sum_over_phases(const Measurement& recording, const Result& result, const
   const double raw_j = channel.usage.energy.value_or(Energy{}).raw_j;
   const double rest_s = result.window.length() - trial.duration_s;
   const double joules = (raw_j - model.offset_w * result.window.length()) / model.gain - rest_w * rest_s;
-  return {
-      .joules = joules,
-      .model_j = std::hypot(kNonlinearity * joules, kPauseDoubt * rest_w * (trial.time.length() - trial.duration_s)),
-      .raw_j = raw_j - rest_w * rest_s};
+  return {.joules = joules,
+          .correlated_j =
+              std::hypot(kNonlinearity * joules, kPauseDoubt * rest_w * (trial.time.length() - trial.duration_s)),
+          .raw_j = raw_j - rest_w * rest_s};
 }
 
 Energy energy_of_shifted(const Measurement& recording, const Result& result, const Trial& trial) {
@@ -68,7 +68,7 @@ void note_status(const Result& result, Trial& trial) {
 
 bool is_part_time(const ChannelResult* channel) {
   return channel != nullptr && is_power(channel->channel.quantity) &&
-         channel->model.blind_share(channel->model.period_s) > 0.3;
+         channel->model.unobserved_fraction(channel->model.period_s) > 0.3;
 }
 
 std::vector<Event> events_of(const Measurement& recording, std::string_view kind, int subject, int trial) {

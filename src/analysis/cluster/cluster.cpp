@@ -81,8 +81,8 @@ class NodeSum {
 
  private:
   static Interval on_job_clock(Interval time, const NodeResult& node) {
-    const double pace = 1 - node.clock.drift.value_or(0);
-    return {node.start_s + pace * time.start, node.start_s + pace * time.end};
+    const double rate = 1 - node.clock.drift.value_or(0);
+    return {node.start_s + rate * time.start, node.start_s + rate * time.end};
   }
 
   void add_totals(const Result& part) {

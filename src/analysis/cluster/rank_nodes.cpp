@@ -16,7 +16,7 @@ namespace truewatt {
 namespace {
 
 /// One node in one job.
-struct Stint {
+struct NodeWork {
   int node = 0;
   int work = 0;  ///< the same for like work
   double log_joules = 0;
@@ -75,7 +75,7 @@ class NodeLedger {
       }
       const Energy energy = node.usage.energy.value_or(Energy{});
       if (was_alone && node.complete && command.exit_status == 0 && energy.resolved() && energy.best_j() > 0)
-        stints_.push_back({number, works_.intern(work), std::log(energy.best_j())});
+        works_done_.push_back({number, works_.intern(work), std::log(energy.best_j())});
     }
   }
 
@@ -83,8 +83,8 @@ class NodeLedger {
 
   NodeRanking finish() && {
     std::map<int, std::set<int>> nodes_of_work;
-    for (const Stint& stint : stints_) nodes_of_work[stint.work].insert(stint.node);
-    std::erase_if(stints_, [&](const Stint& stint) { return nodes_of_work[stint.work].size() < 2; });
+    for (const NodeWork& one : works_done_) nodes_of_work[one.work].insert(one.node);
+    std::erase_if(works_done_, [&](const NodeWork& one) { return nodes_of_work[one.work].size() < 2; });
     compare();
     warn_of_islands(nodes_of_work);
     std::vector<std::string> unmatched;
@@ -119,7 +119,7 @@ class NodeLedger {
       for (const int node : nodes) leader[island_of(node)] = island_of(*nodes.begin());
     }
     std::set<int> islands;
-    for (const Stint& stint : stints_) islands.insert(island_of(stint.node));
+    for (const NodeWork& one : works_done_) islands.insert(island_of(one.node));
     if (islands.size() < 2) return;
     warn({WarningCode::kNotAlike, "",
           fmt::format("the nodes fall into {} groups that share no work, and are compared only within those",
@@ -134,22 +134,22 @@ class NodeLedger {
     std::vector<double> of_work(works_.size());
     std::vector<double> on_node(nodes_.size());
     std::vector<double> at_work(works_.size());
-    for (const Stint& stint : stints_) ++on_node[stint.node], ++at_work[stint.work];
+    for (const NodeWork& one : works_done_) ++on_node[one.node], ++at_work[one.work];
     for (int turn = 0; turn < kTurns; ++turn) {
       std::ranges::fill(of_work, 0);
-      for (const Stint& s : stints_) of_work[s.work] += (s.log_joules - of_node[s.node]) / at_work[s.work];
+      for (const NodeWork& s : works_done_) of_work[s.work] += (s.log_joules - of_node[s.node]) / at_work[s.work];
       std::ranges::fill(of_node, 0);
-      for (const Stint& s : stints_) of_node[s.node] += (s.log_joules - of_work[s.work]) / on_node[s.node];
+      for (const NodeWork& s : works_done_) of_node[s.node] += (s.log_joules - of_work[s.work]) / on_node[s.node];
     }
     double misfit = 0;
-    for (const Stint& s : stints_) misfit += square(s.log_joules - of_work[s.work] - of_node[s.node]);
+    for (const NodeWork& s : works_done_) misfit += square(s.log_joules - of_work[s.work] - of_node[s.node]);
     std::vector<double> compared;
     for (std::size_t i = 0; i < of_node.size(); ++i) {
       if (on_node[i] > 0) compared.push_back(of_node[i]);
     }
     const double usual = even_median(compared);
-    const auto freedom =
-        std::ssize(stints_) + 1 - std::ssize(compared) - std::ranges::count_if(at_work, [](double n) { return n > 0; });
+    const auto freedom = std::ssize(works_done_) + 1 - std::ssize(compared) -
+                         std::ranges::count_if(at_work, [](double n) { return n > 0; });
     for (std::size_t i = 0; i < of_node.size(); ++i) {
       RankedNode& node = ranking_.nodes[i];
       node.compared_jobs = static_cast<std::size_t>(on_node[i]);
@@ -165,7 +165,7 @@ class NodeLedger {
   NodeRanking ranking_;
   NameTable nodes_;
   NameTable works_;
-  std::vector<Stint> stints_;
+  std::vector<NodeWork> works_done_;
   std::map<int, double> throttled_s_;
   std::map<int, double> watched_s_;
 };

@@ -24,7 +24,7 @@ void narrow_to(std::vector<ChannelResult> fits, ModelPrior& prior) {
   };
   if (!std::ranges::all_of(fits, is_alike)) return;
   prior.candidates = {middle.model};
-  std::ranges::copy(middle.rival_models, std::back_inserter(prior.candidates));
+  std::ranges::copy(middle.alternative_models, std::back_inserter(prior.candidates));
   prior.width_sd = kLeastWidthSd;
   for (const ChannelResult& fit : fits) {
     prior.width_sd = std::max(prior.width_sd, std::abs(std::log(fit.model.width_s() / middle.model.width_s())) / kZ95);

@@ -131,24 +131,24 @@ class Warner {
           "check the sensor model; a long delay means that the regions' clock differs from the log's");
     }
     const double period = model.period_s > 0 ? model.period_s : kOldestUnknownReading;
-    const bool slow = estimate.spacing_s > 2.5 * period && study_.blind_share() > 0.5;
+    const bool slow = estimate.spacing_s > 2.5 * period && study_.unobserved_fraction() > 0.5;
     if (slow && !has_whole_view) {
       add(WarningCode::kSlowPolling,
           fmt::format("it was polled only every {}, so most of what happened was not seen",
                       format_duration(estimate.spacing_s)),
           "poll five times per update, as with nvidia-smi -lms 20, or log an energy counter");
-    } else if (model.blind_share(model.period_s) > 0.3 && !has_whole_view) {
+    } else if (model.unobserved_fraction(model.period_s) > 0.3 && !has_whole_view) {
       add(WarningCode::kPartTime,
           fmt::format(
               "the sensor sees only {:.0f}% of the time, and would miss unmarked work in step with its {} updates",
-              100 * (1 - model.blind_share(model.period_s)), format_duration(model.period_s)),
+              100 * (1 - model.unobserved_fraction(model.period_s)), format_duration(model.period_s)),
           "mark rhythmic work as regions, or use an energy counter");
     }
-    if (estimate.beat_period_s > 0 && !has_whole_view) {
+    if (estimate.alias_period_s > 0 && !has_whole_view) {
       add(WarningCode::kAliasing,
           fmt::format("the readings swing every {}, as they would if a faster load beat against the sensor; the "
                       "interval allows for both",
-                      format_duration(estimate.beat_period_s)),
+                      format_duration(estimate.alias_period_s)),
           "give the work's times with --regions, or add random pauses to it");
     }
   }
@@ -186,8 +186,8 @@ Interval ChannelStudy::covered(Interval window) const {
           reach.contains(window.end) ? window.end : inside.end};
 }
 
-double ChannelStudy::blind_share() const {
-  return is_counter() || !estimate ? 0 : result.model.blind_share(estimate->spacing_s);
+double ChannelStudy::unobserved_fraction() const {
+  return is_counter() || !estimate ? 0 : result.model.unobserved_fraction(estimate->spacing_s);
 }
 
 void warn_about_channel(const ChannelStudy& study, bool matters, bool has_whole_view, std::vector<Warning>& warnings) {

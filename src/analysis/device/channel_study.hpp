@@ -19,7 +19,7 @@ struct ChannelStudy {
   /// The part of `window` that its polls speak for.
   [[nodiscard]] Interval covered(Interval window) const;
   /// The share of time that its readings do not see.
-  [[nodiscard]] double blind_share() const;
+  [[nodiscard]] double unobserved_fraction() const;
 
   const Track* track;
   double off_s;  ///< for which a node is taken to have been switched off

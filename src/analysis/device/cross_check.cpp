@@ -20,7 +20,7 @@ bool agree(const ChannelStudy* a, const ChannelStudy* b) {
   return x.low_j() <= y.high_j() + slack && y.low_j() <= x.high_j() + slack;
 }
 
-bool sees_everything(const ChannelStudy* study) { return study->blind_share() < 0.3 && !study->stuck; }
+bool sees_everything(const ChannelStudy* study) { return study->unobserved_fraction() < 0.3 && !study->stuck; }
 
 /// A part-time sensor's interval cannot allow for work that keeps step with it, so one that sees everything is
 /// believed where they disagree.
@@ -29,7 +29,9 @@ ChannelStudy* best_power(const std::vector<ChannelStudy*>& power) {
   for (ChannelStudy* study : power) {
     const auto refutes = [&](auto* other) { return sees_everything(other) && !agree(study, other); };
     if (!sees_everything(study) && std::ranges::any_of(power, refutes)) continue;
-    const auto doubt = [](const ChannelStudy* s) { return energy_of(s).reach_j() * (sees_everything(s) ? 1 : 2); };
+    const auto doubt = [](const ChannelStudy* s) {
+      return energy_of(s).max_deviation_j() * (sees_everything(s) ? 1 : 2);
+    };
     if (best == nullptr || doubt(study) < doubt(best)) best = study;
   }
   return best;
@@ -55,9 +57,10 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
     // A counter's known fault is to lose energy. One that reads higher more likely saw what the power field missed.
     const bool guessed = chosen->track->channel.model.source == ModelSource::kGuess;
     counter_loses = disagrees && counted.joules < energy_of(chosen).joules && sees_everything(chosen) && !guessed;
-    const bool too_coarse = !disagrees &&
-                            counted.reach_j() > std::max(2 * energy_of(chosen).reach_j(), 0.02 * counted.best_j()) &&
-                            sees_everything(chosen);
+    const bool too_coarse =
+        !disagrees &&
+        counted.max_deviation_j() > std::max(2 * energy_of(chosen).max_deviation_j(), 0.02 * counted.best_j()) &&
+        sees_everything(chosen);
     const bool says_nothing = !disagrees && counted.low_j() == 0;
     if (!counter_loses && !too_coarse && !says_nothing && !counter->stuck) chosen = counter;
   } else if (counter != nullptr) {

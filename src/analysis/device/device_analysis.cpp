@@ -28,9 +28,9 @@ constexpr std::size_t kAfter = 2;
 
 class DeviceAnalysis {
  public:
-  explicit DeviceAnalysis(const DeviceQuestion& question) : q_(question) { answer_.device.device = question.device; }
+  explicit DeviceAnalysis(const DeviceQuery& question) : q_(question) { answer_.device.device = question.device; }
 
-  DeviceAnswer run() && {
+  DeviceEstimate run() && {
     for (const Track& track : q_.measurement.tracks) {
       if (track.channel.device == q_.device.id && !is_status(track.channel.quantity)) {
         studies_.emplace_back(q_.measurement, q_.device, track);
@@ -47,7 +47,7 @@ class DeviceAnalysis {
     for (const ChannelStudy& study : studies_) {
       if (study.track->series->size() == 0 && q_.measurement.find(q_.device.id, Quantity::kAsleep) != nullptr) continue;
       const bool matters = &study == total_ || (&study == shape_ && has_regions());
-      warn_about_channel(study, matters, total_ != nullptr && total_ != &study && total_->blind_share() < 0.3,
+      warn_about_channel(study, matters, total_ != nullptr && total_ != &study && total_->unobserved_fraction() < 0.3,
                          answer_.warnings);
       answer_.channels.push_back(study.result);
     }
@@ -163,8 +163,8 @@ class DeviceAnalysis {
     if (!q_.measurement.lone_command()) {
       // Amid other work, only the marks tell the window from its surroundings. So it moves with them.
       const double usual_s = request.prior.candidates.empty() ? 0 : request.prior.candidates.front().delay_s;
-      const double moved_j = std::abs(estimate.model.beliefs.front().model.delay_s - usual_s) * estimate.peak_w;
-      for (Energy& energy : std::span(estimate.of_window).first(first_occurrence_)) energy.model_j += moved_j;
+      const double moved_j = std::abs(estimate.model.candidates.front().model.delay_s - usual_s) * estimate.peak_w;
+      for (Energy& energy : std::span(estimate.of_window).first(first_occurrence_)) energy.correlated_j += moved_j;
       return estimate;
     }
     // The queue shifts the regions, but not the command's own start and exit. What it moves across those is
@@ -187,10 +187,10 @@ class DeviceAnalysis {
       const ModelPrior& prior = study->track->channel.model;
       const ChannelEstimate& estimate = study->estimate.emplace(estimate_one(*study));
       ChannelResult& result = study->result;
-      result.model = estimate.model.beliefs.front().model;
+      result.model = estimate.model.candidates.front().model;
       result.model_refined = estimate.model.refined;
-      for (std::size_t i = 1; i < estimate.model.beliefs.size(); ++i)
-        result.rival_models.push_back(estimate.model.beliefs[i].model);
+      for (std::size_t i = 1; i < estimate.model.candidates.size(); ++i)
+        result.alternative_models.push_back(estimate.model.candidates[i].model);
       if (prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile) {
         const SensorModel& given = prior.candidates.front();
         result.mark_shift_s = result.model.delay_s - std::exchange(result.model.delay_s, given.delay_s);
@@ -203,7 +203,7 @@ class DeviceAnalysis {
         distrust(*study->estimate, std::clamp(*share, 0.0, 10.0));
       Energy total = allow_for_short_window(*study, estimate);
       const double age_reach_s = parse_number(fact(q_.device.facts, kAgeReach)).value_or(0);
-      total.noise_j = std::hypot(total.noise_j, 2 * age_reach_s * estimate.peak_w);  // at both ends
+      total.independent_j = std::hypot(total.independent_j, 2 * age_reach_s * estimate.peak_w);  // at both ends
       total.below_j += unseen_start_up_j(*study, estimate);
       total.below_j += total.best_j() * study->track->stretched_s / study->track->series->span().length();
       set_usage(*study, total, estimate.peak_w);
@@ -220,7 +220,7 @@ class DeviceAnalysis {
     Energy energy = estimate.of_window[kTotal];
     if (has_regions() || window_.length() > 2 * estimate.spacing_s) return energy;
     if (!q_.measurement.lone_command()) {
-      energy.model_j += study.blind_share() > 0.3 ? study.blind_share() * energy.best_j() : 0;
+      energy.correlated_j += study.unobserved_fraction() > 0.3 ? study.unobserved_fraction() * energy.best_j() : 0;
     } else if (energy.low_j() == 0 && windows_[kIdle].length() > 0) {
       const double at_idle = estimate.of_window[kIdle].best_j() * window_.length() / windows_[kIdle].length();
       energy = {.joules = at_idle,
@@ -233,10 +233,10 @@ class DeviceAnalysis {
 
   /// A command idles as it starts and ends, which a part-time sensor can miss even though all its readings agree.
   [[nodiscard]] double unseen_start_up_j(const ChannelStudy& study, const ChannelEstimate& estimate) const {
-    if (windows_[kIdle].length() <= 0 || study.blind_share() < 0.3) return 0;
+    if (windows_[kIdle].length() <= 0 || study.unobserved_fraction() < 0.3) return 0;
     const double idle_w = estimate.of_window[kIdle].best_j() / windows_[kIdle].length();
     const double above_idle_w = std::max(estimate.of_window[kTotal].best_j() / window_.length() - idle_w, 0.0);
-    return above_idle_w * std::min(study.blind_share() * estimate.spacing_s, window_.length());
+    return above_idle_w * std::min(study.unobserved_fraction() * estimate.spacing_s, window_.length());
   }
 
   static PowerCurve missed_by(const ChannelStudy& study) {
@@ -251,21 +251,21 @@ class DeviceAnalysis {
 
   static void distrust(ChannelEstimate& estimate, double share) {
     for (auto* energies : {&estimate.of_query, &estimate.of_window}) {
-      for (Energy& energy : *energies) energy.model_j += share * energy.best_j();
+      for (Energy& energy : *energies) energy.correlated_j += share * energy.best_j();
     }
   }
 
   /// How poorly a channel resolves the regions, or without any, the time around the window.
   [[nodiscard]] double vagueness(const ChannelEstimate& estimate) const {
-    double sum = has_regions() || q_.options.curve ? 0 : estimate.of_window[kTotal].reach_j();
-    for (const Energy& energy : estimate.of_query) sum += has_regions() ? energy.reach_j() : 0;
+    double sum = has_regions() || q_.options.curve ? 0 : estimate.of_window[kTotal].max_deviation_j();
+    for (const Energy& energy : estimate.of_query) sum += has_regions() ? energy.max_deviation_j() : 0;
     for (std::size_t i = first_curve_point_; i < windows_.size() && !has_regions(); ++i)
-      sum += estimate.of_window[i].reach_j();
+      sum += estimate.of_window[i].max_deviation_j();
     return sum;
   }
 
   void set_usage(ChannelStudy& study, const Energy& energy, double peak_w) const {
-    if (!std::isfinite(energy.joules) || !std::isfinite(energy.reach_j())) {
+    if (!std::isfinite(energy.joules) || !std::isfinite(energy.max_deviation_j())) {
       throw Error(study.track->channel.id + ": the readings cannot be fitted",
                   "check the column's unit and --sensor-model");
     }
@@ -287,11 +287,11 @@ class DeviceAnalysis {
     for (const ChannelStudy* study : usable_) {
       const auto& found = study->estimate->of_window;
       const Energy energy = counter.energy(std::span(found).subspan(first_for_counter_));
-      if (!best || energy.reach_j() < best->reach_j()) {
+      if (!best || energy.max_deviation_j() < best->max_deviation_j()) {
         best = energy;
         lost_j = counter.lost_j(std::span(found).subspan(first_for_counter_), kMostLostPerReadS);
       }
-      if (study->blind_share() < 0.3) highest_j = std::min(highest_j, found[kTotal].high_j());
+      if (study->unobserved_fraction() < 0.3) highest_j = std::min(highest_j, found[kTotal].high_j());
     }
     Energy energy = best.value_or(Energy{}).scaled(1 / sparse_study_->result.model.gain);
     energy.raw_j *= sparse_study_->result.model.gain;
@@ -324,7 +324,7 @@ class DeviceAnalysis {
     const double own_j = shape.of_window[kTotal].joules;
     const double factor = own_j > 0 && verdict.energy.joules > 0 ? verdict.energy.joules / own_j : 1;
     const auto part = [&](Energy energy) {
-      energy.model_j = std::hypot(energy.model_j, (factor - 1) * energy.joules);
+      energy.correlated_j = std::hypot(energy.correlated_j, (factor - 1) * energy.joules);
       energy.joules *= factor;
       return energy;
     };
@@ -377,7 +377,8 @@ class DeviceAnalysis {
     if (idle_s <= 0 || total_->stuck || is_partial_) return;
     const ChannelStudy* best = shape_;
     for (const ChannelStudy* study : usable_) {
-      if (study->estimate && study->estimate->of_window[kIdle].reach_j() < best->estimate->of_window[kIdle].reach_j())
+      if (study->estimate &&
+          study->estimate->of_window[kIdle].max_deviation_j() < best->estimate->of_window[kIdle].max_deviation_j())
         best = study;
     }
     const Energy idle = best->estimate->of_window[kIdle];
@@ -393,8 +394,8 @@ class DeviceAnalysis {
     answer_.device.above_idle = above;
   }
 
-  const DeviceQuestion& q_;
-  DeviceAnswer answer_;
+  const DeviceQuery& q_;
+  DeviceEstimate answer_;
   std::vector<ChannelStudy> studies_;
   std::vector<ChannelStudy*> usable_;
   ChannelStudy* total_ = nullptr;
@@ -413,6 +414,6 @@ class DeviceAnalysis {
 
 }  // namespace
 
-DeviceAnswer analyze_device(const DeviceQuestion& question) { return DeviceAnalysis(question).run(); }
+DeviceEstimate analyze_device(const DeviceQuery& question) { return DeviceAnalysis(question).run(); }
 
 }  // namespace truewatt

@@ -9,7 +9,7 @@
 
 namespace truewatt {
 
-struct DeviceQuestion {
+struct DeviceQuery {
   const Measurement& measurement;
   const Device& device;
   const Timeline& timeline;
@@ -18,7 +18,7 @@ struct DeviceQuestion {
   const AnalysisOptions& options;
 };
 
-struct DeviceAnswer {
+struct DeviceEstimate {
   DeviceResult device;  ///< has no usage if none of its channels can be used
   std::vector<ChannelResult> channels;
   std::vector<Energy> of_query;  ///< for the timeline's queries
@@ -33,6 +33,6 @@ struct DeviceAnswer {
 };
 
 /// Estimates every channel of one device, checks them against each other, and answers from the best.
-DeviceAnswer analyze_device(const DeviceQuestion& question);
+DeviceEstimate analyze_device(const DeviceQuery& question);
 
 }  // namespace truewatt

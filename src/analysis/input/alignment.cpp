@@ -40,7 +40,7 @@ Trace trace_of(const Measurement& measurement, double step_s) {
     const SensorModel model =
         channel.model.candidates.empty() || !channel.model.ranked ? SensorModel{} : channel.model.candidates.front();
     const double late_s = model.delay_s + model.window_s / 2 + model.lag_s + model.period_s / 2;
-    PlainSum sum(samples, counter);
+    NaiveIntegral sum(samples, counter);
     for (std::size_t i = 0; i < trace.watts.size() && samples.size() > 1; ++i) {
       const double from =
           std::max(std::min(trace.start_s + late_s + step_s * static_cast<double>(i), samples.back().time - step_s),
@@ -62,8 +62,8 @@ double accept(const std::optional<Match>& match, Measurement& fixed, const std::
   fixed.warnings.push_back(
       {WarningCode::kAlignment, file,
        fmt::format("moved by {:+.3f} s to follow {} (correlation {:.2f}){}", match->shift_s, fixed.file,
-                   match->correlation, match->has_rival ? ", though other shifts fit about as well" : ""),
-       match->has_rival ? "check it, or start the work with a few bursts of uneven length" : ""});
+                   match->correlation, match->is_ambiguous ? ", though other shifts fit about as well" : ""),
+       match->is_ambiguous ? "check it, or start the work with a few bursts of uneven length" : ""});
   return match->shift_s;
 }
 

@@ -16,7 +16,7 @@ class BenchCommand final : public Command {
       : Command("bench", "Audited energy per iteration or token: truewatt bench [OPTIONS] -- CMD... [::: CMD...]",
                 Tail::kAnywhere) {
     bind_bench(options, bench_);
-    bind_wishes(options, bench_.live.wishes);
+    bind_settings(options, bench_.live.requested);
     json_ = &bind_json({OutputKind::kBench});
     markdown_ =
         &bind_output("--markdown", "FILE", "Write the figures and the audit as Markdown", {OutputKind::kMarkdown});

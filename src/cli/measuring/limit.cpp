@@ -10,19 +10,19 @@
 #include "record/marks/hooks.hpp"
 #include "record/marks/mark_memory.hpp"
 #include "report/json/json_writer.hpp"
-#include "tune/steering.hpp"
+#include "tune/controller.hpp"
 
 namespace truewatt {
 namespace {
 
 /// The command goes on if steering fails, with the settings as they were before.
-std::jthread steer_in_background(Steering* steering) {
-  return std::jthread([steering](const std::stop_token& stop) {
+std::jthread steer_in_background(Controller* controller) {
+  return std::jthread([controller](const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any never;
     std::unique_lock lock(mutex);
     try {
-      for (double wait_s = 0.01; steering != nullptr && !stop.stop_requested(); wait_s = steering->steer())
+      for (double wait_s = 0.01; controller != nullptr && !stop.stop_requested(); wait_s = controller->steer())
         never.wait_for(lock, stop, std::chrono::duration<double>(wait_s), [] { return false; });
     } catch (const Error& error) {
       print_error(error);
@@ -38,7 +38,7 @@ class Limit final : public Command {
     options.list("--gpu", "N,...",
                  "Only these GPUs, by index or UUID; by default all that the command can see and nothing else is using",
                  live_.analysis.gpus);
-    bind_wishes(options, live_.wishes);
+    bind_settings(options, live_.requested);
     options
         .parsed("--budget", "W", "Move the GPUs' caps so that together they draw this much",
                 [&](const std::string& text) { budget_w_ = parse_power(text, "--budget"); })
@@ -56,7 +56,7 @@ class Limit final : public Command {
 
   int act(const Words& command) override {
     const bool is_steered = budget_w_ || !plan_file_.empty();
-    if (!live_.wishes.any() && !is_steered)
+    if (!live_.requested.any() && !is_steered)
       throw UsageError("there is nothing to set", "give --power, --clock or another setting");
     if (is_steered && keep_) throw UsageError("--budget and --plan last only while a command runs", "leave out --keep");
     if (command.empty() && !keep_ && !dry_run_)
@@ -68,34 +68,34 @@ class Limit final : public Command {
     if (!plan.empty()) marks.offer_to_children(), offer_hooks({});
     std::optional<Child> child;
     if (!command.empty() && !dry_run_) child.emplace(command);
-    std::optional<Holder> holder;
-    if (!dry_run_) holder.emplace(true, print_progress);
+    std::optional<ScopedSettings> scoped;
+    if (!dry_run_) scoped.emplace(true, print_progress);
     marks.serve_children();
     live_.sensors.may_sleep = false;
     std::optional<Discovery> discovery = open_sensors(live_, [](double) { return Child::pending_stop() == 0; });
     if (!discovery) return 128 + Child::pending_stop();
     std::vector<Device> devices = devices_to_set(*discovery, live_.analysis);
-    if (live_.wishes.any_for_gpus() || is_steered) spare_busy_gpus(devices, *discovery, live_, print_progress);
+    if (live_.requested.any_for_gpus() || is_steered) spare_busy_gpus(devices, *discovery, live_, print_progress);
     Knobs knobs;
-    const std::vector<Setting> settings = knobs.plan(live_.wishes, devices);
+    const std::vector<Setting> settings = knobs.plan(live_.requested, devices);
     const std::string changes = describe(settings, knobs);
-    if (!holder) return show_plan(changes, plan, devices, knobs);
+    if (!scoped) return show_plan(changes, plan, devices, knobs);
 
-    holder->apply(settings);
+    scoped->apply(settings);
     print(stderr, changes);
-    const std::unique_ptr<Steering> steering =
-        budget_w_      ? steer_by_budget(*budget_w_, devices, std::move(*discovery), live_, *holder)
+    const std::unique_ptr<Controller> controller =
+        budget_w_      ? steer_by_budget(*budget_w_, devices, std::move(*discovery), live_, *scoped)
         : plan.empty() ? nullptr
-                       : steer_by_phase(plan, devices, marks.get(), *holder);
-    if (keep_) holder->keep();
-    const int status = child ? run_held(*child, steering.get()) : 0;
-    holder->release();
+                       : steer_by_phase(plan, devices, marks.get(), *scoped);
+    if (keep_) scoped->keep();
+    const int status = child ? run_held(*child, controller.get()) : 0;
+    scoped->release();
     write_json();
     return status;
   }
 
  private:
-  static int run_held(Child& child, Steering* steering) {
+  static int run_held(Child& child, Controller* controller) {
     if (const int signal = Child::pending_stop()) return 128 + signal;
     try {
       child.start();
@@ -103,7 +103,7 @@ class Limit final : public Command {
       print_error(error);
       return error.status;
     }
-    const std::jthread steerer = steer_in_background(steering);
+    const std::jthread steerer = steer_in_background(controller);
     return child.wait().status;
   }
 
@@ -120,9 +120,9 @@ class Limit final : public Command {
   }
 
   int show_plan(std::string text, const PhasePlan& plan, const std::vector<Device>& devices, Knobs& knobs) {
-    for (const auto& [phase, wishes] : plan)
+    for (const auto& [phase, requested] : plan)
       text += (phase.empty() ? "outside the phases" : "in " + quote(phase)) + ":\n" +
-              describe(knobs.plan(wishes, devices), knobs);
+              describe(knobs.plan(requested, devices), knobs);
     if (budget_w_) text += fmt::format("the GPUs' caps would share {:g} W\n", *budget_w_);
     write_json();
     if (!json_->is_standard_output())

@@ -4,7 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/measuring/killed_runs.hpp"
-#include "control/holder.hpp"
+#include "control/scoped_settings.hpp"
 #include "core/base/text.hpp"
 #include "live/job_rank.hpp"
 #include "live/setup.hpp"
@@ -26,7 +26,7 @@ class Run final : public Command {
     bind_live(options, live_);
     std::ranges::find(options.all, "--output", &Option::name)->help +=
         "; under mpirun, srun or torchrun, give a folder as DIR/";
-    bind_wishes(options, live_.wishes);
+    bind_settings(options, live_.requested);
     options.flag("--kernels", "Make each CUDA kernel a region, timed by its GPU", hooks_.kernels);
     options.flag("--no-hooks", "Do not pick up NVTX ranges and Kokkos regions", hooks_.annotations, false);
     options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
@@ -48,10 +48,10 @@ class Run final : public Command {
       rank_.emplace(live_, launch_);
       worker_.emplace(child, inherited, [&] { rank_.reset(); });
     }
-    Holder holder(live_.wishes.any(), print_progress);
+    ScopedSettings scoped(live_.requested.any(), print_progress);
     marks.serve_children();
     print(stderr, describe_killed_runs(Killed::kNew));
-    std::optional<Discovery> discovery = prepare_sensors(holder);
+    std::optional<Discovery> discovery = prepare_sensors(scoped);
     if (!discovery) return 128 + Child::pending_stop();
     std::ranges::copy(hook_warnings, std::back_inserter(discovery->warnings));
 
@@ -80,7 +80,7 @@ class Run final : public Command {
     if (is_still_needed) return sample_for_other_ranks(recorder, status);
 
     recorder.finish();
-    const bool is_released = attempt([&] { holder.release(); }, status);
+    const bool is_released = attempt([&] { scoped.release(); }, status);
     if (rank_) rank_->ranks().recording_ended();
     child.reap();
     return report(recorder, status) && is_released ? status : kRunFailure;
@@ -125,8 +125,8 @@ class Run final : public Command {
   }
 
   /// Nothing if a signal asks to stop first.
-  std::optional<Discovery> prepare_sensors(Holder& holder) {
-    live_.sensors.may_sleep = !live_.wishes.any();
+  std::optional<Discovery> prepare_sensors(ScopedSettings& scoped) {
+    live_.sensors.may_sleep = !live_.requested.any();
     if (hooks_.mpi_clocks || hooks_.mpi_calls) live_.record.launch["clock_by_mpi"] = "asked";
     const auto keep_waiting = [](double waited_s) {
       if (waited_s == 5) print(stderr, "truewatt: waiting for a driver to answer\n");
@@ -135,19 +135,19 @@ class Run final : public Command {
     std::optional<Discovery> discovery =
         rank_ ? rank_->open_share_of_sensors(keep_waiting) : open_sensors(live_, keep_waiting);
     if (!discovery) return discovery;
-    if (live_.wishes.any() && !discovery->sources.empty()) {
+    if (live_.requested.any() && !discovery->sources.empty()) {
       std::vector<Device> devices = rank_ ? rank_->settable() : devices_to_set(*discovery, live_.analysis);
-      if (live_.wishes.any_for_gpus()) spare_busy_gpus(devices, *discovery, live_, print_progress);
-      std::vector<Setting> settings = holder.knobs.plan(live_.wishes, devices);
+      if (live_.requested.any_for_gpus()) spare_busy_gpus(devices, *discovery, live_, print_progress);
+      std::vector<Setting> settings = scoped.knobs.plan(live_.requested, devices);
       std::erase_if(settings, [&](const Setting& setting) { return discovery->find(setting.device) == nullptr; });
-      holder.apply(settings);
+      scoped.apply(settings);
     }
     if (!rank_ && launch_.has_fellows()) {
       discovery->warnings.push_back({WarningCode::kSharedDevice, "",
                                      "this is one rank of several, and ranks that share a device each report all of it",
                                      "give all ranks one folder with -o DIR/, to count each device once"});
     }
-    if (std::ranges::any_of(discovery->sources, [](const auto& source) { return source->patience_s > 5; }))
+    if (std::ranges::any_of(discovery->sources, [](const auto& source) { return source->timeout_s > 5; }))
       print_progress(
           "waiting for dcgm-exporter to refresh, now and after the command; by default it does so every 30 s");
     return discovery;

@@ -54,8 +54,9 @@ class Sensors final : public Command {
   [[nodiscard]] SensorSurvey take_survey() const {
     Discovery discovery = look_for_sensors(live_.sensors);
     prepare_sources(discovery, std::nullopt);
-    SensorSurvey survey{
-        .absences = discovery.absences, .warnings = discovery.warnings, .simulated = !live_.sensors.simulate.empty()};
+    SensorSurvey survey{.unavailable = discovery.unavailable,
+                        .warnings = discovery.warnings,
+                        .simulated = !live_.sensors.simulate.empty()};
     std::erase_if(survey.warnings, [](const Warning& warning) { return warning.code == WarningCode::kNotCovered; });
     for (const auto& source : discovery.sources)
       std::ranges::copy(source->channels, std::back_inserter(survey.channels));

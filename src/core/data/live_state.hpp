@@ -45,7 +45,7 @@ struct LiveDevice {
 };
 
 /// A sensor that cannot be read.
-struct Absence {
+struct UnavailableSensor {
   std::string kind;  ///< such as "NVIDIA GPUs"
   std::string why;
   std::string remedy;  ///< empty if the machine simply has none

@@ -49,7 +49,7 @@ struct ChannelResult {
   SensorModel model;
   bool model_refined = false;
   double mark_shift_s = 0;  ///< fitted on top of a given model's delay
-  std::vector<SensorModel> rival_models;
+  std::vector<SensorModel> alternative_models;
 };
 
 /// A command's energy against the bare device at rest before it.

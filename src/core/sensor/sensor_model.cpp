@@ -53,7 +53,7 @@ SensorModel SensorModel::stretched(double factor) const {
   return result;
 }
 
-double SensorModel::blind_share(double spacing_s) const {
+double SensorModel::unobserved_fraction(double spacing_s) const {
   // A lag averages noise as well as a window of twice its length does.
   return spacing_s > 0 ? std::max(0.0, 1 - (window_s + 2 * lag_s) / spacing_s) : 0;
 }

@@ -23,7 +23,7 @@ struct SensorModel {
   /// The same model with its window and lag scaled.
   [[nodiscard]] SensorModel stretched(double factor) const;
   /// The share of time that goes unseen when readings come `spacing_s` apart.
-  [[nodiscard]] double blind_share(double spacing_s) const;
+  [[nodiscard]] double unobserved_fraction(double spacing_s) const;
   /// How long after an event the readings hold enough of it to work back to its energy.
   [[nodiscard]] double catch_up_s() const;
 };

@@ -10,11 +10,12 @@
 namespace truewatt {
 namespace {
 
-ChannelCharacter from_ticks(const Probe& probe) {
-  ChannelCharacter character{
-      .model = {.period_s = probe.period_s}, .poll_s = probe.poll_s, .noise_w = probe.readings.flicker()};
-  if (probe.period_s > 0) character.jitter_s = probe.readings.jitter_s;
-  return character;
+ChannelCharacterization from_ticks(const Probe& probe) {
+  ChannelCharacterization found{.model = {.period_s = probe.period_s},
+                                .poll_s = probe.poll_s,
+                                .noise_w = probe.readings.second_difference_noise()};
+  if (probe.period_s > 0) found.jitter_s = probe.readings.jitter_s;
+  return found;
 }
 
 std::vector<SensorModel> starting_models(const Probe& probe) {
@@ -33,77 +34,79 @@ std::vector<SensorModel> starting_models(const Probe& probe) {
 }
 
 /// Keeps the first fit of each kind.
-void note_fit(ChannelCharacter& character, const SensorModel& model, double misfit_w) {
+void note_fit(ChannelCharacterization& found, const SensorModel& model, double residual_rms_w) {
   if (model.width_s() == 0) return;
-  auto& of_its_kind = model.window_s > 0 ? character.as_window : character.as_lag;
-  if (!of_its_kind) of_its_kind = {model, misfit_w};
+  auto& of_its_kind = model.window_s > 0 ? found.as_window : found.as_lag;
+  if (!of_its_kind) of_its_kind = {model, residual_rms_w};
 }
 
 }  // namespace
 
-ChannelCharacter characterize_channel(const Probe& probe, const Timeline& timeline) {
+ChannelCharacterization characterize_channel(const Probe& probe, const Timeline& timeline) {
   constexpr double kOpenWidthSd = 0.8;
   constexpr double kVagueWidthSd = 0.3;
-  ChannelCharacter character = from_ticks(probe);
+  ChannelCharacterization found = from_ticks(probe);
   const double delay_sd = std::max(0.015, 0.25 * probe.period_s);
-  std::vector<ModelBelief> priors;
+  std::vector<SensorModelEstimate> priors;
   for (const SensorModel& model : starting_models(probe)) priors.push_back({model, delay_sd, kOpenWidthSd});
-  character.width_sd = kVagueWidthSd;
-  character.delay_sd_s = delay_sd;
+  found.width_sd = kVagueWidthSd;
+  found.delay_sd_s = delay_sd;
 
   const Readings sample = refinement_sample(probe.readings, timeline, priors, 1200);
   const std::size_t edges = timeline.changes_in(sample.span());
   if (edges == 0) {
-    character.model = priors.front().model;
-    for (std::size_t i = 1; i < priors.size(); ++i) character.rivals.push_back(priors[i].model);
-    return character;
+    found.model = priors.front().model;
+    for (std::size_t i = 1; i < priors.size(); ++i) found.alternatives.push_back(priors[i].model);
+    return found;
   }
   Refinement refinement = refine_models(timeline, sample, priors, true);
-  if (!refinement.informative || fits_poorly(refinement.beliefs.front(), sample)) {
+  if (!refinement.informative || fits_poorly(refinement.candidates.front(), sample)) {
     const double shift = find_gross_shift(timeline, sample, priors.front().model);
-    for (ModelBelief& prior : priors) prior.model.delay_s = shift;
+    for (SensorModelEstimate& prior : priors) prior.model.delay_s = shift;
     Refinement shifted = shift != 0 ? refine_models(timeline, sample, priors, true) : refinement;
-    if (shifted.beliefs.front().surprise < refinement.beliefs.front().surprise) refinement = std::move(shifted);
+    if (shifted.candidates.front().neg_log_posterior < refinement.candidates.front().neg_log_posterior)
+      refinement = std::move(shifted);
   }
-  const ModelBelief& best = refinement.beliefs.front();
-  character.model = best.model;
-  character.precise = refinement.informative && edges >= kFewestEdgesToRefine;
-  for (const ModelBelief& belief : refinement.beliefs) note_fit(character, belief.model, belief.misfit_w);
-  if (character.precise) {
-    character.width_sd = std::max(best.width_sd, 1e-4);
-    character.delay_sd_s = std::hypot(best.delay_sd_s, sample.phase_sd_s);
-    const std::vector<ModelBelief> kept = survivors(refinement, sample);
-    for (std::size_t i = 1; i < kept.size(); ++i) character.rivals.push_back(kept[i].model);
+  const SensorModelEstimate& best = refinement.candidates.front();
+  found.model = best.model;
+  found.precise = refinement.informative && edges >= kFewestEdgesToRefine;
+  for (const SensorModelEstimate& sensor : refinement.candidates) note_fit(found, sensor.model, sensor.residual_rms_w);
+  if (found.precise) {
+    found.width_sd = std::max(best.width_sd, 1e-4);
+    found.delay_sd_s = std::hypot(best.delay_sd_s, sample.phase_sd_s);
+    const std::vector<SensorModelEstimate> kept = plausible_models(refinement, sample);
+    for (std::size_t i = 1; i < kept.size(); ++i) found.alternatives.push_back(kept[i].model);
   } else if (!probe.readings.counter) {
     // All that the fit put down to the sensor may have been the load's own ramp.
-    character.rivals.push_back({probe.period_s, std::max(probe.period_s, probe.poll_s) / 4});
+    found.alternatives.push_back({probe.period_s, std::max(probe.period_s, probe.poll_s) / 4});
   }
-  return character;
+  return found;
 }
 
-std::optional<ChannelCharacter> characterize_against(const Probe& probe, const Reference& meter, double reach_s) {
+std::optional<ChannelCharacterization> characterize_against(const Probe& probe, const Reference& meter,
+                                                            double reach_s) {
   constexpr double kMeterTolerance = 0.01;
   std::vector<ReferenceFit> fits;
   for (const SensorModel& start : starting_models(probe)) {
     if (const auto fit = fit_to_reference(probe.readings, meter, start, reach_s)) fits.push_back(*fit);
   }
   if (fits.empty()) return std::nullopt;
-  std::ranges::sort(fits, {}, &ReferenceFit::misfit_w);
+  std::ranges::sort(fits, {}, &ReferenceFit::residual_rms_w);
   const ReferenceFit& best = fits.front();
   const double mean_w = meter.curve.energy(meter.span.start, meter.span.end) / meter.span.length();
-  if (best.misfit_w > 0.1 * best.model.gain * mean_w || best.model.gain < 0.2 || best.model.gain > 5)
+  if (best.residual_rms_w > 0.1 * best.model.gain * mean_w || best.model.gain < 0.2 || best.model.gain > 5)
     return std::nullopt;
 
-  ChannelCharacter character = from_ticks(probe);
-  character.model = best.model;
-  character.precise = true;
-  character.width_sd = std::max(best.width_sd, 1e-4);
-  character.delay_sd_s = best.delay_sd_s;
-  character.tolerance = std::hypot(kMeterTolerance, best.gain_sd);
-  for (const ReferenceFit& fit : fits) note_fit(character, fit.model, fit.misfit_w);
-  const auto& other = best.model.window_s > 0 ? character.as_lag : character.as_window;
-  if (other && other->misfit_w < 1.2 * best.misfit_w) character.rivals.push_back(other->model);
-  return character;
+  ChannelCharacterization found = from_ticks(probe);
+  found.model = best.model;
+  found.precise = true;
+  found.width_sd = std::max(best.width_sd, 1e-4);
+  found.delay_sd_s = best.delay_sd_s;
+  found.tolerance = std::hypot(kMeterTolerance, best.gain_sd);
+  for (const ReferenceFit& fit : fits) note_fit(found, fit.model, fit.residual_rms_w);
+  const auto& other = best.model.window_s > 0 ? found.as_lag : found.as_window;
+  if (other && other->residual_rms_w < 1.2 * best.residual_rms_w) found.alternatives.push_back(other->model);
+  return found;
 }
 
 std::vector<double> energies_shown(const Readings& readings, const SensorModel& model,

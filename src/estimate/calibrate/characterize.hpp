@@ -3,18 +3,18 @@
 #include <optional>
 #include <vector>
 
-#include "core/results/character.hpp"
+#include "core/results/characterization.hpp"
 #include "estimate/calibrate/reference.hpp"
 #include "estimate/identify/choose_model.hpp"
 
 namespace truewatt {
 
 /// Fits period, filter and delay to a channel's readings of marked work, with no preset.
-ChannelCharacter characterize_channel(const Probe& probe, const Timeline& timeline);
+ChannelCharacterization characterize_channel(const Probe& probe, const Timeline& timeline);
 
 /// The same against a meter, which gives gain and offset too. `reach_s` is how far the two clocks may still differ.
 /// Nothing if the meter does not show the same run.
-std::optional<ChannelCharacter> characterize_against(const Probe& probe, const Reference& meter, double reach_s);
+std::optional<ChannelCharacterization> characterize_against(const Probe& probe, const Reference& meter, double reach_s);
 
 /// The true energy that a channel shows in each of `windows`, by its fitted model and with no further fit.
 std::vector<double> energies_shown(const Readings& readings, const SensorModel& model,

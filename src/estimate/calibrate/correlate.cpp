@@ -74,7 +74,7 @@ std::optional<Match> best_match(const Trace& fixed, const Trace& moving) {
   }
   if (peaks.empty()) return std::nullopt;
   Match match = std::ranges::min(peaks, {}, [](const Match& peak) { return std::abs(peak.shift_s); });
-  match.has_rival = peaks.size() > 1;
+  match.is_ambiguous = peaks.size() > 1;
   return match;
 }
 

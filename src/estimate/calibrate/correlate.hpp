@@ -16,7 +16,7 @@ struct Trace {
 struct Match {
   double shift_s = 0;  ///< to add to the moving trace's times
   double correlation = 0;
-  bool has_rival = false;  ///< another shift fits about as well, as with a steady rhythm; this is the smallest
+  bool is_ambiguous = false;  ///< another shift fits about as well, as with a steady rhythm; this is the smallest
 };
 
 /// Over all shifts at which the traces, of equal steps, share half of the shorter. Nothing if either is flat.

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
-#include "estimate/identify/minimize.hpp"
+#include "estimate/identify/nelder_mead.hpp"
 
 namespace truewatt {
 namespace {
@@ -156,19 +156,19 @@ std::optional<ReferenceFit> fit_to_reference(const Readings& readings, const Ref
   };
   // Misfits run on from one reading to the next, so only a part of the readings counts as independent.
   const double independent = static_cast<double>(readings.all.size()) / 10;
-  const Surface surprise = [&](Point point) {
+  const Surface cost = [&](Point point) {
     const double flat_width = start.width_s() > 0 ? 0 : square(point[1]);
     return independent / 2 * std::log(line_for(readings, reference, model_at(point)).loss + 1e-12) + flat_width;
   };
   const double step = std::max(readings.spacing_s / 8, 0.002);
   const int steps = static_cast<int>(std::clamp(2 * reach_s / step, 16.0, 400.0));
-  Point best{best_of({-reach_s, reach_s}, steps, [&](double delay) { return -surprise({delay, 0}); }), 0};
-  if (!std::isfinite(surprise(best))) return std::nullopt;
-  for (const double size : {1.0, 0.3, 0.1}) best = minimize(surprise, best, {size * step, size * 0.5}, 0.002);
+  Point best{best_of({-reach_s, reach_s}, steps, [&](double delay) { return -cost({delay, 0}); }), 0};
+  if (!std::isfinite(cost(best))) return std::nullopt;
+  for (const double size : {1.0, 0.3, 0.1}) best = nelder_mead(cost, best, {size * step, size * 0.5}, 0.002);
 
   const Line line = line_for(readings, reference, model_at(best));
-  ReferenceFit fit{model_at(best), line.misfit, 3 * line.gain_sd, 2 * half_rise_distance(surprise, best, 1, 0.3),
-                   2 * half_rise_distance(surprise, best, 0, 0.02)};
+  ReferenceFit fit{model_at(best), line.misfit, 3 * line.gain_sd, 2 * curvature_sd(cost, best, 1, 0.3),
+                   2 * curvature_sd(cost, best, 0, 0.02)};
   fit.model.gain = line.gain;
   fit.model.offset_w = line.offset;
   return fit;

@@ -24,7 +24,7 @@ double align_to_regions(const Reference& meter, std::span<const Region> regions)
 
 struct ReferenceFit {
   SensorModel model;
-  double misfit_w = 0;
+  double residual_rms_w = 0;
   double gain_sd = 0;
   double width_sd = 0;
   double delay_sd_s = 0;

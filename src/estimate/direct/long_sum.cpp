@@ -11,7 +11,7 @@ namespace {
 double in_transit_j(const Samples& nearby, double time, const SensorModel& model) {
   if (nearby.empty()) return 0;
   const double shown_at = time + model.delay_s + (model.window_s + model.period_s) / 2;
-  PlainSum sum(nearby, false);
+  NaiveIntegral sum(nearby, false);
   const auto until = [&](double end) {
     return sum.until(end) + std::max(end - nearby.back().time, 0.0) * nearby.back().value +
            std::min(end - nearby.front().time, 0.0) * nearby.front().value;
@@ -64,16 +64,16 @@ const LongSum::SoFar& LongSum::at(double time) const {
   return *std::ranges::lower_bound(edges_, time, {}, &SoFar::time);
 }
 
-std::vector<Answer> LongSum::answers(const ModelBelief& belief, double spacing_s, double resolution) const {
-  const SensorModel& model = belief.model;
-  const auto extremes = belief.extremes();
+std::vector<Estimate> LongSum::answers(const SensorModelEstimate& sensor, double spacing_s, double resolution) const {
+  const SensorModel& model = sensor.model;
+  const auto sensitivity_points = sensor.sensitivity_points();
   const auto near = [&](double time) {
-    const double reach = 2 * (model.catch_up_s() + std::abs(model.delay_s) + belief.delay_sd_s) + spacing_s;
+    const double reach = 2 * (model.catch_up_s() + std::abs(model.delay_s) + sensor.delay_sd_s) + spacing_s;
     return clean_polls(series_.read({time - reach, time + reach}), rules_).samples;
   };
-  std::vector<Answer> found;
+  std::vector<Estimate> found;
   for (const Interval& window : windows_) {
-    Answer& answer = found.emplace_back();
+    Estimate& answer = found.emplace_back();
     if (window.length() <= 0) continue;
     const SoFar& from = at(window.start);
     const SoFar& to = at(window.end);
@@ -86,11 +86,13 @@ std::vector<Answer> LongSum::answers(const ModelBelief& belief, double spacing_s
              one.gain;
     };
     answer.joules = by(model);
-    for (std::size_t i = 0; i < extremes.size(); ++i) answer.model_errors[i] = answer.joules - by(extremes[i]);
+    for (std::size_t i = 0; i < sensitivity_points.size(); ++i)
+      answer.model_errors[i] = answer.joules - by(sensitivity_points[i]);
     // Unseen time is taken to differ from the readings beside it as much as those differ from each other.
-    answer.variance = (to.squared_changes - from.squared_changes) * square(spacing_s * model.blind_share(spacing_s)) +
-                      std::max(to.squared_holds - from.squared_holds, 0.0) * square(kUniformSd * resolution) +
-                      2 * square(spread_w_ * (spacing_s + model.width_s()) / 2);
+    answer.variance =
+        (to.squared_changes - from.squared_changes) * square(spacing_s * model.unobserved_fraction(spacing_s)) +
+        std::max(to.squared_holds - from.squared_holds, 0.0) * square(kUniformSd * resolution) +
+        2 * square(spread_w_ * (spacing_s + model.width_s()) / 2);
   }
   return found;
 }

@@ -2,8 +2,8 @@
 
 #include <vector>
 #include "core/data/series.hpp"
-#include "estimate/model/answer.hpp"
-#include "estimate/model/belief.hpp"
+#include "estimate/model/estimate.hpp"
+#include "estimate/model/sensor_model_estimate.hpp"
 #include "estimate/sampling/polls.hpp"
 
 namespace truewatt {
@@ -14,7 +14,8 @@ class LongSum {
  public:
   LongSum(const Series& series, const PollRules& rules, std::vector<Interval> windows);
   /// Per window. `spacing_s` is the usual time between readings, and `resolution` the step to which they are rounded.
-  [[nodiscard]] std::vector<Answer> answers(const ModelBelief& belief, double spacing_s, double resolution) const;
+  [[nodiscard]] std::vector<Estimate> answers(const SensorModelEstimate& sensor, double spacing_s,
+                                              double resolution) const;
   [[nodiscard]] double highest() const { return highest_; }
 
  private:

@@ -23,7 +23,7 @@ double value_at(const Samples& values, double time) {
 
 double energy_of(const Samples& values, bool counter, const SensorModel& model, Interval range) {
   const Interval read = as_read(range, model);
-  PlainSum sum(values, counter);
+  NaiveIntegral sum(values, counter);
   const double start = sum.until(read.start);
   const double held_back = counter ? 0 : model.lag_s * (value_at(values, read.end) - value_at(values, read.start));
   return (sum.until(read.end) - start + held_back - model.offset_w * range.length()) / model.gain;
@@ -42,14 +42,14 @@ bool can_sum(const Readings& readings, const SensorModel& model, Interval range)
   return true;
 }
 
-Answer running_sum(const Readings& readings, const ModelBelief& belief, Interval range) {
+Estimate running_sum(const Readings& readings, const SensorModelEstimate& sensor, Interval range) {
   Samples values;
   values.reserve(readings.all.size());
   for (const Reading& reading : readings.all) values.push_back({reading.time, reading.value});
-  Answer answer{energy_of(values, readings.counter, belief.model, range)};
-  const auto extremes = belief.extremes();
-  for (std::size_t i = 0; i < extremes.size(); ++i) {
-    answer.model_errors[i] = answer.joules - energy_of(values, readings.counter, extremes[i], range);
+  Estimate answer{energy_of(values, readings.counter, sensor.model, range)};
+  const auto sensitivity_points = sensor.sensitivity_points();
+  for (std::size_t i = 0; i < sensitivity_points.size(); ++i) {
+    answer.model_errors[i] = answer.joules - energy_of(values, readings.counter, sensitivity_points[i], range);
   }
 
   // Unseen time is taken to differ from the readings beside it as much as those differ from each other.
@@ -63,8 +63,8 @@ Answer running_sum(const Readings& readings, const ModelBelief& belief, Interval
       transit += square(change - (values[k - 1].value - values[k - 2].value)) / 4;
       continue;
     }
-    answer.variance += square(change * step_s * belief.model.blind_share(step_s));
-    transit += square(change * (step_s + belief.model.window_s + belief.model.lag_s) / 2);
+    answer.variance += square(change * step_s * sensor.model.unobserved_fraction(step_s));
+    transit += square(change * (step_s + sensor.model.window_s + sensor.model.lag_s) / 2);
     run_s += step_s;
     if (change != 0 || k + 1 == values.size()) {
       answer.variance += square(kUniformSd * readings.resolution * std::exchange(run_s, 0));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "estimate/model/answer.hpp"
-#include "estimate/model/belief.hpp"
+#include "estimate/model/estimate.hpp"
+#include "estimate/model/sensor_model_estimate.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
@@ -11,6 +11,6 @@ bool can_sum(const Readings& readings, const SensorModel& model, Interval range)
 
 /// The energy of a long stretch without a fit. Over many readings a filter only moves energy in time, so the sum of
 /// the readings, shifted by their age and corrected at its two ends, is as good.
-Answer running_sum(const Readings& readings, const ModelBelief& belief, Interval range);
+Estimate running_sum(const Readings& readings, const SensorModelEstimate& sensor, Interval range);
 
 }  // namespace truewatt

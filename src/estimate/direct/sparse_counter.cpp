@@ -100,10 +100,10 @@ double SparseCounter::lost_j(std::span<const Energy> of_needed, double lost_per_
 }
 
 Energy SparseCounter::energy(std::span<const Energy> of_needed) const {
-  Energy sum{.joules = rise_j_, .model_j = 0.001 * rise_j_};
+  Energy sum{.joules = rise_j_, .correlated_j = 0.001 * rise_j_};
   for (std::size_t i = 0; i < terms_.size(); ++i) {
     sum += of_needed[i].scaled(terms_[i].sign);
-    sum += {.noise_j = terms_[i].doubt * of_needed[i].best_j()};
+    sum += {.independent_j = terms_[i].doubt * of_needed[i].best_j()};
   }
   // A plain tool would have read it at the end, where a killed run could not.
   constexpr std::size_t kToEnd = 1;

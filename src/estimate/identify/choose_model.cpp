@@ -35,7 +35,7 @@ Doubt doubt_of(const ModelPrior& prior) {
 
 /// Real power takes up to 2 ms to move, which is like coming up to 1 ms late. A fitted shift of the marks says more
 /// only as far as the sensor's own delay is known.
-double late_power(double fitted_shift_s, double delay_sd_s) {
+double edge_lag(double fitted_shift_s, double delay_sd_s) {
   constexpr double kUsual = 0.2e-3;
   constexpr double kSd = 0.35e-3;
   const double trust = square(kSd) / (square(kSd) + square(delay_sd_s));
@@ -48,7 +48,7 @@ std::size_t changes_among(const Samples& polls) {
   return changes;
 }
 
-Samples liveliest_polls(const Series& series, const Timeline& timeline, double most_polls) {
+Samples most_informative_polls(const Series& series, const Timeline& timeline, double most_polls) {
   constexpr int kPlacesToTry = 4;
   const Interval span = series.span();
   const double length = span.length() * most_polls / static_cast<double>(series.size());
@@ -63,7 +63,7 @@ Samples liveliest_polls(const Series& series, const Timeline& timeline, double m
   return best;
 }
 
-std::vector<ModelBelief> beliefs_before_fitting(const Probe& probe, const ModelPrior& prior) {
+std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const ModelPrior& prior) {
   const Readings& readings = probe.readings;
   std::vector<SensorModel> models = prior.candidates;
   if (models.empty()) models = readings.counter ? std::vector<SensorModel>(1) : plausible_filters(probe.period_s);
@@ -72,20 +72,20 @@ std::vector<ModelBelief> beliefs_before_fitting(const Probe& probe, const ModelP
   const double age_sd = probe.period_s > 0 ? 0 : std::min(probe.poll_s, kOldestUnknownReading) / 3;
   const double own_sd =
       readings.counter ? std::min(doubt.delay_sd_s, std::max(probe.period_s / 10, 5e-4)) : doubt.delay_sd_s;
-  std::vector<ModelBelief> beliefs;
+  std::vector<SensorModelEstimate> candidates;
   for (SensorModel model : models) {
     model.period_s = probe.period_s;
     const double delay_sd = std::hypot(own_sd, readings.phase_sd_s, age_sd);
-    beliefs.push_back({model, delay_sd, doubt.width_sd, 0, late_power(0, kForever)});
+    candidates.push_back({model, delay_sd, doubt.width_sd, 0, edge_lag(0, kForever)});
   }
-  return beliefs;
+  return candidates;
 }
 
 }  // namespace
 
 Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
                     double most_polls) {
-  const CleanPolls polls = clean_polls(liveliest_polls(series, timeline, most_polls), rules);
+  const CleanPolls polls = clean_polls(most_informative_polls(series, timeline, most_polls), rules);
   const SettledPeriod period = settle_period(polls.samples, expected_period_s);
   return {recover_readings(polls, period.period_s, rules.counter), period.period_s, period.contradicted,
           median(time_steps(polls.samples))};
@@ -102,10 +102,10 @@ std::vector<SensorModel> plausible_filters(double period_s) {
   return models;
 }
 
-Readings refinement_sample(const Readings& readings, const Timeline& timeline, const std::vector<ModelBelief>& beliefs,
-                           double most_readings) {
+Readings refinement_sample(const Readings& readings, const Timeline& timeline,
+                           const std::vector<SensorModelEstimate>& candidates, double most_readings) {
   double closest = 0;
-  for (const ModelBelief& belief : beliefs) closest = std::max(closest, closest_readings_s(belief.model));
+  for (const SensorModelEstimate& sensor : candidates) closest = std::max(closest, closest_readings_s(sensor.model));
   // A quick sensor needs more readings to span as many edges.
   const double spacing = std::max(readings.spacing_s, closest);
   const double length = std::clamp(10.0, most_readings * spacing, 3 * most_readings * spacing);
@@ -127,55 +127,57 @@ bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
   return false;
 }
 
-bool fits_poorly(const ModelBelief& belief, const Readings& sample) {
+bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample) {
   constexpr double kMostUnexplained = 0.25;
   std::vector<double> values;
-  for (const Reading& reading : sample.all) values.push_back(reading.value / belief.model.gain);
-  return !sample.counter && belief.misfit_w > kMostUnexplained * standard_deviation(values);
+  for (const Reading& reading : sample.all) values.push_back(reading.value / sensor.model.gain);
+  return !sample.counter && sensor.residual_rms_w > kMostUnexplained * standard_deviation(values);
 }
 
 namespace {
 
 ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
-  std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
-  if (probe.readings.all.size() < 2) return {beliefs};
+  std::vector<SensorModelEstimate> candidates = prior_estimates(probe, prior);
+  if (probe.readings.all.size() < 2) return {candidates};
   const bool ranked = prior.ranked && !prior.candidates.empty();
-  const auto too_slow = [&](const ModelBelief& belief) { return moves_too_fast_for(probe.readings, belief.model); };
-  if (!std::ranges::all_of(beliefs, too_slow)) std::erase_if(beliefs, too_slow);
+  const auto too_slow = [&](const SensorModelEstimate& sensor) {
+    return moves_too_fast_for(probe.readings, sensor.model);
+  };
+  if (!std::ranges::all_of(candidates, too_slow)) std::erase_if(candidates, too_slow);
 
-  const Readings sample = refinement_sample(probe.readings, timeline, beliefs);
+  const Readings sample = refinement_sample(probe.readings, timeline, candidates);
   const std::size_t edges = timeline.changes_in(sample.span());
   const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
   if (edges >= kFewestEdgesToRefine) {
-    std::vector<ModelBelief> priors = beliefs;
+    std::vector<SensorModelEstimate> priors = candidates;
     if (prior.source == ModelSource::kGuess) {
-      for (ModelBelief& belief : priors) belief.width_sd = kUnknownWidthSd;
+      for (SensorModelEstimate& sensor : priors) sensor.width_sd = kUnknownWidthSd;
     }
     const Refinement refinement = refine_models(timeline, sample, priors, !trusted);
     if (refinement.informative) {
-      ModelChoice choice{survivors(refinement, sample), true};
+      ModelChoice choice{plausible_models(refinement, sample), true};
       if (trusted) {
-        ModelBelief& belief = choice.beliefs.front();
-        const double shift = belief.model.delay_s - beliefs.front().model.delay_s;
-        belief.late_power_s = late_power(shift, std::hypot(belief.delay_sd_s, sample.phase_sd_s, 2e-4));
+        SensorModelEstimate& sensor = choice.candidates.front();
+        const double shift = sensor.model.delay_s - candidates.front().model.delay_s;
+        sensor.edge_lag_s = edge_lag(shift, std::hypot(sensor.delay_sd_s, sample.phase_sd_s, 2e-4));
       }
       return choice;
     }
   }
   if (edges > 0 && prior.source == ModelSource::kPreset) {
-    for (ModelBelief& belief : beliefs) {
+    for (SensorModelEstimate& sensor : candidates) {
       // The width's doubt matters most to work that is not much longer than it.
-      const double width = belief.model.width_s();
+      const double width = sensor.model.width_s();
       if (width > 4 * sample.spacing_s && timeline.segments.back().start - timeline.segments[1].start < 3 * width)
-        belief.width_sd = narrowed_width_sd(timeline, sample, belief);
+        sensor.width_sd = narrowed_width_sd(timeline, sample, sensor);
     }
   }
-  if (edges > 0 && !ranked && beliefs.size() > 1) {
+  if (edges > 0 && !ranked && candidates.size() > 1) {
     // A step or two can show which candidate is likeliest, but cannot rule out the others.
-    const Refinement ranking = rank_models(timeline, sample, beliefs);
-    if (ranking.informative) return {ranking.beliefs};
+    const Refinement ranking = rank_models(timeline, sample, candidates);
+    if (ranking.informative) return {ranking.candidates};
   }
-  return {beliefs};
+  return {candidates};
 }
 
 /// No fit can place edges that come by the hundred per reading, or by the handful under names too rare for a level.
@@ -187,49 +189,51 @@ bool edges_cannot_show(const Readings& readings, const Timeline& timeline) {
 
 /// Fits the time by which work follows its marks, as part of the delay. Nothing if the readings do not show it.
 std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
-  std::vector<ModelBelief> beliefs = beliefs_before_fitting(probe, prior);
+  std::vector<SensorModelEstimate> candidates = prior_estimates(probe, prior);
   if (probe.readings.all.size() < 20) return std::nullopt;
-  const Readings sample = refinement_sample(probe.readings, timeline, beliefs);
+  const Readings sample = refinement_sample(probe.readings, timeline, candidates);
   if (timeline.changes_in(sample.span()) < kFewestEdgesToRefine) return std::nullopt;
-  const double shift = find_gross_shift(timeline, sample, beliefs.front().model);
-  for (ModelBelief& belief : beliefs) {
-    belief.model.delay_s += shift;
-    belief.delay_sd_s = std::hypot(belief.delay_sd_s, kQueueSdS / 2);
-    if (prior.source == ModelSource::kGuess) belief.width_sd = kUnknownWidthSd;
+  const double shift = find_gross_shift(timeline, sample, candidates.front().model);
+  for (SensorModelEstimate& sensor : candidates) {
+    sensor.model.delay_s += shift;
+    sensor.delay_sd_s = std::hypot(sensor.delay_sd_s, kQueueSdS / 2);
+    if (prior.source == ModelSource::kGuess) sensor.width_sd = kUnknownWidthSd;
   }
   const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
-  const Refinement refinement = refine_models(timeline, sample, beliefs, !trusted);
-  if (!refinement.informative || fits_poorly(refinement.beliefs.front(), sample)) return std::nullopt;
-  return ModelChoice{.beliefs = survivors(refinement, sample), .refined = true, .follows_queue = true};
+  const Refinement refinement = refine_models(timeline, sample, candidates, !trusted);
+  if (!refinement.informative || fits_poorly(refinement.candidates.front(), sample)) return std::nullopt;
+  return ModelChoice{.candidates = plausible_models(refinement, sample), .refined = true, .follows_queue = true};
 }
 
 /// Tries every known kind of filter, and a gross shift of the marks, against a belief that fits poorly.
-std::optional<ModelBelief> find_challenger(const Probe& probe, const ModelBelief& held, const Timeline& timeline) {
-  std::vector<ModelBelief> rivals = beliefs_before_fitting(probe, {});
-  std::erase_if(rivals, [&](auto& rival) { return moves_too_fast_for(probe.readings, rival.model); });
-  rivals.push_back(rivals.front());
-  rivals.back().model = held.model;
-  const Readings sample = refinement_sample(probe.readings, timeline, rivals);
-  const ModelBelief own = rank_models(timeline, sample, {held}).beliefs.front();
+std::optional<SensorModelEstimate> find_alternative(const Probe& probe, const SensorModelEstimate& held,
+                                                    const Timeline& timeline) {
+  std::vector<SensorModelEstimate> alternatives = prior_estimates(probe, {});
+  std::erase_if(alternatives, [&](auto& alternative) { return moves_too_fast_for(probe.readings, alternative.model); });
+  alternatives.push_back(alternatives.front());
+  alternatives.back().model = held.model;
+  const Readings sample = refinement_sample(probe.readings, timeline, alternatives);
+  const SensorModelEstimate own = rank_models(timeline, sample, {held}).candidates.front();
   if (!fits_poorly(own, sample)) return std::nullopt;
 
   const bool few_edges = timeline.changes_in(sample.span()) < kFewestEdgesToRefine;
-  for (ModelBelief& rival : rivals) {
-    rival.model.gain = held.model.gain;
-    rival.model.offset_w = held.model.offset_w;
-    if (!few_edges) rival.width_sd = kUnknownWidthSd;
+  for (SensorModelEstimate& alternative : alternatives) {
+    alternative.model.gain = held.model.gain;
+    alternative.model.offset_w = held.model.offset_w;
+    if (!few_edges) alternative.width_sd = kUnknownWidthSd;
   }
   if (const double shift = few_edges ? 0 : find_gross_shift(timeline, sample, held.model); shift != 0) {
-    for (ModelBelief rival : std::vector(rivals)) {
-      rival.model.delay_s += shift;
-      rivals.push_back(rival);
+    for (SensorModelEstimate alternative : std::vector(alternatives)) {
+      alternative.model.delay_s += shift;
+      alternatives.push_back(alternative);
     }
   }
   const Refinement other =
-      few_edges ? rank_models(timeline, sample, rivals) : refine_models(timeline, sample, rivals, true);
-  const ModelBelief& best = other.beliefs.front();
-  const bool wins = other.informative && best.surprise < own.surprise - 2 * decisive_surprise(sample) &&
-                    best.misfit_w < 0.7 * own.misfit_w;
+      few_edges ? rank_models(timeline, sample, alternatives) : refine_models(timeline, sample, alternatives, true);
+  const SensorModelEstimate& best = other.candidates.front();
+  const bool wins = other.informative &&
+                    best.neg_log_posterior < own.neg_log_posterior - 2 * log_bayes_factor_threshold(sample) &&
+                    best.residual_rms_w < 0.7 * own.residual_rms_w;
   return wins ? std::optional(best) : std::nullopt;
 }
 
@@ -241,16 +245,16 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
   if (auto followed = queued ? follow_queued_work(probe, prior, timeline) : std::nullopt) return std::move(*followed);
   ModelChoice choice = narrow_prior(probe, prior, timeline);
   if (!timeline.has_regions() || probe.readings.counter || probe.readings.all.size() < 20) return choice;
-  const auto challenger = find_challenger(probe, choice.beliefs.front(), timeline);
-  if (!challenger) return choice;
+  const auto better = find_alternative(probe, choice.candidates.front(), timeline);
+  if (!better) return choice;
   const bool clear = timeline.changes_in(probe.readings.span()) >= kFewestEdgesToRefine;
-  if (prior.source != ModelSource::kGuess) choice.overruled_by = challenger->model;
+  if (prior.source != ModelSource::kGuess) choice.overruled_by = better->model;
   // What the user gave still makes the estimate, but the interval reaches to what the readings say.
   if (!clear || prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile) {
-    choice.beliefs.push_back(*challenger);
+    choice.candidates.push_back(*better);
     return choice;
   }
-  return {{*challenger}, true, choice.overruled_by};
+  return {{*better}, true, choice.overruled_by};
 }
 
 }  // namespace truewatt

@@ -4,15 +4,15 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
-#include "estimate/identify/minimize.hpp"
-#include "estimate/inference/learn.hpp"
+#include "estimate/identify/nelder_mead.hpp"
+#include "estimate/inference/hyperparameters.hpp"
 #include "estimate/inference/problem.hpp"
 
 namespace truewatt {
 namespace {
 
 /// A fit's own curvature understates its error, because the wander is only roughly as described.
-constexpr double kFitDoubt = 2;
+constexpr double kCurvatureInflation = 2;
 constexpr double kLeastDelaySd = 1e-4;
 constexpr double kLeastWidthSd = 0.004;
 /// A fit's cost grows with the square of this.
@@ -21,7 +21,7 @@ constexpr double kMostOpenWindows = 40;
 /// One candidate on its way to the best fit. A point is the delay's change and the logarithm of the width's.
 class Search {
  public:
-  Search(const Timeline& timeline, const Readings& readings, const ModelBelief& prior, bool fit_width)
+  Search(const Timeline& timeline, const Readings& readings, const SensorModelEstimate& prior, bool fit_width)
       : prior_(prior),
         fit_width_(fit_width && prior.model.width_s() > 0),
         whole_(timeline, readings, prior.model),
@@ -29,7 +29,7 @@ class Search {
     take_pattern();
   }
 
-  void learn(double first_step) { surprise_ = learn_wander(problem_, first_step) + prior_surprise(at_); }
+  void learn(double first_step) { neg_log_posterior_ = fit_hyperparameters(problem_, first_step) + neg_log_prior(at_); }
 
   /// A rhythmic load gives the delay several valleys, so the whole range is tried first.
   void scan_delay() {
@@ -38,20 +38,20 @@ class Search {
     double least = kForever;
     for (int i = -kSteps; i <= kSteps; ++i) {
       const Point point{3 * prior_.delay_sd_s * i / kSteps, 0};
-      const double surprise = surprise_at(point);
-      if (surprise < least) std::tie(best, least) = std::pair(point, surprise);
+      const double neg_log_posterior = cost_at(point);
+      if (neg_log_posterior < least) std::tie(best, least) = std::pair(point, neg_log_posterior);
     }
     at_ = best;
   }
 
   void descend(double reach) {
     const Point step{reach * prior_.delay_sd_s, fit_width_ ? reach * prior_.width_sd : 1e-3};
-    at_ = minimize([this](Point point) { return surprise_at(point); }, at_, step, 0.1);
+    at_ = nelder_mead([this](Point point) { return cost_at(point); }, at_, step, 0.1);
     take_pattern();
     learn(0.75);
   }
 
-  [[nodiscard]] double surprise() const { return surprise_; }
+  [[nodiscard]] double neg_log_posterior() const { return neg_log_posterior_; }
 
   /// Whether the labels explain the readings much better than those of a plainer timeline do.
   [[nodiscard]] bool beats(const Timeline& plainer) const {
@@ -60,41 +60,41 @@ class Search {
     const double clear_gain = 10 + 0.6 * static_cast<double>(touched);
     Problem unlabelled(plainer, problem_.readings, problem_.model);
     unlabelled.conditions.timing_var = problem_.conditions.timing_var;
-    double labelled = surprise_ - prior_surprise(at_);
+    double labelled = neg_log_posterior_ - neg_log_prior(at_);
     if (whole_.levels.count() > kFewLevels) labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
-    return learn_wander(unlabelled) > labelled + clear_gain;
+    return fit_hyperparameters(unlabelled) > labelled + clear_gain;
   }
 
-  [[nodiscard]] ModelBelief as_is() const {
-    ModelBelief belief = prior_;
-    belief.model = model_at(at_);
-    belief.surprise = surprise_;
-    belief.misfit_w = standard_deviation(problem_.residuals(problem_.fit().watts));
-    return belief;
+  [[nodiscard]] SensorModelEstimate as_is() const {
+    SensorModelEstimate sensor = prior_;
+    sensor.model = model_at(at_);
+    sensor.neg_log_posterior = neg_log_posterior_;
+    sensor.residual_rms_w = standard_deviation(problem_.residuals(problem_.fit().watts));
+    return sensor;
   }
 
-  ModelBelief with_doubt() {
-    ModelBelief belief = as_is();
-    const Surface surface = [this](Point point) { return surprise_at(point); };
-    const double delay_sd = half_rise_distance(surface, at_, 0, prior_.delay_sd_s);
+  SensorModelEstimate with_uncertainty() {
+    SensorModelEstimate sensor = as_is();
+    const Surface surface = [this](Point point) { return cost_at(point); };
+    const double delay_sd = curvature_sd(surface, at_, 0, prior_.delay_sd_s);
     // Errors of the ticks' times blur short regions into each other, just as a wrong delay does.
     const double tick_sd = problem_.readings.time_sd();
-    belief.delay_sd_s = std::min(std::hypot(kFitDoubt * delay_sd, kLeastDelaySd, tick_sd), prior_.delay_sd_s);
-    if (!fit_width_) return belief;
+    sensor.delay_sd_s = std::min(std::hypot(kCurvatureInflation * delay_sd, kLeastDelaySd, tick_sd), prior_.delay_sd_s);
+    if (!fit_width_) return sensor;
 
     // A wider filter looks much like a longer delay, so the width's doubt is taken along the valley between them.
-    const double step = 2 * half_rise_distance(surface, at_, 1, prior_.width_sd);
+    const double step = 2 * curvature_sd(surface, at_, 1, prior_.width_sd);
     const auto rise = [&](double delay, double width) { return surface({at_[0] + delay, at_[1] + width}); };
     const double reach = 2 * delay_sd;
     const double twist = rise(reach, step) - rise(reach, -step) - rise(-reach, step) + rise(-reach, -step);
     const double bend = rise(reach, 0) + rise(-reach, 0) - 2 * rise(0, 0);
-    const double width = belief.model.width_s();
+    const double width = sensor.model.width_s();
     const double tie = bend > 0 ? std::clamp(-twist / (4 * bend) * reach / step, -width, width) : 0;
     const Surface valley = [&](Point point) { return rise(tie * point[1], point[1]); };
-    const double width_sd = half_rise_distance(valley, {0, 0}, 1, prior_.width_sd);
-    belief.width_sd = std::min(std::hypot(kFitDoubt * width_sd, kLeastWidthSd), prior_.width_sd);
-    belief.delay_per_width = tie;
-    return belief;
+    const double width_sd = curvature_sd(valley, {0, 0}, 1, prior_.width_sd);
+    sensor.width_sd = std::min(std::hypot(kCurvatureInflation * width_sd, kLeastWidthSd), prior_.width_sd);
+    sensor.delay_per_width = tie;
+    return sensor;
   }
 
  private:
@@ -105,47 +105,47 @@ class Search {
   }
 
   /// With heavy tails, so that clear evidence can overrule a preset.
-  [[nodiscard]] double prior_surprise(Point point) const {
+  [[nodiscard]] double neg_log_prior(Point point) const {
     const auto cost = [](double deviations) { return 2.5 * std::log1p(square(deviations) / 4); };
     return cost(point[0] / prior_.delay_sd_s) + cost(point[1] / (fit_width_ ? prior_.width_sd : 1e-2));
   }
 
-  double surprise_at(Point point) {
+  double cost_at(Point point) {
     const SensorModel model = model_at(point);
     if (model.window_s > kMostOpenWindows * problem_.readings.spacing_s) return kForever;
     problem_.set_model(model);
-    return problem_.fit().surprise + prior_surprise(point);
+    return problem_.fit().neg_log_likelihood + neg_log_prior(point);
   }
 
   void take_pattern() {
     whole_.set_model(model_at(at_));
-    whole_.wander = problem_.wander;
+    whole_.parameters = problem_.parameters;
     const std::vector<double> watts = whole_.fit().watts;
     whole_.weigh_timing(watts, Problem::Slope::kSteeper);
     problem_ = whole_.sample(kAllTime, watts);
   }
 
-  ModelBelief prior_;
+  SensorModelEstimate prior_;
   bool fit_width_;
   Problem whole_;
   Problem problem_;
   Point at_{};
-  double surprise_ = 0;
+  double neg_log_posterior_ = 0;
 };
 
 std::vector<Search> start_searches(const Timeline& timeline, const Readings& readings,
-                                   const std::vector<ModelBelief>& priors, bool fit_width) {
+                                   const std::vector<SensorModelEstimate>& priors, bool fit_width) {
   std::vector<Search> searches;
   searches.reserve(priors.size());
-  for (const ModelBelief& prior : priors) searches.emplace_back(timeline, readings, prior, fit_width);
+  for (const SensorModelEstimate& prior : priors) searches.emplace_back(timeline, readings, prior, fit_width);
   return searches;
 }
 
 /// A window's sharp edges give its search narrow valleys, which are easy to miss. So where the filter is unknown and
 /// a lag fits best, windows that centre on the same moment get another try.
-std::vector<ModelBelief> twins_of(const ModelBelief& best) {
+std::vector<SensorModelEstimate> twins_of(const SensorModelEstimate& best) {
   constexpr double kUnknownFilterSd = 0.5;
-  std::vector<ModelBelief> twins;
+  std::vector<SensorModelEstimate> twins;
   if (best.width_sd < kUnknownFilterSd || best.model.lag_s == 0) return twins;
   for (const double ratio : {1.4, 2.2, 3.2}) {
     SensorModel& model = twins.emplace_back(best).model;
@@ -155,7 +155,9 @@ std::vector<ModelBelief> twins_of(const ModelBelief& best) {
   return twins;
 }
 
-void sort_by_surprise(std::vector<Search>& searches) { std::ranges::stable_sort(searches, {}, &Search::surprise); }
+void sort_by_posterior(std::vector<Search>& searches) {
+  std::ranges::stable_sort(searches, {}, &Search::neg_log_posterior);
+}
 
 bool are_alike(const SensorModel& a, const SensorModel& b) {
   const auto close = [](double x, double y) { return std::abs(x - y) <= 0.05 * std::max(x, y); };
@@ -164,45 +166,46 @@ bool are_alike(const SensorModel& a, const SensorModel& b) {
 
 }  // namespace
 
-std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample) {
-  std::vector<ModelBelief> kept;
-  for (const ModelBelief& belief : refinement.beliefs) {
-    if (belief.surprise > refinement.beliefs.front().surprise + decisive_surprise(sample)) break;
-    if (std::ranges::none_of(kept, [&](auto& other) { return are_alike(other.model, belief.model); })) {
-      kept.push_back(belief);
+std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement, const Readings& sample) {
+  std::vector<SensorModelEstimate> kept;
+  for (const SensorModelEstimate& sensor : refinement.candidates) {
+    if (sensor.neg_log_posterior > refinement.candidates.front().neg_log_posterior + log_bayes_factor_threshold(sample))
+      break;
+    if (std::ranges::none_of(kept, [&](auto& other) { return are_alike(other.model, sensor.model); })) {
+      kept.push_back(sensor);
     }
   }
   return kept;
 }
 
-Refinement refine_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors,
-                         bool fit_width) {
+Refinement refine_models(const Timeline& timeline, const Readings& readings,
+                         const std::vector<SensorModelEstimate>& priors, bool fit_width) {
   std::vector<Search> searches = start_searches(timeline, readings, priors, fit_width);
   for (Search& search : searches) {
     search.scan_delay();
     search.descend(0.5);
   }
-  sort_by_surprise(searches);
-  for (const ModelBelief& twin : twins_of(searches.front().as_is())) {
+  sort_by_posterior(searches);
+  for (const SensorModelEstimate& twin : twins_of(searches.front().as_is())) {
     if (twin.model.window_s <= kMostOpenWindows * readings.spacing_s)
       searches.emplace_back(timeline, readings, twin, fit_width).descend(0.3);
   }
-  sort_by_surprise(searches);
-  const double hopeless = searches.front().surprise() + 40 + 0.3 * static_cast<double>(readings.all.size());
+  sort_by_posterior(searches);
+  const double hopeless = searches.front().neg_log_posterior() + 40 + 0.3 * static_cast<double>(readings.all.size());
   for (Search& search : searches) {
-    for (int round = 0; round < 3 && search.surprise() < hopeless; ++round) {
-      const double before = search.surprise();
+    for (int round = 0; round < 3 && search.neg_log_posterior() < hopeless; ++round) {
+      const double before = search.neg_log_posterior();
       search.descend(0.1);
-      if (search.surprise() > before - 2) break;
+      if (search.neg_log_posterior() > before - 2) break;
     }
   }
-  sort_by_surprise(searches);
+  sort_by_posterior(searches);
   // If only the start and end of all the work show, the fit would take the load's own ramp for the sensor's.
   const Interval work{timeline.segments.at(1).start, timeline.segments.back().start};
   Refinement result{.informative = searches.front().beats(build_timeline({}, 0, work, work))};
-  const double ruled_out = searches.front().surprise() + decisive_surprise(readings);
+  const double ruled_out = searches.front().neg_log_posterior() + log_bayes_factor_threshold(readings);
   for (Search& search : searches) {
-    result.beliefs.push_back(search.surprise() <= ruled_out ? search.with_doubt() : search.as_is());
+    result.candidates.push_back(search.neg_log_posterior() <= ruled_out ? search.with_uncertainty() : search.as_is());
   }
   return result;
 }
@@ -213,42 +216,44 @@ double find_gross_shift(const Timeline& timeline, const Readings& readings, cons
   Problem problem(timeline, readings, model, readings.span().widened(kReachS));
   if (problem.levels.count() > 4 * kFewLevels) return 0;
   problem.cover = {kForever, -kForever};
-  problem.wander.log_of[Wander::kWhiteBusy] = problem.wander.log_of[Wander::kWhiteRest] = std::log(0.1);
-  const auto surprise_at = [&](double shift) {
+  problem.parameters.log_of[NoiseParameters::kWhiteBusy] = problem.parameters.log_of[NoiseParameters::kWhiteRest] =
+      std::log(0.1);
+  const auto cost_at = [&](double shift) {
     SensorModel shifted = model;
     shifted.delay_s += shift;
     problem.set_model(shifted);
-    return problem.fit().surprise;
+    return problem.fit().neg_log_likelihood;
   };
   double best = 0;
-  double least = surprise_at(0) - decisive_surprise(readings);
+  double least = cost_at(0) - log_bayes_factor_threshold(readings);
   for (int i = -kSteps; i <= kSteps; ++i) {
-    const double surprise = surprise_at(kReachS * i / kSteps);
-    if (surprise < least) std::tie(best, least) = std::pair(kReachS * i / kSteps, surprise);
+    const double neg_log_posterior = cost_at(kReachS * i / kSteps);
+    if (neg_log_posterior < least) std::tie(best, least) = std::pair(kReachS * i / kSteps, neg_log_posterior);
   }
   return best;
 }
 
-double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const ModelBelief& belief) {
-  const auto surprise_at = [&](double log_width) {
-    ModelBelief other = belief;
-    other.model = belief.model.stretched(std::exp(log_width));
+double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const SensorModelEstimate& sensor) {
+  const auto cost_at = [&](double log_width) {
+    SensorModelEstimate other = sensor;
+    other.model = sensor.model.stretched(std::exp(log_width));
     Search search(timeline, readings, other, false);
     search.learn(1.5);
-    return search.surprise();
+    return search.neg_log_posterior();
   };
-  const double ruled_out = surprise_at(0) + decisive_surprise(readings);
-  double sd = belief.width_sd;
-  for (int round = 0; round < 3 && std::min(surprise_at(sd), surprise_at(-sd)) > ruled_out; ++round) sd /= 2;
+  const double ruled_out = cost_at(0) + log_bayes_factor_threshold(readings);
+  double sd = sensor.width_sd;
+  for (int round = 0; round < 3 && std::min(cost_at(sd), cost_at(-sd)) > ruled_out; ++round) sd /= 2;
   return sd;
 }
 
-Refinement rank_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors) {
+Refinement rank_models(const Timeline& timeline, const Readings& readings,
+                       const std::vector<SensorModelEstimate>& priors) {
   std::vector<Search> searches = start_searches(timeline, readings, priors, false);
   for (Search& search : searches) search.learn(1.5);
-  sort_by_surprise(searches);
+  sort_by_posterior(searches);
   Refinement result{.informative = searches.front().beats(Timeline{})};
-  for (const Search& search : searches) result.beliefs.push_back(search.as_is());
+  for (const Search& search : searches) result.candidates.push_back(search.as_is());
   return result;
 }
 

@@ -2,36 +2,37 @@
 
 #include <vector>
 
-#include "estimate/model/belief.hpp"
+#include "estimate/model/sensor_model_estimate.hpp"
 #include "estimate/model/timeline.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
 
 struct Refinement {
-  std::vector<ModelBelief> beliefs;  ///< the likeliest first; hopeless ones are only roughly fitted
-  bool informative = false;          ///< the regions explain the readings, so that the comparison means something
+  std::vector<SensorModelEstimate> candidates;  ///< the likeliest first; hopeless ones are only roughly fitted
+  bool informative = false;  ///< the regions explain the readings, so that the comparison means something
 };
 
 /// Fits delay and width of each belief to the readings, with the belief as the prior. `fit_width` false keeps widths.
-Refinement refine_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors,
-                         bool fit_width);
+Refinement refine_models(const Timeline& timeline, const Readings& readings,
+                         const std::vector<SensorModelEstimate>& priors, bool fit_width);
 
 /// The distinct beliefs that the readings do not rule out.
-std::vector<ModelBelief> survivors(const Refinement& refinement, const Readings& sample);
+std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement, const Readings& sample);
 
 /// How much later than the model says the readings follow the marks, to 25 ms and up to 2 s; 0 unless that is clear.
 double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model);
 
 /// The belief's doubt about the width, less what the readings rule out however the load may have moved.
-double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const ModelBelief& belief);
+double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const SensorModelEstimate& sensor);
 
 /// Ranks beliefs as they are, without fitting them.
-Refinement rank_models(const Timeline& timeline, const Readings& readings, const std::vector<ModelBelief>& priors);
+Refinement rank_models(const Timeline& timeline, const Readings& readings,
+                       const std::vector<SensorModelEstimate>& priors);
 
 /// A model that fits worse than the best by more than this is ruled out. Real readings never follow any model
 /// exactly, so the margin grows with their number.
-inline double decisive_surprise(const Readings& readings) {
+inline double log_bayes_factor_threshold(const Readings& readings) {
   return 8 + 0.03 * static_cast<double>(readings.all.size());
 }
 

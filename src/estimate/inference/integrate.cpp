@@ -13,32 +13,32 @@ constexpr double kPeakSpanS = 0.095;
 /// Sweeps through time with a running total per lane. A query is what the total gains between its edges.
 class Integrator {
  public:
-  Integrator(const Problem& problem, const Posterior& posterior, const Questions& questions, SideSums sides)
+  Integrator(const Problem& problem, const Posterior& posterior, const Queries& queries, SideSums sides)
       : problem_(problem),
         timeline_(*problem.timeline),
         posterior_(posterior),
-        questions_(questions),
+        queries_(queries),
         sides_(sides),
-        lanes_(posterior.levels.width()),
-        draws_(lanes_ - kFirstErrorLane),
-        width_(lanes_ + kSideSums),
-        sums_(questions.count, width_),
+        columns_(posterior.levels.width()),
+        draws_(columns_ - kFirstErrorColumn),
+        width_(columns_ + kSideSums),
+        sums_(queries.count, width_),
         total_(width_),
         others_(width_),
-        at_peak_start_(lanes_),
-        white_(lanes_),
+        at_peak_start_(columns_),
+        white_(columns_),
         gained_(width_) {
     std::vector<double> watts(posterior.levels.rows());
     for (std::size_t level = 0; level < watts.size(); ++level) watts[level] = posterior.levels[level][0];
     on_time_ = problem.curve_of(watts);
-    if (sides.late_power_s > 0) late_ = on_time_;
+    if (sides.edge_lag_s > 0) late_ = on_time_;
     const Interval all{problem.grid.cells.front().time.start, problem.grid.cells.back().time.end};
     segment_s_ = all.length() / static_cast<double>(timeline_.changes_in(all) + 1);
     peak_start_ = all.start;
     side_now_ = side_sums(all.start);
   }
 
-  Answers run() && {
+  Estimates run() && {
     take_edges_until(problem_.grid.cells.front().time.start);
     for (std::size_t i = 0; i < problem_.grid.cells.size(); ++i) {
       cut_into_pieces(i);
@@ -46,12 +46,12 @@ class Integrator {
       watch_peak(problem_.grid.cells[i].time.end);
     }
     take_edges_until(kForever);
-    Answers answers{std::vector<Answer>(questions_.count), peak_w_};
-    for (int query = 0; query < questions_.count; ++query) {
+    Estimates answers{std::vector<Estimate>(queries_.count), peak_w_};
+    for (int query = 0; query < queries_.count; ++query) {
       const double* sum = sums_[query];
-      Answer& answer = answers.of_query[query];
-      answer = {sum[0], mean_square(sum + kFirstErrorLane), {}, sum[lanes_], sum[lanes_ + 1], sum[lanes_ + 2]};
-      std::copy_n(sum + kFirstModelLane, answer.model_errors.size(), answer.model_errors.begin());
+      Estimate& answer = answers.of_query[query];
+      answer = {sum[0], mean_square(sum + kFirstErrorColumn), {}, sum[columns_], sum[columns_ + 1], sum[columns_ + 2]};
+      std::copy_n(sum + kFirstModelColumn, answer.model_errors.size(), answer.model_errors.begin());
     }
     return answers;
   }
@@ -69,14 +69,13 @@ class Integrator {
   };
 
   Sides side_sums(double time) {
-    const double late =
-        late_.empty() ? 0 : late_.energy_until(time - sides_.late_power_s) - on_time_.energy_until(time);
+    const double late = late_.empty() ? 0 : late_.energy_until(time - sides_.edge_lag_s) - on_time_.energy_until(time);
     return {late, sides_.other_account.energy_until(time), sides_.raw.until(time)};
   }
 
   double mean_square(const double* errors) const {
     double sum = 0;
-    for (std::size_t lane = 0; lane < draws_; ++lane) sum += square(errors[lane]);
+    for (std::size_t column = 0; column < draws_; ++column) sum += square(errors[column]);
     return sum / static_cast<double>(draws_);
   }
 
@@ -86,7 +85,7 @@ class Integrator {
     const Cell& cell = problem_.grid.cells[i];
     const Variances::OfCell& fitted = posterior_.fitted.cells[i];
     const Variances::OfCell& drawn = posterior_.drawn.cells[i];
-    std::copy_n(posterior_.wander.white[i], lanes_, white_.begin());
+    std::copy_n(posterior_.disturbances.white[i], columns_, white_.begin());
     pieces_.clear();
     CellWeights weights(problem_.grid, cell);
     double unexplained = drawn.white;
@@ -94,8 +93,8 @@ class Integrator {
     std::size_t edge = next_edge_;
     for (double start = cell.time.start; start < cell.time.end;) {
       while (timeline_.segment_end(s) <= start) ++s;
-      while (edge < questions_.edges.size() && questions_.edges[edge].time <= start) ++edge;
-      const double next_edge = edge < questions_.edges.size() ? questions_.edges[edge].time : kForever;
+      while (edge < queries_.edges.size() && queries_.edges[edge].time <= start) ++edge;
+      const double next_edge = edge < queries_.edges.size() ? queries_.edges[edge].time : kForever;
       const double end = std::min({cell.time.end, timeline_.segment_end(s), next_edge});
       const double length = end - start;
       const double weight = weights.until(end).weight;
@@ -112,36 +111,36 @@ class Integrator {
       if (problem_.levels.of_label[label].borrowed && busy) {
         // A name without a level of its own is off by the same amount each time that it runs.
         const double stray_w = std::sqrt(intensity / std::min(segment_s_, problem_.grid.longest_cell_s));
-        piece.signs = RandomSigns::for_key(label);
+        piece.signs = RademacherDraws::for_key(label);
         piece.own_sd = std::max(piece.own_sd, stray_w * length);
       }
-      add_scaled(white_.data() + kFirstErrorLane, piece.signs, -piece.own_sd * weight / length, draws_);
+      add_scaled(white_.data() + kFirstErrorColumn, piece.signs, -piece.own_sd * weight / length, draws_);
       unexplained -= square(weight) * intensity / length;
       pieces_.push_back(piece);
       start = end;
     }
     if (unexplained > 1e-6 * drawn.white) {
-      add_scaled(white_.data() + kFirstErrorLane, signs_.next(), std::sqrt(unexplained), draws_);
+      add_scaled(white_.data() + kFirstErrorColumn, signs_.next(), std::sqrt(unexplained), draws_);
     }
   }
 
   TRUEWATT_HOT void add_pieces(std::size_t i) {
-    const double* __restrict const swing = posterior_.wander.swing[i];
-    const double* __restrict const drift = posterior_.wander.drift[i];
+    const double* __restrict const fast_ou = posterior_.disturbances.fast_ou[i];
+    const double* __restrict const slow_ou = posterior_.disturbances.slow_ou[i];
     const double* __restrict const white = white_.data();
     double* __restrict const gained = gained_.data();
     for (const Piece piece : pieces_) {
       const int label = piece.segment->label;
       const double* __restrict const level = posterior_.levels[problem_.levels.of_label[label].level];
-      const double load = timeline_.labels[label].busy ? 1 : posterior_.fitted.drift_at_rest;
-      for (std::size_t lane = 0; lane < lanes_; ++lane) {
-        gained[lane] =
-            piece.length * (level[lane] + swing[lane] + load * drift[lane]) + piece.white_share * white[lane];
+      const double load = timeline_.labels[label].busy ? 1 : posterior_.fitted.slow_at_rest;
+      for (std::size_t column = 0; column < columns_; ++column) {
+        gained[column] = piece.length * (level[column] + fast_ou[column] + load * slow_ou[column]) +
+                         piece.white_share * white[column];
       }
       gained[0] += piece.length * problem_.reference_w;
-      add_scaled(gained + kFirstErrorLane, piece.signs, piece.own_sd, draws_);
+      add_scaled(gained + kFirstErrorColumn, piece.signs, piece.own_sd, draws_);
       const Sides before = std::exchange(side_now_, side_sums(piece.end));
-      for (std::size_t side = 0; side < kSideSums; ++side) gained[lanes_ + side] = side_now_[side] - before[side];
+      for (std::size_t side = 0; side < kSideSums; ++side) gained[columns_ + side] = side_now_[side] - before[side];
 
       add_scaled(total_.data(), gained, 1, width_);
       if (piece.segment->side_by_side > 1) {
@@ -152,37 +151,38 @@ class Integrator {
   }
 
   void take_edges_until(double time) {
-    for (; next_edge_ < questions_.edges.size() && questions_.edges[next_edge_].time <= time; ++next_edge_) {
-      const Edge& edge = questions_.edges[next_edge_];
+    for (; next_edge_ < queries_.edges.size() && queries_.edges[next_edge_].time <= time; ++next_edge_) {
+      const Edge& edge = queries_.edges[next_edge_];
       add_scaled(sums_[edge.query], total_.data(), edge.sign, width_);
       if (edge.shared) add_scaled(sums_[edge.query], others_.data(), -edge.sign, width_);
     }
   }
 
   void watch_peak(double now) {
-    const bool inside = peak_start_ >= questions_.peak_range.start && now <= questions_.peak_range.end;
+    const bool inside = peak_start_ >= queries_.peak_range.start && now <= queries_.peak_range.end;
     if (inside && now - peak_start_ < kPeakSpanS) return;
     if (inside) {
-      for (std::size_t lane = 0; lane < lanes_; ++lane) at_peak_start_[lane] = total_[lane] - at_peak_start_[lane];
-      double doubt = 3 * std::sqrt(mean_square(at_peak_start_.data() + kFirstErrorLane));
-      for (std::size_t lane = kFirstModelLane; lane < kFirstErrorLane; ++lane) {
-        doubt += std::abs(at_peak_start_[lane]) / 2;
+      for (std::size_t column = 0; column < columns_; ++column)
+        at_peak_start_[column] = total_[column] - at_peak_start_[column];
+      double margin = 3 * std::sqrt(mean_square(at_peak_start_.data() + kFirstErrorColumn));
+      for (std::size_t column = kFirstModelColumn; column < kFirstErrorColumn; ++column) {
+        margin += std::abs(at_peak_start_[column]) / 2;
       }
-      peak_w_ = std::max(peak_w_, (at_peak_start_[0] - doubt) / (now - peak_start_));
+      peak_w_ = std::max(peak_w_, (at_peak_start_[0] - margin) / (now - peak_start_));
     }
     peak_start_ = now;
-    std::copy_n(total_.begin(), lanes_, at_peak_start_.begin());
+    std::copy_n(total_.begin(), columns_, at_peak_start_.begin());
   }
 
   const Problem& problem_;
   const Timeline& timeline_;
   const Posterior& posterior_;
-  const Questions& questions_;
+  const Queries& queries_;
   SideSums sides_;
-  std::size_t lanes_;
+  std::size_t columns_;
   std::size_t draws_;
   std::size_t width_;
-  Lanes sums_;
+  Matrix sums_;
   std::vector<double> total_;
   std::vector<double> others_;  // the part of the total that went to other regions running side by side
   std::vector<double> at_peak_start_;
@@ -191,7 +191,7 @@ class Integrator {
   std::vector<Piece> pieces_;
   PowerCurve on_time_;
   PowerCurve late_;
-  RandomSigns signs_{2};
+  RademacherDraws signs_{2};
   Sides side_now_{};
   std::size_t next_edge_ = 0;
   double segment_s_ = 0;
@@ -201,8 +201,8 @@ class Integrator {
 
 }  // namespace
 
-Answers integrate(const Problem& problem, const Posterior& posterior, const Questions& questions, SideSums sides) {
-  return Integrator(problem, posterior, questions, sides).run();
+Estimates integrate(const Problem& problem, const Posterior& posterior, const Queries& queries, SideSums sides) {
+  return Integrator(problem, posterior, queries, sides).run();
 }
 
 }  // namespace truewatt

@@ -5,30 +5,30 @@
 
 #include "core/data/power_curve.hpp"
 #include "estimate/inference/posterior.hpp"
-#include "estimate/model/answer.hpp"
+#include "estimate/model/estimate.hpp"
 #include "estimate/sampling/polls.hpp"
 
 namespace truewatt {
 
 /// The queries that touch one stretch of time, numbered from 0, each with balanced edges in time order.
-struct Questions {
+struct Queries {
   std::vector<Edge> edges;
   int count = 0;
   Interval peak_range;
 };
 
-struct Answers {
-  std::vector<Answer> of_query;
+struct Estimates {
+  std::vector<Estimate> of_query;
   double peak_w = 0;  ///< the highest power over a tenth of a second or more that the readings vouch for
 };
 
 /// What is added up over the same queries beside the fit.
 struct SideSums {
-  PlainSum& raw;
+  NaiveIntegral& raw;
   const PowerCurve& other_account;
-  double late_power_s = 0;
+  double edge_lag_s = 0;
 };
 
-Answers integrate(const Problem& problem, const Posterior& posterior, const Questions& questions, SideSums sides);
+Estimates integrate(const Problem& problem, const Posterior& posterior, const Queries& queries, SideSums sides);
 
 }  // namespace truewatt

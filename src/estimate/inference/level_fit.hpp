@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "estimate/inference/lanes.hpp"
+#include "estimate/inference/matrix.hpp"
 #include "estimate/inference/smoother.hpp"
 #include "estimate/model/levels.hpp"
 
@@ -16,16 +16,16 @@ class LevelFit {
 
   [[nodiscard]] const std::vector<double>& watts() const { return watts_; }
   /// Minus the logarithm of the data's likelihood, with the levels integrated out.
-  [[nodiscard]] double surprise() const { return surprise_; }
+  [[nodiscard]] double neg_log_likelihood() const { return neg_log_likelihood_; }
   /// Fits levels to each lane of whitened readings, and takes what they explain out of those readings.
-  [[nodiscard]] Lanes take_levels_from(Lanes& whitened) const;
+  [[nodiscard]] Matrix take_levels_from(Matrix& whitened) const;
 
  private:
   int count_;
-  Lanes design_;  // whitened; the data are its last lane
-  Lanes factor_;  // Cholesky factor of the levels' precision
+  Matrix design_;  // whitened; the data are its last lane
+  Matrix factor_;  // Cholesky factor of the levels' precision
   std::vector<double> watts_;
-  double surprise_ = 0;
+  double neg_log_likelihood_ = 0;
 };
 
 }  // namespace truewatt

@@ -22,7 +22,7 @@ Conditions conditions_for_fit(const Problem& problem) {
   // The share of white power that readings through a lag leave open is 1 - tanh(x) / x.
   const double x = conditions.spacing_s / (2 * problem.model.lag_s);
   const double unseen = (1 - problem.model.window_s / conditions.spacing_s) * (1 - std::tanh(x) / x);
-  if (!conditions.counter && unseen > kNegligibleShare) conditions.unrest.clear();
+  if (!conditions.counter && unseen > kNegligibleShare) conditions.variance_inflation.clear();
   return conditions;
 }
 
@@ -35,20 +35,20 @@ Conditions conditions_for_draws(const Problem& problem) {
 }
 
 /// Turns whitened readings into levels and adds the wander that explains the rest.
-Lanes fit_lanes(const Smoother& smoother, const LevelFit& fit, Lanes& readings, Shocks& shocks) {
+Matrix fit_columns(const Smoother& smoother, const LevelFit& fit, Matrix& readings, Disturbances& disturbances) {
   smoother.whiten(readings);
-  Lanes levels = fit.take_levels_from(readings);
-  smoother.add_likeliest_shocks(readings, shocks);
+  Matrix levels = fit.take_levels_from(readings);
+  smoother.smooth_disturbances(readings, disturbances);
   return levels;
 }
 
 PowerCurve fitted_curve(const Problem& problem, const Variances& variances, const Smoother& smoother,
                         const LevelFit& fit) {
-  Lanes readings(problem.data.size(), 1);
+  Matrix readings(problem.data.size(), 1);
   std::ranges::copy(problem.data, readings[0]);
-  Shocks wander(problem.grid.cells.size(), 1);
-  const Lanes levels = fit_lanes(smoother, fit, readings, wander);
-  wander.accumulate(variances);
+  Disturbances disturbances(problem.grid.cells.size(), 1);
+  const Matrix levels = fit_columns(smoother, fit, readings, disturbances);
+  disturbances.accumulate(variances);
 
   PowerCurve curve;
   const Timeline& timeline = *problem.timeline;
@@ -56,7 +56,8 @@ PowerCurve fitted_curve(const Problem& problem, const Variances& variances, cons
                 problem.grid.cells.front().first_segment + 64);
   for (std::size_t i = 0; i < problem.grid.cells.size(); ++i) {
     const Cell& cell = problem.grid.cells[i];
-    const double stray = wander.swing[i][0] + variances.cells[i].drift_load * wander.drift[i][0] + wander.white[i][0];
+    const double stray = disturbances.fast_ou[i][0] + variances.cells[i].slow_load * disturbances.slow_ou[i][0] +
+                         disturbances.white[i][0];
     for (std::size_t s = cell.first_segment; s < timeline.segments.size(); ++s) {
       if (timeline.segments[s].start >= cell.time.end) break;
       const Levels::Use& use = problem.levels.of_label[timeline.segments[s].label];
@@ -66,73 +67,75 @@ PowerCurve fitted_curve(const Problem& problem, const Variances& variances, cons
   return curve;
 }
 
-void add_model_errors(const Problem& problem, const PowerCurve& curve, const ModelBelief& belief, Lanes& readings) {
+void add_model_errors(const Problem& problem, const PowerCurve& curve, const SensorModelEstimate& sensor,
+                      Matrix& readings) {
   const std::vector<double> expected = problem.readings_of(curve, problem.model);
-  std::size_t lane = kFirstModelLane;
-  for (const SensorModel& model : belief.extremes()) {
+  std::size_t column = kFirstModelColumn;
+  for (const SensorModel& model : sensor.sensitivity_points()) {
     const std::vector<double> otherwise = problem.readings_of(curve, model);
-    for (std::size_t k = 0; k < expected.size(); ++k) readings[k][lane] = otherwise[k] - expected[k];
-    ++lane;
+    for (std::size_t k = 0; k < expected.size(); ++k) readings[k][column] = otherwise[k] - expected[k];
+    ++column;
   }
 }
 
 /// Makes up power in the error lanes, with the sign turned, and returns its levels.
-Lanes draw_power(const Problem& problem, const Variances& drawn, RandomSigns& signs, Shocks& shocks) {
-  const std::size_t draws = shocks.white.width() - kFirstErrorLane;
+Matrix draw_power(const Problem& problem, const Variances& drawn, RademacherDraws& signs, Disturbances& disturbances) {
+  const std::size_t draws = disturbances.white.width() - kFirstErrorColumn;
   for (std::size_t i = 0; i < drawn.cells.size(); ++i) {
-    add_scaled(shocks.swing[i] + kFirstErrorLane, signs.next(), std::sqrt(drawn.cells[i].swing), draws);
-    add_scaled(shocks.drift[i] + kFirstErrorLane, signs.next(), std::sqrt(drawn.cells[i].drift), draws);
-    add_scaled(shocks.white[i] + kFirstErrorLane, signs.next(), std::sqrt(drawn.cells[i].white), draws);
+    add_scaled(disturbances.fast_ou[i] + kFirstErrorColumn, signs.next(), std::sqrt(drawn.cells[i].fast_ou), draws);
+    add_scaled(disturbances.slow_ou[i] + kFirstErrorColumn, signs.next(), std::sqrt(drawn.cells[i].slow_ou), draws);
+    add_scaled(disturbances.white[i] + kFirstErrorColumn, signs.next(), std::sqrt(drawn.cells[i].white), draws);
   }
-  Lanes levels(problem.levels.count(), shocks.white.width());
+  Matrix levels(problem.levels.count(), disturbances.white.width());
   for (int level = 0; level < problem.levels.count(); ++level) {
     if (level > 0) add_scaled(levels[level], levels[problem.levels.parent[level]], 1, levels.width());
-    add_scaled(levels[level] + kFirstErrorLane, signs.next(), problem.level_sd_w(), draws);
+    add_scaled(levels[level] + kFirstErrorColumn, signs.next(), problem.level_sd_w(), draws);
   }
   return levels;
 }
 
-void draw_noise(const Problem& problem, const Variances& drawn, RandomSigns& signs, Lanes& readings) {
-  const std::size_t draws = readings.width() - kFirstErrorLane;
+void draw_noise(const Problem& problem, const Variances& drawn, RademacherDraws& signs, Matrix& readings) {
+  const std::size_t draws = readings.width() - kFirstErrorColumn;
   const double rounding_var = problem.conditions.rounding_var;
   const double* rounding = nullptr;
   for (std::size_t k = 0; k < readings.rows(); ++k) {
     // While a rounded value stands still, so does its rounding error.
     if (k == 0 || problem.readings.all[k].value != problem.readings.all[k - 1].value) rounding = signs.next();
-    add_scaled(readings[k] + kFirstErrorLane, rounding, std::sqrt(rounding_var), draws);
-    add_scaled(readings[k] + kFirstErrorLane, signs.next(), std::sqrt(std::max(drawn.readings[k] - rounding_var, 0.0)),
-               draws);
+    add_scaled(readings[k] + kFirstErrorColumn, rounding, std::sqrt(rounding_var), draws);
+    add_scaled(readings[k] + kFirstErrorColumn, signs.next(),
+               std::sqrt(std::max(drawn.readings[k] - rounding_var, 0.0)), draws);
   }
 }
 
 }  // namespace
 
-Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief, bool few_draws) {
+Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
+                         bool few_draws) {
   constexpr std::size_t kFewDraws = 16;
   Posterior out;
-  work_out_variances(problem.grid, problem.wander, conditions_for_fit(problem), out.fitted);
+  work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), out.fitted);
   work_out_variances(problem.grid, upper, conditions_for_draws(problem), out.drawn);
   const Smoother smoother(problem.grid, out.fitted);
   const LevelFit fit(smoother, problem.levels, problem.data, problem.level_sd_w());
 
-  const std::size_t width = kFirstErrorLane + (few_draws ? kFewDraws : draws_for(problem));
-  Lanes readings(problem.data.size(), width);
-  RandomSigns signs;
-  out.wander = Shocks(problem.grid.cells.size(), width);
-  const Lanes drawn_levels = draw_power(problem, out.drawn, signs, out.wander);
-  smoother.add_readings(drawn_levels, &out.wander, readings);
+  const std::size_t width = kFirstErrorColumn + (few_draws ? kFewDraws : draws_for(problem));
+  Matrix readings(problem.data.size(), width);
+  RademacherDraws signs;
+  out.disturbances = Disturbances(problem.grid.cells.size(), width);
+  const Matrix drawn_levels = draw_power(problem, out.drawn, signs, out.disturbances);
+  smoother.add_readings(drawn_levels, &out.disturbances, readings);
   for (std::size_t k = 0; k < readings.rows(); ++k) {
-    for (std::size_t lane = kFirstErrorLane; lane < width; ++lane) readings[k][lane] = -readings[k][lane];
-    readings[k][kEstimateLane] = problem.data[k];
+    for (std::size_t column = kFirstErrorColumn; column < width; ++column) readings[k][column] = -readings[k][column];
+    readings[k][kEstimateColumn] = problem.data[k];
   }
   draw_noise(problem, out.drawn, signs, readings);
-  add_model_errors(problem, fitted_curve(problem, out.fitted, smoother, fit), belief, readings);
+  add_model_errors(problem, fitted_curve(problem, out.fitted, smoother, fit), sensor, readings);
 
-  out.levels = fit_lanes(smoother, fit, readings, out.wander);
+  out.levels = fit_columns(smoother, fit, readings, out.disturbances);
   for (std::size_t level = 0; level < out.levels.rows(); ++level) {
     add_scaled(out.levels[level], drawn_levels[level], 1, width);
   }
-  out.wander.accumulate(out.fitted);
+  out.disturbances.accumulate(out.fitted);
   return out;
 }
 

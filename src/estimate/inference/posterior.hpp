@@ -2,16 +2,16 @@
 
 #include <cstddef>
 
-#include "estimate/inference/lanes.hpp"
+#include "estimate/inference/matrix.hpp"
 #include "estimate/inference/problem.hpp"
 #include "estimate/inference/smoother.hpp"
-#include "estimate/model/belief.hpp"
+#include "estimate/model/sensor_model_estimate.hpp"
 
 namespace truewatt {
 
-constexpr std::size_t kEstimateLane = 0;
-constexpr std::size_t kFirstModelLane = 1;
-constexpr std::size_t kFirstErrorLane = 5;
+constexpr std::size_t kEstimateColumn = 0;
+constexpr std::size_t kFirstModelColumn = 1;
+constexpr std::size_t kFirstErrorColumn = 5;
 
 /// The fitted power, and cases of how it could be off, as lanes of levels and wander.
 ///
@@ -20,12 +20,12 @@ constexpr std::size_t kFirstErrorLane = 5;
 struct Posterior {
   Variances fitted;
   Variances drawn;  ///< what the error lanes were drawn from
-  Lanes levels;
-  Shocks wander{0, 0};
+  Matrix levels;
+  Disturbances disturbances{0, 0};
 };
 
 /// With `few_draws` the errors are only roughly known, which will do where many devices' are added up.
-Posterior find_posterior(const Problem& problem, const Wander& upper, const ModelBelief& belief,
+Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
                          bool few_draws = false);
 
 }  // namespace truewatt

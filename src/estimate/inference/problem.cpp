@@ -92,9 +92,9 @@ void Problem::set_levels(Levels new_levels) {
 
 Problem::Fit Problem::fit() const {
   Variances variances;
-  work_out_variances(grid, wander, conditions, variances);
+  work_out_variances(grid, parameters, conditions, variances);
   const LevelFit fitted(Smoother(grid, variances), levels, data, level_sd_w());
-  return {fitted.watts(), std::isfinite(fitted.surprise()) ? fitted.surprise() : kForever};
+  return {fitted.watts(), std::isfinite(fitted.neg_log_likelihood()) ? fitted.neg_log_likelihood() : kForever};
 }
 
 PowerCurve Problem::curve_of(const std::vector<double>& watts) const {
@@ -154,7 +154,7 @@ Problem Problem::sample(Interval range, const std::vector<double>& watts) const 
   Readings some = readings.subset(range);
   if (some.all.empty()) some = readings;
   Problem part(*timeline, std::move(some), model);
-  part.wander = wander;
+  part.parameters = parameters;
   part.conditions.scale_w = conditions.scale_w;
   const auto first = std::ranges::lower_bound(readings.all, part.readings.all.front().time, {}, &Reading::time);
   std::copy_n(conditions.timing_var.begin() + (first - readings.all.begin()), part.data.size(),

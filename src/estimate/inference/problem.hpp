@@ -5,8 +5,8 @@
 #include "core/data/power_curve.hpp"
 #include "estimate/model/grid.hpp"
 #include "estimate/model/levels.hpp"
+#include "estimate/model/noise.hpp"
 #include "estimate/model/timeline.hpp"
-#include "estimate/model/wander.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
@@ -22,8 +22,8 @@ struct Problem {
   void set_levels(Levels new_levels);
 
   struct Fit {
-    std::vector<double> watts;  ///< per level
-    double surprise = 0;        ///< minus the logarithm of the likelihood
+    std::vector<double> watts;      ///< per level
+    double neg_log_likelihood = 0;  ///< minus the logarithm of the likelihood
   };
   [[nodiscard]] Fit fit() const;
   [[nodiscard]] double level_sd_w() const { return 2 * conditions.scale_w; }
@@ -53,7 +53,7 @@ struct Problem {
   double reference_w = 0;
   std::vector<double> data;
   Conditions conditions;
-  Wander wander;
+  NoiseParameters parameters;
 };
 
 /// Above this many levels, searches fit their pattern as one.

@@ -9,8 +9,8 @@ namespace {
 
 // The state vector. A window's reading is its slot plus kSum: kSum holds what came in since any window last opened,
 // and the slots what came before that. So a cell touches one sum, however many windows are open.
-constexpr std::size_t kSwing = 0;
-constexpr std::size_t kDrift = 1;
+constexpr std::size_t kFast = 0;
+constexpr std::size_t kSlow = 1;
 constexpr std::size_t kState = 2;  // of the lag or the counter
 constexpr std::size_t kSum = 3;
 constexpr std::size_t kFirstSlot = 4;
@@ -27,19 +27,19 @@ class Covariance {
   }
 
   void advance(const Cell& cell, const Variances::OfCell& v, bool has_state) {
-    scale(kSwing, v.swing_keep);
-    row(kSwing)[kSwing] += v.swing;
-    scale(kDrift, v.drift_keep);
-    row(kDrift)[kDrift] += v.drift;
+    scale(kFast, v.fast_transition);
+    row(kFast)[kFast] += v.fast_ou;
+    scale(kSlow, v.slow_transition);
+    row(kSlow)[kSlow] += v.slow_ou;
     const bool has_sum = size() > kSum;
     if (has_state) {
-      row(kState)[kState] += v.slack;
+      row(kState)[kState] += v.diffuse_variance;
       if (has_sum) add(kSum, row(kState), cell.state_to_sum, row(kState)[kState]);
-      scale(kState, cell.keep);
+      scale(kState, cell.transition);
     }
     // The covariance of the cell's input with each state, and its own variance.
-    for (std::size_t i = 0; i < size(); ++i) scratch_[i] = row(kSwing)[i] + v.drift_load * row(kDrift)[i];
-    const double input = scratch_[kSwing] + v.drift_load * scratch_[kDrift] + v.white;
+    for (std::size_t i = 0; i < size(); ++i) scratch_[i] = row(kFast)[i] + v.slow_load * row(kSlow)[i];
+    const double input = scratch_[kFast] + v.slow_load * scratch_[kSlow] + v.white;
     if (has_state) {
       add(kState, scratch_.data(), cell.to_state, input);
       scratch_[kState] += cell.to_state * input;
@@ -101,7 +101,7 @@ std::pair<std::size_t, std::size_t> observed_states(const Grid& grid, int readin
   return {kSum, kFirstSlot + static_cast<std::size_t>(grid.slot_of_reading[reading])};
 }
 
-void open_window(Lanes& state, int slot) {
+void open_window(Matrix& state, int slot) {
   for (std::size_t i = kFirstSlot; i < state.rows(); ++i) add_scaled(state[i], state[kSum], 1, state.width());
   std::fill_n(state[kSum], state.width(), 0.0);
   std::fill_n(state[kFirstSlot + slot], state.width(), 0.0);
@@ -109,10 +109,10 @@ void open_window(Lanes& state, int slot) {
 
 }  // namespace
 
-void Shocks::accumulate(const Variances& variances) {
-  for (std::size_t i = 1; i < swing.rows(); ++i) {
-    add_scaled(swing[i], swing[i - 1], variances.cells[i].swing_keep, swing.width());
-    add_scaled(drift[i], drift[i - 1], variances.cells[i].drift_keep, drift.width());
+void Disturbances::accumulate(const Variances& variances) {
+  for (std::size_t i = 1; i < fast_ou.rows(); ++i) {
+    add_scaled(fast_ou[i], fast_ou[i - 1], variances.cells[i].fast_transition, fast_ou.width());
+    add_scaled(slow_ou[i], slow_ou[i - 1], variances.cells[i].slow_transition, slow_ou.width());
   }
 }
 
@@ -149,29 +149,30 @@ Smoother::Smoother(const Grid& grid, const Variances& variances)
 // With `filter`, the state is what `feed` puts in less the filter's estimate of it, so that one pass both makes
 // readings and whitens them. `feed` adds to the swing, the drift and the cell's input.
 template <typename Feed>
-TRUEWATT_HOT void Smoother::run_forward(Lanes& readings, bool filter, Feed feed) const {
+TRUEWATT_HOT void Smoother::run_forward(Matrix& readings, bool filter, Feed feed) const {
   const std::size_t width = readings.width();
-  Lanes state(states_, width);
+  Matrix state(states_, width);
   std::vector<double> input(width);
-  double* __restrict const swing = state[kSwing];
-  double* __restrict const drift = state[kDrift];
+  double* __restrict const fast_ou = state[kFast];
+  double* __restrict const slow_ou = state[kSlow];
   for (std::size_t i = 0; i < grid_.cells.size(); ++i) {
     const Cell& cell = grid_.cells[i];
     const Variances::OfCell v = variances_.cells[i];
     if (cell.opens >= 0) open_window(state, cell.opens);
-    for (std::size_t lane = 0; lane < width; ++lane) {
-      swing[lane] *= v.swing_keep;
-      drift[lane] *= v.drift_keep;
-      input[lane] = swing[lane] + v.drift_load * drift[lane];
+    for (std::size_t column = 0; column < width; ++column) {
+      fast_ou[column] *= v.fast_transition;
+      slow_ou[column] *= v.slow_transition;
+      input[column] = fast_ou[column] + v.slow_load * slow_ou[column];
     }
-    feed(i, swing, drift, input.data());
+    feed(i, fast_ou, slow_ou, input.data());
     if (grid_.slots > 0) add_scaled(state[kSum], input.data(), cell.to_sum, width);
     if (has_state(grid_)) {
       double* const held = state[kState];
       if (grid_.slots > 0) add_scaled(state[kSum], held, cell.state_to_sum, width);
-      const double keep = cell.keep;
+      const double transition = cell.transition;
       const double to_state = cell.to_state;
-      for (std::size_t lane = 0; lane < width; ++lane) held[lane] = keep * held[lane] + to_state * input[lane];
+      for (std::size_t column = 0; column < width; ++column)
+        held[column] = transition * held[column] + to_state * input[column];
     }
     if (cell.reading < 0) continue;
 
@@ -184,20 +185,20 @@ TRUEWATT_HOT void Smoother::run_forward(Lanes& readings, bool filter, Feed feed)
     const double inverse_sd = inverse_sd_[cell.reading];
     // Traces of a level seen long ago decay into subnormal numbers, which are very slow to work with.
     constexpr double kNegligible = 1e-30;
-    for (std::size_t lane = 0; lane < width; ++lane) reading[lane] = reading[lane] * inverse_sd + kNegligible;
-    for (std::size_t lane = 0; lane < width; ++lane) {
-      swing[lane] += kNegligible;
-      drift[lane] += kNegligible;
+    for (std::size_t column = 0; column < width; ++column) reading[column] = reading[column] * inverse_sd + kNegligible;
+    for (std::size_t column = 0; column < width; ++column) {
+      fast_ou[column] += kNegligible;
+      slow_ou[column] += kNegligible;
     }
   }
 }
 
-void Smoother::whiten(Lanes& readings) const {
+void Smoother::whiten(Matrix& readings) const {
   run_forward(readings, true, [](std::size_t, double*, double*, double*) {});
 }
 
-Lanes Smoother::whiten_levels(int levels, const std::vector<double>& data) const {
-  Lanes readings(data.size(), levels + 1);
+Matrix Smoother::whiten_levels(int levels, const std::vector<double>& data) const {
+  Matrix readings(data.size(), levels + 1);
   for (std::size_t k = 0; k < data.size(); ++k) readings[k][levels] = data[k];
   run_forward(readings, true, [&](std::size_t cell, double*, double*, double* input) {
     for (const Grid::Share& share : grid_.shares_of(grid_.cells[cell])) input[share.level] += share.weight;
@@ -205,28 +206,28 @@ Lanes Smoother::whiten_levels(int levels, const std::vector<double>& data) const
   return readings;
 }
 
-void Smoother::add_readings(const Lanes& levels, const Shocks* shocks, Lanes& readings) const {
+void Smoother::add_readings(const Matrix& levels, const Disturbances* disturbances, Matrix& readings) const {
   const std::size_t width = readings.width();
-  run_forward(readings, false, [&](std::size_t cell, double* swing, double* drift, double* input) {
+  run_forward(readings, false, [&](std::size_t cell, double* fast_ou, double* slow_ou, double* input) {
     for (const Grid::Share& share : grid_.shares_of(grid_.cells[cell])) {
       add_scaled(input, levels[share.level], share.weight, width);
     }
-    if (shocks == nullptr) return;
-    add_scaled(swing, shocks->swing[cell], 1, width);
-    add_scaled(drift, shocks->drift[cell], 1, width);
-    add_scaled(input, shocks->swing[cell], 1, width);
-    add_scaled(input, shocks->drift[cell], variances_.cells[cell].drift_load, width);
-    add_scaled(input, shocks->white[cell], 1, width);
+    if (disturbances == nullptr) return;
+    add_scaled(fast_ou, disturbances->fast_ou[cell], 1, width);
+    add_scaled(slow_ou, disturbances->slow_ou[cell], 1, width);
+    add_scaled(input, disturbances->fast_ou[cell], 1, width);
+    add_scaled(input, disturbances->slow_ou[cell], variances_.cells[cell].slow_load, width);
+    add_scaled(input, disturbances->white[cell], 1, width);
   });
 }
 
-// The forward pass transposed and run backwards: `pull` is how the fit would improve per unit of each state.
-void Smoother::add_likeliest_shocks(const Lanes& whitened, Shocks& shocks) const {
+// The forward pass transposed and run backwards: `adjoint` is how the fit would improve per unit of each state.
+void Smoother::smooth_disturbances(const Matrix& whitened, Disturbances& disturbances) const {
   const std::size_t width = whitened.width();
-  Lanes pull(states_, width);
+  Matrix adjoint(states_, width);
   std::vector<double> row(width);
   const auto scale_row = [&](double* values, double factor) {
-    for (std::size_t lane = 0; lane < width; ++lane) values[lane] *= factor;
+    for (std::size_t column = 0; column < width; ++column) values[column] *= factor;
   };
   for (std::size_t i = grid_.cells.size(); i-- > 0;) {
     const Cell& cell = grid_.cells[i];
@@ -234,29 +235,29 @@ void Smoother::add_likeliest_shocks(const Lanes& whitened, Shocks& shocks) const
     if (cell.reading >= 0) {
       std::ranges::fill(row, 0.0);
       add_scaled(row.data(), whitened[cell.reading], inverse_sd_[cell.reading], width);
-      for (std::size_t s = 0; s < states_; ++s) add_scaled(row.data(), pull[s], -gains_[cell.reading][s], width);
+      for (std::size_t s = 0; s < states_; ++s) add_scaled(row.data(), adjoint[s], -gains_[cell.reading][s], width);
       const auto [first, second] = observed_states(grid_, cell.reading);
-      add_scaled(pull[first], row.data(), 1, width);
-      if (second != first) add_scaled(pull[second], row.data(), 1, width);
+      add_scaled(adjoint[first], row.data(), 1, width);
+      if (second != first) add_scaled(adjoint[second], row.data(), 1, width);
     }
     std::ranges::fill(row, 0.0);
-    if (grid_.slots > 0) add_scaled(row.data(), pull[kSum], cell.to_sum, width);
+    if (grid_.slots > 0) add_scaled(row.data(), adjoint[kSum], cell.to_sum, width);
     if (has_state(grid_)) {
-      add_scaled(row.data(), pull[kState], cell.to_state, width);
-      scale_row(pull[kState], cell.keep);
-      if (grid_.slots > 0) add_scaled(pull[kState], pull[kSum], cell.state_to_sum, width);
+      add_scaled(row.data(), adjoint[kState], cell.to_state, width);
+      scale_row(adjoint[kState], cell.transition);
+      if (grid_.slots > 0) add_scaled(adjoint[kState], adjoint[kSum], cell.state_to_sum, width);
     }
-    add_scaled(pull[kSwing], row.data(), 1, width);
-    add_scaled(pull[kDrift], row.data(), v.drift_load, width);
-    add_scaled(shocks.white[i], row.data(), v.white, width);
-    add_scaled(shocks.swing[i], pull[kSwing], v.swing, width);
-    add_scaled(shocks.drift[i], pull[kDrift], v.drift, width);
-    scale_row(pull[kSwing], v.swing_keep);
-    scale_row(pull[kDrift], v.drift_keep);
+    add_scaled(adjoint[kFast], row.data(), 1, width);
+    add_scaled(adjoint[kSlow], row.data(), v.slow_load, width);
+    add_scaled(disturbances.white[i], row.data(), v.white, width);
+    add_scaled(disturbances.fast_ou[i], adjoint[kFast], v.fast_ou, width);
+    add_scaled(disturbances.slow_ou[i], adjoint[kSlow], v.slow_ou, width);
+    scale_row(adjoint[kFast], v.fast_transition);
+    scale_row(adjoint[kSlow], v.slow_transition);
     if (cell.opens >= 0) {
-      std::fill_n(pull[kFirstSlot + cell.opens], width, 0.0);
-      std::fill_n(pull[kSum], width, 0.0);
-      for (std::size_t s = kFirstSlot; s < states_; ++s) add_scaled(pull[kSum], pull[s], 1, width);
+      std::fill_n(adjoint[kFirstSlot + cell.opens], width, 0.0);
+      std::fill_n(adjoint[kSum], width, 0.0);
+      for (std::size_t s = kFirstSlot; s < states_; ++s) add_scaled(adjoint[kSum], adjoint[s], 1, width);
     }
   }
 }

@@ -2,19 +2,20 @@
 
 #include <vector>
 
-#include "estimate/inference/lanes.hpp"
+#include "estimate/inference/matrix.hpp"
 #include "estimate/model/grid.hpp"
-#include "estimate/model/wander.hpp"
+#include "estimate/model/noise.hpp"
 
 namespace truewatt {
 
 /// The wander in each cell and lane. Swing and drift hold their shocks until `accumulate` turns them into values.
-struct Shocks {
-  Lanes swing;
-  Lanes drift;
-  Lanes white;
+struct Disturbances {
+  Matrix fast_ou;
+  Matrix slow_ou;
+  Matrix white;
 
-  Shocks(std::size_t cells, std::size_t width) : swing(cells, width), drift(cells, width), white(cells, width) {}
+  Disturbances(std::size_t cells, std::size_t width)
+      : fast_ou(cells, width), slow_ou(cells, width), white(cells, width) {}
   void accumulate(const Variances& variances);
 };
 
@@ -28,22 +29,22 @@ class Smoother {
   [[nodiscard]] double half_log_determinant() const { return half_log_determinant_; }
 
   /// Turns readings into residuals that are independent and of unit variance, if wander is all there is to them.
-  void whiten(Lanes& readings) const;
+  void whiten(Matrix& readings) const;
   /// The same for the readings that a watt of each level causes, with `data` as one more lane.
-  [[nodiscard]] Lanes whiten_levels(int levels, const std::vector<double>& data) const;
+  [[nodiscard]] Matrix whiten_levels(int levels, const std::vector<double>& data) const;
   /// Adds the likeliest shocks behind whitened readings.
-  void add_likeliest_shocks(const Lanes& whitened, Shocks& shocks) const;
+  void smooth_disturbances(const Matrix& whitened, Disturbances& disturbances) const;
   /// Adds the readings that these levels and shocks cause.
-  void add_readings(const Lanes& levels, const Shocks* shocks, Lanes& readings) const;
+  void add_readings(const Matrix& levels, const Disturbances* disturbances, Matrix& readings) const;
 
  private:
   template <typename Feed>
-  TRUEWATT_HOT void run_forward(Lanes& readings, bool filter, Feed feed) const;
+  TRUEWATT_HOT void run_forward(Matrix& readings, bool filter, Feed feed) const;
 
   const Grid& grid_;
   const Variances& variances_;
   std::size_t states_;
-  Lanes gains_;
+  Matrix gains_;
   std::vector<double> inverse_sd_;
   double half_log_determinant_ = 0;
 };

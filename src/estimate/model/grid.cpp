@@ -140,7 +140,7 @@ class GridBuilder {
     }
     if (grid_.lag_s > 0) {
       cell.to_state = -std::expm1(-length / grid_.lag_s);
-      cell.keep = 1 - cell.to_state;
+      cell.transition = 1 - cell.to_state;
     }
     if (grid_.window_s > 0) {
       cell.state_to_sum = grid_.lag_s * cell.to_state / grid_.window_s;

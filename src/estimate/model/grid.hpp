@@ -21,7 +21,7 @@ struct Cell {
   std::size_t first_share = 0;  ///< its entries in `Grid::shares`
   std::size_t last_share = 0;
 
-  double keep = 1;  ///< lag or counter state <- keep * state + to_state * input
+  double transition = 1;  ///< lag or counter state <- keep * state + to_state * input
   double to_state = 0;
   double state_to_sum = 0;  ///< window sum += state_to_sum * state + to_sum * input
   double to_sum = 0;

@@ -87,10 +87,10 @@ double resolution_of(std::span<const Sample> samples) {
   return 0;
 }
 
-PlainSum::PlainSum(std::span<const Sample> samples, bool counter, Interval whole)
+NaiveIntegral::NaiveIntegral(std::span<const Sample> samples, bool counter, Interval whole)
     : samples_(samples), counter_(counter), whole_(whole) {}
 
-double PlainSum::until(double time) {
+double NaiveIntegral::until(double time) {
   if (samples_.size() < 2) return 0;
   if (time <= whole_.start) time = -kForever;
   time = std::clamp(time, samples_.front().time, samples_.back().time);

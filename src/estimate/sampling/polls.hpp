@@ -34,10 +34,10 @@ CleanPolls clean_polls(Samples polls, const PollRules& rules);
 double resolution_of(std::span<const Sample> samples);
 
 /// What adding up the polls gives: the trapezoid of power readings, or the sum of counter steps.
-class PlainSum {
+class NaiveIntegral {
  public:
   /// The start of `whole` stands for the first sample, wherever that lies.
-  PlainSum(std::span<const Sample> samples, bool counter, Interval whole = kAllTime);
+  NaiveIntegral(std::span<const Sample> samples, bool counter, Interval whole = kAllTime);
   /// Joules from the first poll to `time`. Nothing is added beyond the polls.
   [[nodiscard]] double until(double time);
 

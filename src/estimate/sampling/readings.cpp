@@ -158,13 +158,13 @@ class Recoverer {
 }  // namespace
 
 double Readings::time_sd() const {
-  std::vector<double> doubts;
-  doubts.reserve(all.size());
-  for (const Reading& reading : all) doubts.push_back(reading.time_sd);
-  return median(std::move(doubts));
+  std::vector<double> sds;
+  sds.reserve(all.size());
+  for (const Reading& reading : all) sds.push_back(reading.time_sd);
+  return median(std::move(sds));
 }
 
-std::optional<double> Readings::flicker() const {
+std::optional<double> Readings::second_difference_noise() const {
   constexpr double kQuartileOfSecondDifference = 0.7805;  // of its size, in standard deviations of the noise
   if (counter || all.size() < 10) return std::nullopt;
   std::vector<double> bends;

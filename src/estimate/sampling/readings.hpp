@@ -30,7 +30,7 @@ struct Readings {
   /// The usual error of a reading's time.
   [[nodiscard]] double time_sd() const;
   /// The noise of power readings, from their second differences, most of which fall where power moves evenly.
-  [[nodiscard]] std::optional<double> flicker() const;
+  [[nodiscard]] std::optional<double> second_difference_noise() const;
   /// A longer wait than this between readings is a gap.
   [[nodiscard]] double longest_wait_s() const { return std::max(5 * spacing_s, 0.05); }
 };

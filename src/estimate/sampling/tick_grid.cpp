@@ -16,7 +16,7 @@ struct Unsteadiness {
 };
 
 /// A Kalman filter's belief about the time of a tick and the period there.
-struct Belief {
+struct TickState {
   double time = 0;
   double period = 0;
   double time_var = 0;
@@ -25,18 +25,18 @@ struct Belief {
 };
 
 struct FollowedTicks {
-  std::vector<Belief> predicted;
-  std::vector<Belief> updated;
+  std::vector<TickState> predicted;
+  std::vector<TickState> updated;
   std::vector<double> steps;
-  double surprise = 0;
+  double neg_log_likelihood = 0;
 };
 
 FollowedTicks follow(std::span<const Interval> brackets, double period, Unsteadiness unsteady) {
-  constexpr double kPeriodDoubt = 0.01;
+  constexpr double kPeriodSd = 0.01;
   constexpr double kPeriodDrift = 1e-5;
   constexpr double kOutlier = 25;  // in squared standard deviations
   FollowedTicks track;
-  Belief now{brackets.front().middle(), period, square(period), 0, square(kPeriodDoubt * period)};
+  TickState now{brackets.front().middle(), period, square(period), 0, square(kPeriodSd * period)};
   for (const Interval& bracket : brackets) {
     const double seen = bracket.middle();
     const double n = track.steps.empty() ? 0 : std::max(1.0, std::round((seen - now.time) / now.period));
@@ -48,7 +48,7 @@ FollowedTicks follow(std::span<const Interval> brackets, double period, Unsteadi
     const double noise = square(kUniformSd * bracket.length()) + square(unsteady.jitter * period) + 1e-14;
     const double miss = seen - now.time;
     const double misfit = square(miss) / (now.time_var + noise);
-    track.surprise += std::log(now.time_var + noise) + std::min(misfit, kOutlier);
+    track.neg_log_likelihood += std::log(now.time_var + noise) + std::min(misfit, kOutlier);
     if (misfit > kOutlier) now.time_var += square(period);  // the sensor has changed step: lock on afresh
     track.predicted.push_back(now);
 
@@ -65,9 +65,9 @@ FollowedTicks follow(std::span<const Interval> brackets, double period, Unsteadi
 /// Lets later changes inform earlier ticks (Rauch-Tung-Striebel).
 void smooth(FollowedTicks& track) {
   for (std::size_t i = track.updated.size() - 1; i-- > 0;) {
-    Belief& own = track.updated[i];
-    const Belief& ahead = track.predicted[i + 1];
-    const Belief& known = track.updated[i + 1];
+    TickState& own = track.updated[i];
+    const TickState& ahead = track.predicted[i + 1];
+    const TickState& known = track.updated[i + 1];
     const double n = track.steps[i + 1];
     const double det = ahead.time_var * ahead.period_var - square(ahead.cross);
     if (det <= 0) continue;
@@ -96,8 +96,9 @@ Unsteadiness likeliest_unsteadiness(std::span<const Interval> brackets, double p
   double least = kForever;
   for (const double walk : {1e-4, 1e-3, 5e-3, 0.03, 0.25}) {
     for (const double jitter : {0.0, 0.01, 0.03, 0.08}) {
-      const double surprise = follow(brackets, period, {walk, jitter}).surprise;
-      if (surprise < least - kClearlyBetter) std::tie(best, least) = std::pair(Unsteadiness{walk, jitter}, surprise);
+      const double neg_log_likelihood = follow(brackets, period, {walk, jitter}).neg_log_likelihood;
+      if (neg_log_likelihood < least - kClearlyBetter)
+        std::tie(best, least) = std::pair(Unsteadiness{walk, jitter}, neg_log_likelihood);
     }
   }
   return best;
@@ -116,15 +117,15 @@ TickGrid fit_tick_grid(std::span<const Interval> brackets, double period_s) {
   double scatter = 0;
   double polling = 0;
   for (std::size_t i = 0; i < brackets.size(); ++i) {
-    const Belief& belief = track.updated[i];
+    const TickState& state = track.updated[i];
     number += std::lround(track.steps[i]);
     // The part of a miss that jitter explains is real: that update did come off the grid.
     const double poll_var = square(kUniformSd * brackets[i].length()) + 1e-14;
     const double jitter_var = square(unsteady.jitter * period_s);
     const double real_share = jitter_var / (jitter_var + poll_var);
-    const double miss = brackets[i].middle() - belief.time;
+    const double miss = brackets[i].middle() - state.time;
     grid.ticks.push_back(
-        {number, belief.time + real_share * miss, std::sqrt(std::max(belief.time_var, 0.0) + real_share * poll_var)});
+        {number, state.time + real_share * miss, std::sqrt(std::max(state.time_var, 0.0) + real_share * poll_var)});
     scatter += square(miss);
     polling += poll_var;
   }

@@ -91,7 +91,7 @@ class Otf2Writer {
     const std::string id = device.device.id.substr(result_.cluster ? result_.cluster->nodes[node].name.size() + 1 : 0);
     const int metric = metrics_.intern(id);
     const Energy whole = device.usage.energy.value_or(Energy{});
-    doubts_[metric] = std::max(doubts_[metric], whole.best_j() > 0 ? whole.reach_j() / whole.best_j() : 0);
+    doubts_[metric] = std::max(doubts_[metric], whole.best_j() > 0 ? whole.max_deviation_j() / whole.best_j() : 0);
     add_location({id, static_cast<std::uint32_t>(node), OTF2_LOCATION_TYPE_METRIC}, [&](OTF2_EvtWriter* events) {
       std::array<OTF2_Type, kMembers.size()> types{};
       types.fill(OTF2_TYPE_DOUBLE);

@@ -52,8 +52,8 @@ class BenchWriter {
       json_.number("energy_wh", energy->joules / 3600);
       json_.cost(result_.setting.scaling, *energy);
       json_.object("errors", [&] {
-        json_.number("trials_j", energy->noise_j);
-        json_.number("shared_j", energy->model_j);
+        json_.number("trials_j", energy->independent_j);
+        json_.number("shared_j", energy->correlated_j);
         json_.number("below_j", energy->below_j);
         json_.number("above_j", energy->above_j);
       });

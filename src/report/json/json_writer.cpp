@@ -73,8 +73,8 @@ void JsonWriter::energy(const std::optional<Energy>& value) {
 
 void JsonWriter::difference(const Energy& value) {
   number("energy_j", value.joules);
-  number("low_j", value.joules - value.spread_j() - value.below_j);
-  number("high_j", value.joules + value.spread_j() + value.above_j);
+  number("low_j", value.joules - value.half_width_j() - value.below_j);
+  number("high_j", value.joules + value.half_width_j() + value.above_j);
 }
 
 void JsonWriter::facts(std::string_view key, const Facts& all) {

@@ -5,15 +5,15 @@
 namespace truewatt {
 namespace {
 
-void write_fit(JsonWriter& json, std::string_view key, const std::optional<ChannelCharacter::Fit>& fit) {
+void write_fit(JsonWriter& json, std::string_view key, const std::optional<ChannelCharacterization::Fit>& fit) {
   if (!fit) return json.null(key);
   json.object(key, [&] {
     json.model_terms(fit->model);
-    json.number("misfit_w", fit->misfit_w);
+    json.number("misfit_w", fit->residual_rms_w);
   });
 }
 
-void write_channel(JsonWriter& json, const ChannelCharacter& c) {
+void write_channel(JsonWriter& json, const ChannelCharacterization& c) {
   const bool power = is_power(c.channel.quantity);
   const auto if_precise = [&](double value) { return c.precise ? std::optional(value) : std::nullopt; };
   json.text("id", c.channel.id);
@@ -29,13 +29,13 @@ void write_channel(JsonWriter& json, const ChannelCharacter& c) {
   json.number("width_sd", c.width_sd);
   json.number("delay_sd_s", c.delay_sd_s);
   json.number("tolerance", c.tolerance);
-  json.array("rival_models", c.rivals,
+  json.array("rival_models", c.alternatives,
              [&](const SensorModel& model) { json.object("", [&] { json.model_terms(model); }); });
   write_fit(json, "window_fit", c.as_window);
   write_fit(json, "lag_fit", c.as_lag);
   json.number("response_s", if_precise(c.response_s()));
   json.number("recovery_s", if_precise(c.recovery_s()));
-  json.number("blind_share", if_precise(power ? c.model.blind_share(c.model.period_s) : 0));
+  json.number("blind_share", if_precise(power ? c.model.unobserved_fraction(c.model.period_s) : 0));
   json.number("shortest_raw_region_s", if_precise(c.shortest_raw_region_s()));
   json.number("aliased_below_s", if_precise(c.aliased_below_s()));
   json.number("safe_above_s", if_precise(c.safe_above_s()));
@@ -52,7 +52,7 @@ void write_channel(JsonWriter& json, const ChannelCharacter& c) {
                [&](const Sample& point) { json.number("", std::round(point.value * 1e3) / 1e3); });
   });
   if (!c.layer) return json.null("compared");
-  const ChannelCharacter::Layer& layer = *c.layer;
+  const ChannelCharacterization::Layer& layer = *c.layer;
   json.object("compared", [&] {
     json.text("against", layer.against);
     json.number("gain", layer.gain);
@@ -78,7 +78,7 @@ void write_profile_json(const Characterization& result, std::ostream& out) {
       });
     });
     json.array("channels", result.channels,
-               [&](const ChannelCharacter& channel) { json.object("", [&] { write_channel(json, channel); }); });
+               [&](const ChannelCharacterization& channel) { json.object("", [&] { write_channel(json, channel); }); });
     json.warnings(result.warnings);
   });
 }

@@ -172,7 +172,7 @@ class ResultWriter {
       json_.flag("refined", item.model_refined);
     });
     json_.number("mark_shift_s", item.mark_shift_s);
-    json_.array("rival_models", item.rival_models,
+    json_.array("rival_models", item.alternative_models,
                 [&](auto& model) { json_.object("", [&] { json_.model_terms(model); }); });
   }
 

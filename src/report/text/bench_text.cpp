@@ -90,7 +90,7 @@ Rows figures_of(const BenchResult& result, const Benchmark& benchmark) {
     if (setting.tdp_w) {
       const double tdp_j = *setting.tdp_w * benchmark.duration_s;
       rows.emplace_back("TDP x time",
-                        EnergyFormat(tdp_j).plain(tdp_j, {.noise_j = tdp_j / 20}) + " each, for comparison");
+                        EnergyFormat(tdp_j).plain(tdp_j, {.independent_j = tdp_j / 20}) + " each, for comparison");
     }
   } else {
     rows.emplace_back("Energy", "no figure, as no work was done");

@@ -12,7 +12,7 @@ namespace {
 
 class ChannelText {
  public:
-  ChannelText(const ChannelCharacter& channel, const Style& style) : c_(channel), style_(style) {}
+  ChannelText(const ChannelCharacterization& channel, const Style& style) : c_(channel), style_(style) {}
 
   std::string render() && {
     out_ = fmt::format("\n  {} {}\n", style_.bold(printable(c_.channel.id)),
@@ -29,10 +29,10 @@ class ChannelText {
  private:
   void line(std::string_view label, const std::string& text) { out_ += fmt::format("    {:<15} {}\n", label, text); }
 
-  void filter(std::string_view label, const std::optional<ChannelCharacter::Fit>& fit, bool chosen) {
+  void filter(std::string_view label, const std::optional<ChannelCharacterization::Fit>& fit, bool chosen) {
     if (!fit) return;
     const double width = fit->model.width_s();
-    const std::string misfit = "misfit " + format_watts(fit->misfit_w);
+    const std::string misfit = "misfit " + format_watts(fit->residual_rms_w);
     if (!chosen) return line(label, style_.dim(fmt::format("{} fits worse, {}", format_duration(width), misfit)));
     line(label, c_.precise
                     ? fmt::format("{} \u00b1 {:.2g}%, {}", format_duration(width), 100 * kZ95 * c_.width_sd, misfit)
@@ -54,7 +54,7 @@ class ChannelText {
     if (!counter) {
       line("Response", fmt::format("{} from 10% to 90%; {} to recover", format_duration(c_.response_s()),
                                    format_duration(c_.recovery_s())));
-      line("Blind", fmt::format("{:.0f}% of the time", 100 * c_.model.blind_share(c_.model.period_s)));
+      line("Blind", fmt::format("{:.0f}% of the time", 100 * c_.model.unobserved_fraction(c_.model.period_s)));
     }
     line("Raw readings", "serve regions of " + format_duration(c_.shortest_raw_region_s()) + " or more");
     if (c_.resolution_s() == 0) return;
@@ -81,7 +81,7 @@ class ChannelText {
     }
   }
 
-  const ChannelCharacter& c_;
+  const ChannelCharacterization& c_;
   const Style& style_;
   std::string out_;
 };
@@ -91,7 +91,7 @@ class ChannelText {
 std::string render_characterization(const Characterization& result, const Style& style) {
   std::string out =
       style.bold(printable(result.subject)) + (result.simulated ? "  " + style.alert("[SIMULATED]") : "") + "\n";
-  for (const ChannelCharacter& channel : result.channels) out += ChannelText(channel, style).render();
+  for (const ChannelCharacterization& channel : result.channels) out += ChannelText(channel, style).render();
   return out + render_warnings(result.warnings, style);
 }
 

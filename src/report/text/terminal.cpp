@@ -65,8 +65,8 @@ std::string EnergyFormat::rounded(double joules, double doubt_j, bool keep_a_dig
 
 std::string EnergyFormat::with_interval(const Energy& energy, bool may_be_negative) const {
   const double value = may_be_negative ? energy.joules : energy.best_j();
-  const double below = may_be_negative ? energy.spread_j() + energy.below_j : value - energy.low_j();
-  const double above = energy.spread_j() + energy.above_j;
+  const double below = may_be_negative ? energy.half_width_j() + energy.below_j : value - energy.low_j();
+  const double above = energy.half_width_j() + energy.above_j;
   const double reach = std::max(below, above);
   if (std::min(below, above) > 0.6 * reach || reach == 0) {
     return fmt::format("{} \u00b1 {} {}", rounded(value, reach, true), rounded(reach, reach), unit_);
@@ -75,7 +75,7 @@ std::string EnergyFormat::with_interval(const Energy& energy, bool may_be_negati
 }
 
 std::string EnergyFormat::plain(double joules, const Energy& like) const {
-  return fmt::format("{} {}", rounded(joules, like.reach_j(), true), unit_);
+  return fmt::format("{} {}", rounded(joules, like.max_deviation_j(), true), unit_);
 }
 
 std::string Table::render(const Style& style) const {

@@ -14,12 +14,12 @@ int FileSource::declare(Quantity quantity, std::string origin, double scale, Mod
                       .origin = std::move(origin),
                       .model = std::move(model),
                       .scale = scale},
-                     is_status(quantity) ? Pace::kStatus : Pace::kFast);
+                     is_status(quantity) ? PollClass::kStatus : PollClass::kFast);
 }
 
 void FileSource::add(Quantity quantity, std::string origin, double scale, Reader reader, ModelPrior model) {
   const int channel = declare(quantity, std::move(origin), scale, std::move(model));
-  readers_.at(static_cast<std::size_t>(paces.back())).emplace_back(channel, std::move(reader));
+  readers_.at(static_cast<std::size_t>(poll_classes.back())).emplace_back(channel, std::move(reader));
 }
 
 bool FileSource::add_file(Quantity quantity, const std::filesystem::path& file, double scale, ModelPrior model) {
@@ -43,8 +43,8 @@ bool FileSource::measures_energy() const {
   return std::ranges::any_of(channels, [](const Channel& channel) { return !is_status(channel.quantity); });
 }
 
-void FileSource::read(Pace pace, std::vector<RawSample>& samples) {
-  for (const auto& [channel, reader] : readers_[static_cast<std::size_t>(pace)])
+void FileSource::read(PollClass poll_class, std::vector<RawSample>& samples) {
+  for (const auto& [channel, reader] : readers_[static_cast<std::size_t>(poll_class)])
     samples.push_back({channel, 0, reader().value_or(RawSample::kFailed)});
 }
 

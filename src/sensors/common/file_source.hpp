@@ -24,10 +24,10 @@ class FileSource : public Source {
   void wraps_at(double joules);
   [[nodiscard]] bool measures_energy() const;
 
-  void read(Pace pace, std::vector<RawSample>& samples) override;
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override;
 
  private:
-  std::array<std::vector<std::pair<int, Reader>>, kPaces> readers_;
+  std::array<std::vector<std::pair<int, Reader>>, kPollClasses> readers_;
 };
 
 /// What identifies a device that has no serial number of its own.

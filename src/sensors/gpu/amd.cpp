@@ -7,7 +7,7 @@
 #include "core/sensor/presets.hpp"
 #include "sensors/common/device_clock.hpp"
 #include "sensors/common/file_source.hpp"
-#include "sensors/common/sleeper.hpp"
+#include "sensors/common/suspended_device.hpp"
 #include "sensors/common/sysfs.hpp"
 #include "sensors/gpu/amd_metrics.hpp"
 #include "sensors/kinds.hpp"
@@ -34,9 +34,9 @@ class AmdGpu final : public FileSource {
     if (measures_energy()) add_status(gpu);
   }
 
-  void read(Pace pace, std::vector<RawSample>& samples) override {
-    FileSource::read(pace, samples);
-    if (pace != Pace::kFast || (energy_ < 0 && power_ < 0)) return;
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override {
+    FileSource::read(poll_class, samples);
+    if (poll_class != PollClass::kFast || (energy_ < 0 && power_ < 0)) return;
     const AmdMetrics now = read_table();
     if (power_ >= 0) samples.push_back({power_, 0, now.watts.value_or(RawSample::kFailed)});
     if (energy_ >= 0) {
@@ -157,11 +157,12 @@ void list_for_runtime(const AmdCards& cards, Discovery& discovery) {
 
 std::shared_ptr<Source> open_amd(const PciGpu& gpu, int number, bool may_sleep, Discovery& discovery) {
   if (may_sleep && is_asleep(gpu.folder))
-    return sleeper(describe_amd(gpu, number), gpu.folder, [=] { return std::make_shared<AmdGpu>(gpu, number); });
+    return suspended_device(describe_amd(gpu, number), gpu.folder,
+                            [=] { return std::make_shared<AmdGpu>(gpu, number); });
   const auto source = std::make_shared<AmdGpu>(gpu, number);
   const Facts& facts = source->devices.front().facts;
   if (source->first.format > 0 && !source->first.is_known && !facts.contains("integrated")) {
-    discovery.absences.push_back(
+    discovery.unavailable.push_back(
         {kAmdKind,
          fmt::format("gpu{} has gpu_metrics version {}, of an unknown layout, so its counter is not read", number,
                      fact(facts, "gpu_metrics")),
@@ -186,13 +187,13 @@ void discover_amd(Discovery& discovery, const SensorOptions& options) {
       visible.device = cards.back().second.device;  // a card's second die, whose power the first one reports
       discovery.find(visible.device)->facts["second_die"] = gpu.address;
     } else {
-      discovery.absences.push_back({kAmdKind,
-                                    fmt::format("{} at {} reports neither power nor energy", device.id, gpu.address),
-                                    "check that the amdgpu driver is loaded; a virtual function has no sensor", true});
+      discovery.unavailable.push_back(
+          {kAmdKind, fmt::format("{} at {} reports neither power nor energy", device.id, gpu.address),
+           "check that the amdgpu driver is loaded; a virtual function has no sensor", true});
     }
     cards.insert(cards.end(), partitions_of(device), {gpu.address, visible});
   }
-  if (cards.empty()) return discovery.absences.push_back({kAmdKind, "there is none in sysfs"});
+  if (cards.empty()) return discovery.unavailable.push_back({kAmdKind, "there is none in sysfs"});
   list_for_runtime(cards, discovery);
 }
 

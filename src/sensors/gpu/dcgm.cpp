@@ -28,7 +28,7 @@ class DcgmExporter final : public FileSource {
     request_.url = url.text + (url.path.empty() ? "/metrics" : "");
     is_slow = true;
     shortest_wait_s = longest_wait_s = 0.24;
-    patience_s = 35;  // it refreshes every 30 s unless told otherwise
+    timeout_s = 35;  // it refreshes every 30 s unless told otherwise
   }
 
   Scrape scrape() {
@@ -62,16 +62,16 @@ class DcgmExporter final : public FileSource {
   }
 
   /// A value is passed on when it is new, as only then is its age known.
-  void read(Pace pace, std::vector<RawSample>& samples) override {
-    Scrape now = pace == Pace::kFast ? try_scrape() : last_;
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override {
+    Scrape now = poll_class == PollClass::kFast ? try_scrape() : last_;
     for (int i = 0; i < std::ssize(channels); ++i) {
-      if (paces[i] != pace) continue;
+      if (poll_classes[i] != poll_class) continue;
       const auto& values = now[uuids_[i]].values;
       const auto& earlier = last_[uuids_[i]].values;
       const auto value = values.find(channels[i].quantity);
       if (value == values.end()) {
         samples.push_back({i});
-      } else if (pace != Pace::kFast || (earlier.empty() ? is_power(value->first) : values != earlier)) {
+      } else if (poll_class != PollClass::kFast || (earlier.empty() ? is_power(value->first) : values != earlier)) {
         samples.push_back({i, 0, std::llround(value->second * 1000), std::llround(shortest_wait_s / 2 * 1e9)});
       }
     }
@@ -120,7 +120,7 @@ void discover_dcgm(Discovery& discovery, const SensorOptions& options) {
     discovery.warnings.push_back({WarningCode::kRemoteServer, url.text,
                                   "this address is not the measured machine's, so its GPUs may be another node's",
                                   "check that it is this node's exporter"});
-  std::erase_if(discovery.absences, [](const auto& absence) { return absence.kind == "NVIDIA GPUs"; });
+  std::erase_if(discovery.unavailable, [](const auto& missing) { return missing.kind == "NVIDIA GPUs"; });
   discovery.sources.push_back(exporter);
 }
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "sensors/common/file_source.hpp"
-#include "sensors/common/sleeper.hpp"
+#include "sensors/common/suspended_device.hpp"
 #include "sensors/common/sysfs.hpp"
 #include "sensors/kinds.hpp"
 
@@ -53,15 +53,16 @@ void discover_intel(Discovery& discovery, const SensorOptions& options) {
     device.facts["pci_bus_id"] = gpu.address;
     const auto open = [=] { return open_intel(device, chip); };
     ++found;
-    if (const auto source = options.may_sleep && is_asleep(gpu.folder) ? sleeper(device, gpu.folder, open) : open()) {
+    if (const auto source =
+            options.may_sleep && is_asleep(gpu.folder) ? suspended_device(device, gpu.folder, open) : open()) {
       discovery.sources.push_back(source);
     } else {
-      discovery.absences.push_back({kKind,
-                                    fmt::format("cannot read the energy of {}: {}", device.id, std::strerror(errno)),
-                                    "check the kernel log, and the permissions in " + chip.string(), true});
+      discovery.unavailable.push_back({kKind,
+                                       fmt::format("cannot read the energy of {}: {}", device.id, std::strerror(errno)),
+                                       "check the kernel log, and the permissions in " + chip.string(), true});
     }
   }
-  if (found == 0) return discovery.absences.push_back({kKind, "there is no discrete one in sysfs"});
+  if (found == 0) return discovery.unavailable.push_back({kKind, "there is no discrete one in sysfs"});
   if (environment("ZE_AFFINITY_MASK") && found > 1)
     discovery.warnings.push_back({WarningCode::kAmbiguousDevices, "",
                                   "ZE_AFFINITY_MASK may count cards or tiles, so all Intel GPUs are in the total",

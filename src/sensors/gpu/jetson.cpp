@@ -48,7 +48,7 @@ FileSource::Reader microwatts_of(const Rail& rail) {
 void discover_jetson(Discovery& discovery, const SensorOptions& /*options*/) {
   constexpr const char* kKind = "Jetson rails";
   const std::vector<Rail> rails = find_rails();
-  if (rails.empty()) return discovery.absences.push_back({kKind, "there is no ina3221 chip"});
+  if (rails.empty()) return discovery.unavailable.push_back({kKind, "there is no ina3221 chip"});
   std::vector<std::string> labels;
   for (const Rail& rail : rails) labels.push_back(rail.label);
   const std::vector<Device> devices = jetson_devices(labels);
@@ -58,8 +58,8 @@ void discover_jetson(Discovery& discovery, const SensorOptions& /*options*/) {
     if (std::ranges::count(source->devices, devices[i].id, &Device::id) > 0) continue;
     const FileSource::Reader reader = microwatts_of(rails[i]);
     if (!reader() && !reader()) {
-      discovery.absences.push_back({kKind, fmt::format("cannot read {}: {}", labels[i], std::strerror(errno)),
-                                    "run as root, or have root start truewatt serve", true});
+      discovery.unavailable.push_back({kKind, fmt::format("cannot read {}: {}", labels[i], std::strerror(errno)),
+                                       "run as root, or have root start truewatt serve", true});
       continue;
     }
     source->devices.emplace_back(devices[i]).facts = local_identity(devices[i].id, "ina3221");

@@ -4,7 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "sensors/common/file_source.hpp"
-#include "sensors/common/sleeper.hpp"
+#include "sensors/common/suspended_device.hpp"
 #include "sensors/common/sysfs.hpp"
 #include "sensors/gpu/nvidia_gpu.hpp"
 #include "sensors/kinds.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kNvidiaKind = "NVIDIA GPUs";
 
-Absence explain(nvml::Status status, const std::string& what) {
+UnavailableSensor explain(nvml::Status status, const std::string& what) {
   switch (status) {
     case nvml::kDriverNotLoaded:
       return {kNvidiaKind, what + ": the NVIDIA kernel driver is not loaded, or this library is the toolkit's stub",
@@ -47,30 +47,30 @@ void discover_through_nvml(Discovery& discovery, bool has_card, const std::vecto
   const auto session = std::make_shared<NvmlSession>();
   session->fellow_ranks = fellow_ranks;
   if (!session->library.failure().empty()) {
-    return discovery.absences.push_back(
+    return discovery.unavailable.push_back(
         {kNvidiaKind, session->library.failure(),
          "install the NVIDIA driver; in a container, pass --gpus all, or give --dcgm-exporter", has_card});
   }
   unsigned count = 0;
   const nvml::Status status =
       session->status != nvml::kSuccess ? session->status : persist([&] { return nvml::call(session->count, &count); });
-  if (status != nvml::kSuccess) return discovery.absences.push_back(explain(status, kNvmlLibrary));
-  if (count == 0) return discovery.absences.push_back({kNvidiaKind, "the driver has none", "check nvidia-smi"});
+  if (status != nvml::kSuccess) return discovery.unavailable.push_back(explain(status, kNvmlLibrary));
+  if (count == 0) return discovery.unavailable.push_back({kNvidiaKind, "the driver has none", "check nvidia-smi"});
   discovery.gpu_numbers = static_cast<int>(count);
   std::vector<VisibleGpu> gpus;
   for (unsigned index = 0; index < count; ++index) {
     nvml::Handle handle = nullptr;
     if (const nvml::Status found = persist([&] { return nvml::call(session->handle, index, &handle); });
         found != nvml::kSuccess) {
-      discovery.absences.push_back(explain(found, fmt::format("gpu{}", index)));
+      discovery.unavailable.push_back(explain(found, fmt::format("gpu{}", index)));
       continue;
     }
     const auto gpu = open_nvidia_gpu(session, handle, index);
     gpus.push_back(as_cuda_sees(gpu->devices.front()));
     if (gpu->channels.empty()) {
-      discovery.absences.push_back({kNvidiaKind,
-                                    fmt::format("gpu{} ({}) reports neither power nor energy", index, gpus.back().name),
-                                    "some virtual and low-end GPUs have no sensor; use an external meter", true});
+      discovery.unavailable.push_back(
+          {kNvidiaKind, fmt::format("gpu{} ({}) reports neither power nor energy", index, gpus.back().name),
+           "some virtual and low-end GPUs have no sensor; use an external meter", true});
       continue;
     }
     gpus.back().device = gpu->devices.front().id;
@@ -89,7 +89,7 @@ void discover_nvidia(Discovery& discovery, const SensorOptions& options) {
   Device gpu{"gpu0", DeviceKind::kGpu, "NVIDIA GPU"};
   gpu.facts = local_identity(cards.front().address, "nvidia");
   gpu.facts["pci_bus_id"] = cards.front().address;
-  discovery.sources.push_back(sleeper(gpu, cards.front().folder, [] {
+  discovery.sources.push_back(suspended_device(gpu, cards.front().folder, [] {
     Discovery awake;
     discover_through_nvml(awake, true);
     return awake.sources.empty() ? nullptr : awake.sources.front();

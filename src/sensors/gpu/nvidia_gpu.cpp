@@ -49,16 +49,16 @@ class NvidiaGpu final : public Source {
       : api_(std::move(session)), gpu_(gpu) {
     describe(index);
     add_power();
-    add_one("energy", Quantity::kEnergy, "total_energy_consumption", 1e-3, Pace::kSparse,
+    add_one("energy", Quantity::kEnergy, "total_energy_consumption", 1e-3, PollClass::kSparse,
             reader<unsigned long long>(api_->energy));
     if (channels.empty()) return;
     add_status();
     if (contains(devices.front().name, "GH200")) add_scopes(index);
   }
 
-  void read(Pace pace, std::vector<RawSample>& samples) override {
-    if (pace == Pace::kFast && !fields_.empty()) read_fields(samples);
-    for (const auto& [channel, read_one] : readers_[static_cast<std::size_t>(pace)]) {
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override {
+    if (poll_class == PollClass::kFast && !fields_.empty()) read_fields(samples);
+    for (const auto& [channel, read_one] : readers_[static_cast<std::size_t>(poll_class)]) {
       std::int64_t count = 0;
       const Status status = read_one(count);
       samples.push_back({channel, 0, status == kSuccess ? count : RawSample::kFailed});
@@ -173,7 +173,7 @@ class NvidiaGpu final : public Source {
     devices.push_back(std::move(device));
   }
 
-  int add(std::string_view name, Quantity quantity, std::string origin, double scale, Pace pace) {
+  int add(std::string_view name, Quantity quantity, std::string origin, double scale, PollClass poll_class) {
     const std::string& device = devices.back().id;
     const bool has_model = preset_ != nullptr && !is_status(quantity);
     return add_channel({.id = fmt::format("{}/{}", device, name),
@@ -182,15 +182,15 @@ class NvidiaGpu final : public Source {
                         .origin = std::move(origin),
                         .model = has_model ? preset_->prior_for(quantity) : ModelPrior{},
                         .scale = scale},
-                       pace);
+                       poll_class);
   }
 
-  void add_one(std::string_view name, Quantity quantity, std::string origin, double scale, Pace pace,
+  void add_one(std::string_view name, Quantity quantity, std::string origin, double scale, PollClass poll_class,
                const Reader& read_one) {
     std::int64_t count = 0;
     if (persist([&] { return read_one(count); }) != kSuccess) return;
-    readers_[static_cast<std::size_t>(pace)].emplace_back(add(name, quantity, std::move(origin), scale, pace),
-                                                          read_one);
+    readers_[static_cast<std::size_t>(poll_class)].emplace_back(
+        add(name, quantity, std::move(origin), scale, poll_class), read_one);
   }
 
   Status read_field(unsigned id, unsigned scope, std::int64_t& count) const {
@@ -203,7 +203,7 @@ class NvidiaGpu final : public Source {
   bool add_field(unsigned id, std::string_view name, Quantity quantity, const char* origin, unsigned scope = 0) {
     std::int64_t count = 0;
     if (persist([&] { return read_field(id, scope, count); }) != kSuccess || (scope != 0 && count == 0)) return false;
-    fields_.push_back({add(name, quantity, origin, 1e-3, Pace::kFast), id, scope});
+    fields_.push_back({add(name, quantity, origin, 1e-3, PollClass::kFast), id, scope});
     return true;
   }
 
@@ -234,7 +234,7 @@ class NvidiaGpu final : public Source {
     if (has_instant)
       add_field(nvml::kFieldPowerAverage, "power_average", Quantity::kAveragePower, "power.draw.average");
     if (!has_instant || (fields_.size() == 1 && plain_is_mean)) {
-      add_one(has_instant ? "power_average" : "power", Quantity::kDefaultPower, "power.draw", 1e-3, Pace::kFast,
+      add_one(has_instant ? "power_average" : "power", Quantity::kDefaultPower, "power.draw", 1e-3, PollClass::kFast,
               reader<unsigned>(api_->power));
     }
     if (channels.empty()) add_field(nvml::kFieldPowerAverage, "power", Quantity::kAveragePower, "power.draw.average");
@@ -242,7 +242,7 @@ class NvidiaGpu final : public Source {
 
   void add_status() {
     const auto add_status = [&](Quantity quantity, const Reader& read_one, double scale = 1) {
-      add_one(name_of(quantity), quantity, "NVML", scale, Pace::kStatus, read_one);
+      add_one(name_of(quantity), quantity, "NVML", scale, PollClass::kStatus, read_one);
     };
     add_status(Quantity::kTemperature, reader<unsigned>(api_->temperature, nvml::kTemperatureGpu));
     add_status(Quantity::kMemoryTemperature, [this](std::int64_t& count) {
@@ -290,7 +290,7 @@ class NvidiaGpu final : public Source {
   std::atomic<pid_t> command_ = 0;
   std::set<pid_t> earlier_;
   unsigned long long sampled_until_us_ = 0;
-  std::array<std::vector<std::pair<int, Reader>>, kPaces> readers_;
+  std::array<std::vector<std::pair<int, Reader>>, kPollClasses> readers_;
 };
 
 }  // namespace

@@ -49,13 +49,13 @@ void discover_acpi(Discovery& discovery, const SensorOptions& /*options*/) {
     if (source->add_file(Quantity::kPower, chip.folder / "power1_average", 1e-6, model)) {
       discovery.sources.push_back(source);
     } else {
-      discovery.absences.push_back({kKind, fmt::format("cannot read {}: {}", device.id, std::strerror(errno)),
-                                    "check the firmware's power metering; some servers need modprobe acpi_ipmi",
-                                    device.kind != DeviceKind::kNode});
+      discovery.unavailable.push_back({kKind, fmt::format("cannot read {}: {}", device.id, std::strerror(errno)),
+                                       "check the firmware's power metering; some servers need modprobe acpi_ipmi",
+                                       device.kind != DeviceKind::kNode});
     }
   }
   if (found == 0)
-    discovery.absences.push_back({kKind, "hwmon has no power_meter; on Grace, run modprobe acpi_power_meter"});
+    discovery.unavailable.push_back({kKind, "hwmon has no power_meter; on Grace, run modprobe acpi_power_meter"});
 }
 
 }  // namespace truewatt

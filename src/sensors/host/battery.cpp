@@ -32,9 +32,9 @@ void discover_battery(Discovery& discovery, const SensorOptions& /*options*/) {
   // A mouse's battery has the scope "Device".
   std::erase_if(batteries,
                 [](auto& one) { return text_in(one / "type") != "Battery" || text_in(one / "scope") == "Device"; });
-  if (batteries.empty()) return discovery.absences.push_back({kKind, "there is none"});
+  if (batteries.empty()) return discovery.unavailable.push_back({kKind, "there is none"});
   if (!discharge_uw(batteries))
-    return discovery.absences.push_back(
+    return discovery.unavailable.push_back(
         {kKind, "none is discharging", "unplug the charger to measure the whole machine"});
   const auto source = std::make_shared<FileSource>();
   source->is_slow = true;

@@ -27,7 +27,7 @@ class Cray final : public FileSource {
  public:
   explicit Cray(const std::filesystem::path& folder) : folder_(folder), freshness_(folder / "freshness") {
     shortest_wait_s = 0.019;
-    patience_s = 0.4;
+    timeout_s = 0.4;
   }
 
   /// `prefix` is that of its files, such as "accel0_".
@@ -43,10 +43,10 @@ class Cray final : public FileSource {
       add_file(Quantity::kPowerLimit, folder_ / (prefix + "power_cap"), 1);
   }
 
-  void read(Pace pace, std::vector<RawSample>& samples) override {
-    FileSource::read(pace, samples);
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override {
+    FileSource::read(poll_class, samples);
     // A set that was read across an update mixes two moments.
-    for (int tries = 0; tries < 3 && pace == Pace::kFast; ++tries) {
+    for (int tries = 0; tries < 3 && poll_class == PollClass::kFast; ++tries) {
       const auto before = freshness_.number();
       for (Counter& counter : counters_) counter.value = read_cray_value(counter.file);
       if (freshness_.number() != before) continue;
@@ -90,7 +90,7 @@ void discover_cray(Discovery& discovery, const SensorOptions& /*options*/) {
       add_part(name.substr(0, name.rfind('_')), DeviceKind::kGpu);
   }
   if (cray->devices.empty())
-    return discovery.absences.push_back({"Cray PM counters", "there are none in " + folder.string()});
+    return discovery.unavailable.push_back({"Cray PM counters", "there are none in " + folder.string()});
   if (cray->devices.size() > 1 && !discovery.has(DeviceKind::kGpu) &&
       (environment("CUDA_VISIBLE_DEVICES") || environment("ROCR_VISIBLE_DEVICES")))
     discovery.warnings.push_back({WarningCode::kAmbiguousDevices, "",

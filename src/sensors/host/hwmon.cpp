@@ -7,7 +7,7 @@
 #include "core/base/text.hpp"
 #include "core/sensor/presets.hpp"
 #include "sensors/common/file_source.hpp"
-#include "sensors/common/sleeper.hpp"
+#include "sensors/common/suspended_device.hpp"
 #include "sensors/common/sysfs.hpp"
 #include "sensors/kinds.hpp"
 
@@ -59,13 +59,13 @@ void discover_hwmon(Discovery& discovery, const SensorOptions& /*options*/) {
       device.facts[kApart] = "may overlap any other device; --devices can name it";
       found = true;
       if (add_meter(chip.folder / meter, meter.starts_with("energy"), *source)) continue;
-      discovery.absences.push_back({kKind, fmt::format("cannot read {}: {}", id, std::strerror(errno)),
-                                    "check the permissions in " + chip.folder.string()});
+      discovery.unavailable.push_back({kKind, fmt::format("cannot read {}: {}", id, std::strerror(errno)),
+                                       "check the permissions in " + chip.folder.string()});
       source->devices.pop_back();
     }
     if (!source->devices.empty()) discovery.sources.push_back(source);
   }
-  if (!found) discovery.absences.push_back({kKind, "none has a power or energy file"});
+  if (!found) discovery.unavailable.push_back({kKind, "none has a power or energy file"});
 }
 
 }  // namespace truewatt

@@ -26,7 +26,7 @@ class Dcmi {
     ipmi_req request{
         reinterpret_cast<unsigned char*>(&bmc), sizeof bmc, ++message_, {0x2C, 0x02, question.size(), question.data()}};
     if (::ioctl(device_.get(), IPMICTL_SEND_COMMAND, &request) != 0) return fail(std::strerror(errno));
-    Answer answer{};
+    Reply answer{};
     const int size = receive(answer);
     if (size <= 0) return fail("the BMC does not answer");
     if (answer[0] != 0 || size < 19 || answer[1] != kGroup)
@@ -39,7 +39,7 @@ class Dcmi {
   std::string failure;
 
  private:
-  using Answer = std::array<unsigned char, 64>;
+  using Reply = std::array<unsigned char, 64>;
 
   std::optional<std::int64_t> fail(std::string why) {
     failure = std::move(why);
@@ -47,7 +47,7 @@ class Dcmi {
   }
 
   /// Late answers to earlier questions are passed over.
-  int receive(Answer& answer) const {
+  int receive(Reply& answer) const {
     for (int tries = 0; tries < 16; ++tries) {
       pollfd waiting{device_.get(), POLLIN, 0};
       ipmi_addr sender{};
@@ -70,20 +70,20 @@ void discover_ipmi(Discovery& discovery, const SensorOptions& /*options*/) {
   constexpr const char* kKind = "The node through IPMI";
   const std::filesystem::path path = host_path(is_present(host_path("dev/ipmi0")) ? "dev/ipmi0" : "dev/ipmi/0");
   if (!is_present(path))
-    return discovery.absences.push_back({kKind, "there is no /dev/ipmi0; on a server, run modprobe ipmi_devintf"});
+    return discovery.unavailable.push_back({kKind, "there is no /dev/ipmi0; on a server, run modprobe ipmi_devintf"});
   Descriptor device(::open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (device.get() < 0) {
-    return discovery.absences.push_back(
+    return discovery.unavailable.push_back(
         {kKind, fmt::format("cannot open {}: {}", path.string(), std::strerror(errno)),
          "have root start truewatt serve; access to the device itself would give full control of the BMC"});
   }
   const auto dcmi = std::make_shared<Dcmi>(std::move(device));
   if (!dcmi->watts())
-    return discovery.absences.push_back({kKind, dcmi->failure, "try ipmitool dcmi power activate, or --redfish"});
+    return discovery.unavailable.push_back({kKind, dcmi->failure, "try ipmitool dcmi power activate, or --redfish"});
   const auto source = std::make_shared<FileSource>();
   source->is_slow = true;
   source->shortest_wait_s = 0.48;
-  source->patience_s = 0.6;
+  source->timeout_s = 0.6;
   source->devices.push_back({"ipmi", DeviceKind::kNode, "BMC", "", "", local_identity("ipmi", "dcmi")});
   source->add(
       Quantity::kPower, "DCMI", 1, [dcmi] { return dcmi->watts(); }, bmc_guess());

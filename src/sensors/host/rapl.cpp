@@ -117,7 +117,7 @@ void discover_rapl(Discovery& discovery, const SensorOptions& /*options*/) {
     if (unread.empty() || perf_failure == 0) return;
   }
   if (unread.empty() && perf_failure == ENOENT) {
-    return discovery.absences.push_back(
+    return discovery.unavailable.push_back(
         {kRaplKind, "there is no intel-rapl zone in " + folder.string(),
          "on an Intel or AMD host, run modprobe intel_rapl_msr; in a container, add -v /sys:/host/sys:ro and set "
          "TRUEWATT_SYSROOT=/host; virtual machines seldom have it"});
@@ -127,7 +127,7 @@ void discover_rapl(Discovery& discovery, const SensorOptions& /*options*/) {
     causes.push_back(fmt::format("cannot read energy_uj of {}: {}", join(unread, ", "), std::strerror(failure)));
   if (perf_failure != ENOENT)
     causes.push_back(fmt::format("cannot open its perf events: {}", std::strerror(perf_failure)));
-  discovery.absences.push_back(
+  discovery.unavailable.push_back(
       {kRaplKind, join(causes, "; "),
        fmt::format("have root do one of: start truewatt serve; install share/truewatt/60-truewatt-rapl.rules for udev; "
                    "setcap cap_perfmon+ep on truewatt (in a container, --cap-add PERFMON); or, until the next boot, "

@@ -16,7 +16,7 @@ class DaemonSource final : public Source {
   DaemonSource(DaemonLink link, const nlohmann::json& offer, const Discovery& discovery) : link_(std::move(link)) {
     is_slow = true;
     shortest_wait_s = longest_wait_s = 0.04;
-    patience_s = 0.4;
+    timeout_s = 0.4;
     for (const nlohmann::json& one : json_at(offer, "/devices")) {
       const std::string id = json_string(one, "/id");
       const auto* kind = std::ranges::find(Names<DeviceKind>::kAll, json_string(one, "/kind"));
@@ -33,11 +33,11 @@ class DaemonSource final : public Source {
                    .origin = "truewatt serve",
                    .model = is_counter ? exact_counter() : bmc_guess(),
                    .scale = 1e-3},
-                  Pace::kFast);
+                  PollClass::kFast);
     }
   }
 
-  void read(Pace /*pace*/, std::vector<RawSample>& samples) override {
+  void read(PollClass /*poll_class*/, std::vector<RawSample>& samples) override {
     const nlohmann::json state = parse_json(link_ ? link_->ask("read") : "");
     if (!state.is_object()) link_ = DaemonLink::open();
     const auto stamp_ns = std::llround(json_number(state, "/time_ns").value_or(0));
@@ -67,9 +67,9 @@ void discover_daemon(Discovery& discovery, const SensorOptions& options) {
   const auto source = std::make_shared<DaemonSource>(std::move(*link), offer, discovery);
   if (source->devices.empty()) return;
   discovery.sources.push_back(source);
-  std::erase_if(discovery.absences, [&](const Absence& absence) {
-    return contains(absence.remedy, "truewatt serve") &&
-           discovery.has(contains(absence.kind, "RAPL") ? DeviceKind::kCpu : DeviceKind::kNode);
+  std::erase_if(discovery.unavailable, [&](const UnavailableSensor& missing) {
+    return contains(missing.remedy, "truewatt serve") &&
+           discovery.has(contains(missing.kind, "RAPL") ? DeviceKind::kCpu : DeviceKind::kNode);
   });
 }
 

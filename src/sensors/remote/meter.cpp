@@ -60,7 +60,7 @@ class ExternalMeter final : public FileSource {
   void start(const std::string& id, const std::string& line) {
     constexpr int kMostWaits = 1000;
     shortest_wait_s = longest_wait_s = 0.01;
-    patience_s = 1.2;
+    timeout_s = 1.2;
     std::error_code ignored;
     if (std::filesystem::is_fifo(line, ignored) || std::filesystem::is_character_file(line, ignored)) {
       input_ = Descriptor(::open(line.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
@@ -85,7 +85,7 @@ class ExternalMeter final : public FileSource {
                 "make it print and flush a line such as '231.4' or '231.4 W' for each reading");
   }
 
-  void read(Pace /*pace*/, std::vector<RawSample>& samples) override {
+  void read(PollClass /*poll_class*/, std::vector<RawSample>& samples) override {
     for (const std::string& text : new_lines()) {
       const auto line = parse_meter_line(text);
       if (line && line->quantity == channels.front().quantity) {

@@ -185,7 +185,7 @@ void discover_redfish(Discovery& discovery, const SensorOptions& options) {
   const auto source = std::make_shared<FileSource>();
   source->is_slow = true;
   source->shortest_wait_s = 0.48;
-  source->patience_s = 0.6;
+  source->timeout_s = 0.6;
   const Facts facts{{"uuid", bmc->url.host + chassis.link}, {"driver", "redfish"}};
   source->devices.push_back({"redfish", DeviceKind::kNode, json_string(chassis.resource, "/Model"), "", "", facts});
   const auto add = [&](Quantity quantity, const RedfishReadings& readings, ModelPrior model) {

@@ -1,4 +1,4 @@
-#include "tune/steering.hpp"
+#include "tune/controller.hpp"
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
@@ -15,11 +15,11 @@
 namespace truewatt {
 namespace {
 
-class BudgetSteering final : public Steering {
+class BudgetController final : public Controller {
  public:
-  BudgetSteering(double watts, std::vector<Device> devices, Discovery discovery, const LiveOptions& options,
-                 Holder& holder)
-      : budget_(watts), holder_(holder), devices_(std::move(devices)), view_(std::move(discovery), options) {
+  BudgetController(double watts, std::vector<Device> devices, Discovery discovery, const LiveOptions& options,
+                   ScopedSettings& scoped)
+      : budget_(watts), scoped_(scoped), devices_(std::move(devices)), view_(std::move(discovery), options) {
     std::erase_if(devices_, [](const Device& device) { return device.kind != DeviceKind::kGpu; });
     if (devices_.empty()) throw UsageError("--budget shares power among GPUs, and there is none", "use --cpu-power");
     for (const Device& device : devices_) {
@@ -28,10 +28,10 @@ class BudgetSteering final : public Steering {
       const double least_w = std::max(known("min_limit_w").value_or(0), most_w / 10);
       gpus_.push_back(
           {least_w, most_w, std::clamp(std::floor(watts / static_cast<double>(devices_.size())), least_w, most_w)});
-      holder_.apply(holder_.knobs.plan({.power_w = gpus_.back().cap_w}, {device}));
+      scoped_.apply(scoped_.knobs.plan({.power_w = gpus_.back().cap_w}, {device}));
     }
     if (devices_.front().facts.contains("nvml_index"))
-      clocks_ = holder_.knobs.clocks(fact(devices_.front().facts, "uuid"), false);
+      clocks_ = scoped_.knobs.clocks(fact(devices_.front().facts, "uuid"), false);
     clock_ = clocks_.size();
   }
 
@@ -58,7 +58,7 @@ class BudgetSteering final : public Steering {
       for (std::size_t i = 0; i < gpus_.size(); ++i) {
         const double cap_w = gpus_[i].cap_w = std::round(gpus_[i].cap_w);
         if (down ? cap_w < before[i].cap_w : cap_w > before[i].cap_w)
-          holder_.apply({setting_for(devices_[i], Knob::kPowerLimit, cap_w)});
+          scoped_.apply({setting_for(devices_[i], Knob::kPowerLimit, cap_w)});
       }
     }
     if (++looks_ % kLooksToShow == 0) steer_clocks(spare_w);
@@ -78,11 +78,11 @@ class BudgetSteering final : public Steering {
                                                : std::min(clock_ + stride, clocks_.size());
     if (std::exchange(clock_, wanted) == wanted) return;
     for (const Device& device : devices_)
-      holder_.apply({setting_for(device, Knob::kCoreLock, wanted == clocks_.size() ? 0 : clocks_[wanted])});
+      scoped_.apply({setting_for(device, Knob::kCoreLock, wanted == clocks_.size() ? 0 : clocks_[wanted])});
   }
 
   Budget budget_;
-  Holder& holder_;
+  ScopedSettings& scoped_;
   std::vector<Device> devices_;
   LiveView view_;
   std::vector<BudgetGpu> gpus_;
@@ -94,12 +94,13 @@ class BudgetSteering final : public Steering {
   std::int64_t last_ns_ = now_ns();
 };
 
-class PhaseSteering final : public Steering {
+class PhaseController final : public Controller {
  public:
-  PhaseSteering(const PhasePlan& plan, const std::vector<Device>& devices, const marks::Memory* marks, Holder& holder)
-      : holder_(holder), scratch_("", false, {}), marks_(marks, {}, scratch_) {
-    for (const auto& [name, wishes] : plan) settings_[name] = holder_.knobs.plan(wishes, devices);
-    holder_.apply(settings_[""]);
+  PhaseController(const PhasePlan& plan, const std::vector<Device>& devices, const marks::Memory* marks,
+                  ScopedSettings& scoped)
+      : scoped_(scoped), scratch_("", false, {}), marks_(marks, {}, scratch_) {
+    for (const auto& [name, requested] : plan) settings_[name] = scoped_.knobs.plan(requested, devices);
+    scoped_.apply(settings_[""]);
   }
 
   double steer() override {
@@ -108,12 +109,12 @@ class PhaseSteering final : public Steering {
     const std::vector<std::string> open = marks_.open_names();
     const auto planned = std::ranges::find_if(open, [&](const std::string& name) { return settings_.contains(name); });
     const std::string phase = planned == open.end() ? "" : *planned;
-    if (std::exchange(phase_, phase) != phase) holder_.apply(settings_[phase]);
+    if (std::exchange(phase_, phase) != phase) scoped_.apply(settings_[phase]);
     return 0.01;
   }
 
  private:
-  Holder& holder_;
+  ScopedSettings& scoped_;
   RecordingWriter scratch_;
   MarkCollector marks_;
   std::map<std::string, std::vector<Setting>> settings_;
@@ -123,9 +124,9 @@ class PhaseSteering final : public Steering {
 
 }  // namespace
 
-std::unique_ptr<Steering> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
-                                          const LiveOptions& options, Holder& holder) {
-  return std::make_unique<BudgetSteering>(watts, devices, std::move(discovery), options, holder);
+std::unique_ptr<Controller> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
+                                            const LiveOptions& options, ScopedSettings& scoped) {
+  return std::make_unique<BudgetController>(watts, devices, std::move(discovery), options, scoped);
 }
 
 PhasePlan read_phase_plan(const std::string& path, const Say& say) {
@@ -136,16 +137,16 @@ PhasePlan read_phase_plan(const std::string& path, const Say& say) {
   const nlohmann::json sweep = parse_json(text);
   if (!json_at(sweep, "/best").is_object())
     throw Error(lines.name() + " is not the result of a sweep", "make one with truewatt sweep --json FILE");
-  const auto wishes_in = [](const nlohmann::json& point) {
-    return Wishes{.power_w = json_number(point, "/power_limit_w"),
-                  .clock_mhz = json_number(point, "/sm_clock_mhz"),
-                  .memory_clock_mhz = json_number(point, "/memory_clock_mhz")};
+  const auto settings_in = [](const nlohmann::json& point) {
+    return RequestedSettings{.power_w = json_number(point, "/power_limit_w"),
+                             .clock_mhz = json_number(point, "/sm_clock_mhz"),
+                             .memory_clock_mhz = json_number(point, "/memory_clock_mhz")};
   };
-  PhasePlan plan{{"", wishes_in(sweep["best"])}};
+  PhasePlan plan{{"", settings_in(sweep["best"])}};
   for (const nlohmann::json& phase : json_at(sweep, "/phases")) {
     const double seconds = json_number(phase, "/best/duration_s").value_or(0);
     if (seconds >= kShortestPhaseS) {
-      plan[json_string(phase, "/name")] = wishes_in(json_at(phase, "/best"));
+      plan[json_string(phase, "/name")] = settings_in(json_at(phase, "/best"));
     } else {
       say(fmt::format("{} lasts only {}, which is too short for a setting of its own",
                       quote(json_string(phase, "/name")), format_duration(seconds)));
@@ -154,9 +155,9 @@ PhasePlan read_phase_plan(const std::string& path, const Say& say) {
   return plan;
 }
 
-std::unique_ptr<Steering> steer_by_phase(const PhasePlan& plan, const std::vector<Device>& devices,
-                                         const marks::Memory* marks, Holder& holder) {
-  return std::make_unique<PhaseSteering>(plan, devices, marks, holder);
+std::unique_ptr<Controller> steer_by_phase(const PhasePlan& plan, const std::vector<Device>& devices,
+                                           const marks::Memory* marks, ScopedSettings& scoped) {
+  return std::make_unique<PhaseController>(plan, devices, marks, scoped);
 }
 
 }  // namespace truewatt

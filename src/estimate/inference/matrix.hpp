@@ -16,10 +16,10 @@ namespace truewatt {
 
 /// A table with a row per reading, cell or level. Each column, or lane, is a separate case that goes through the same
 /// linear steps, so a row is the unit of work.
-class Lanes {
+class Matrix {
  public:
-  Lanes() = default;
-  Lanes(std::size_t rows, std::size_t width) : rows_(rows), width_(width), values_(rows * width, 0.0) {}
+  Matrix() = default;
+  Matrix(std::size_t rows, std::size_t width) : rows_(rows), width_(width), values_(rows * width, 0.0) {}
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t width() const { return width_; }
   double* operator[](std::size_t row) { return values_.data() + row * width_; }
@@ -32,15 +32,15 @@ class Lanes {
 };
 
 inline void add_scaled(double* __restrict to, const double* __restrict from, double factor, std::size_t width) {
-  for (std::size_t lane = 0; lane < width; ++lane) to[lane] += factor * from[lane];
+  for (std::size_t column = 0; column < width; ++column) to[column] += factor * from[column];
 }
 
 /// Rows of random signs. They have the mean and variance of a normal draw, which is all that a variance needs, and
 /// cost nothing per lane. The seed is fixed, so that the same input always gives the same interval.
-class RandomSigns {
+class RademacherDraws {
  public:
   static constexpr std::size_t kWidest = 256;
-  explicit RandomSigns(std::uint64_t seed = 1) : state_(seed) {}
+  explicit RademacherDraws(std::uint64_t seed = 1) : state_(seed) {}
   const double* next() {
     state_ = state_ * 6364136223846793005ULL + 1442695040888963407ULL;
     return row(state_);

@@ -1,10 +1,10 @@
-#include "estimate/model/grouping.hpp"
+#include "estimate/model/decimate.hpp"
 #include <span>
 #include "core/base/statistics.hpp"
 
 namespace truewatt {
 
-Readings in_groups(const Readings& readings, std::size_t size) {
+Readings decimate(const Readings& readings, std::size_t size) {
   const auto count = static_cast<double>(size);
   if (readings.all.size() < 2 * size) return readings;
   Readings groups{
@@ -28,17 +28,17 @@ Readings in_groups(const Readings& readings, std::size_t size) {
   return groups;
 }
 
-ModelBelief in_groups(ModelBelief belief, std::size_t size, double spacing_s) {
+SensorModelEstimate decimate(SensorModelEstimate sensor, std::size_t size, double spacing_s) {
   const auto count = static_cast<double>(size);
-  SensorModel& model = belief.model;
+  SensorModel& model = sensor.model;
   const SensorModel single = model;
   model.window_s = std::sqrt(square(single.window_s) + (square(count) - 1) * square(spacing_s));
   model.delay_s += ((count - 1) * spacing_s + single.window_s - model.window_s) / 2;
   model.period_s *= count;
   const double own_share = (single.window_s + 2 * single.lag_s) / (model.window_s + 2 * model.lag_s);
-  belief.width_sd *= own_share;
-  belief.delay_per_width /= std::max(own_share, 1e-3);
-  return belief;
+  sensor.width_sd *= own_share;
+  sensor.delay_per_width /= std::max(own_share, 1e-3);
+  return sensor;
 }
 
 }  // namespace truewatt

@@ -1,4 +1,4 @@
-#include "estimate/identify/beat.hpp"
+#include "estimate/identify/aliasing.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -22,9 +22,9 @@ std::vector<std::size_t> crossings(const std::vector<double>& values, double low
 
 }  // namespace
 
-Beat find_beat(const Readings& readings, const std::vector<double>& unexplained, const SensorModel& model,
-               double scale_w) {
-  const double blind = readings.counter ? 0 : model.blind_share(readings.spacing_s);
+Aliasing find_aliasing(const Readings& readings, const std::vector<double>& unexplained, const SensorModel& model,
+                       double scale_w) {
+  const double blind = readings.counter ? 0 : model.unobserved_fraction(readings.spacing_s);
   const double low = quantile(unexplained, 0.03);
   const double range = quantile(unexplained, 0.97) - low;
   if (blind < 0.3 || range < 0.1 * scale_w) return {};
@@ -45,12 +45,12 @@ Beat find_beat(const Readings& readings, const std::vector<double>& unexplained,
   const std::size_t whole_cycles_end = turns[(turns.size() - 1) / 2 * 2];
   const double centre = mean({unexplained.begin() + static_cast<std::ptrdiff_t>(turns.front()),
                               unexplained.begin() + static_cast<std::ptrdiff_t>(whole_cycles_end)});
-  Beat beat{cycle * readings.spacing_s};
+  Aliasing aliasing{cycle * readings.spacing_s};
   const auto start_of = [&](std::size_t k) { return readings.all[k].time - model.delay_s - readings.spacing_s / 2; };
-  beat.excess.step(start_of(turns.front()), 0);
-  for (std::size_t k = turns.front(); k < turns.back(); ++k) beat.excess.step(start_of(k), centre - unexplained[k]);
-  beat.excess.step(start_of(turns.back()), 0);
-  return beat;
+  aliasing.excess.step(start_of(turns.front()), 0);
+  for (std::size_t k = turns.front(); k < turns.back(); ++k) aliasing.excess.step(start_of(k), centre - unexplained[k]);
+  aliasing.excess.step(start_of(turns.back()), 0);
+  return aliasing;
 }
 
 }  // namespace truewatt

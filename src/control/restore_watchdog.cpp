@@ -1,4 +1,4 @@
-#include "control/guardian.hpp"
+#include "control/restore_watchdog.hpp"
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -41,7 +41,7 @@ namespace {
 
 }  // namespace
 
-Guardian::Guardian() {
+RestoreWatchdog::RestoreWatchdog() {
   std::array<int, 2> ends{};
   const bool has_ends = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
   if (has_ends) {
@@ -60,6 +60,6 @@ Guardian::Guardian() {
                 "check the limits on processes and open files");
 }
 
-void Guardian::dismiss() { ::send(lifeline_.get(), "", 1, MSG_NOSIGNAL); }
+void RestoreWatchdog::dismiss() { ::send(lifeline_.get(), "", 1, MSG_NOSIGNAL); }
 
 }  // namespace truewatt

@@ -1,4 +1,4 @@
-#include "estimate/model/belief.hpp"
+#include "estimate/model/sensor_model_estimate.hpp"
 
 #include <cmath>
 
@@ -6,7 +6,7 @@
 
 namespace truewatt {
 
-std::array<SensorModel, 4> ModelBelief::extremes() const {
+std::array<SensorModel, 4> SensorModelEstimate::sensitivity_points() const {
   const double log_width = kZ95 * width_sd;
   std::array<SensorModel, 4> models{model, model, model.stretched(std::exp(log_width)),
                                     model.stretched(std::exp(-log_width))};

@@ -1,10 +1,10 @@
-#include "estimate/inference/lanes.hpp"
+#include "estimate/inference/matrix.hpp"
 
 #include <random>
 
 namespace truewatt {
 
-const double* RandomSigns::row(std::uint64_t bits) {
+const double* RademacherDraws::row(std::uint64_t bits) {
   constexpr unsigned kBits = 13;
   constexpr std::size_t kHalf = (std::size_t{1} << (kBits - 1)) + kWidest;
   // The second half mirrors the first, so that every lane has a mean of exactly zero.

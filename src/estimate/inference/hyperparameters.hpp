@@ -8,11 +8,11 @@ namespace truewatt {
 
 /// Moves the problem's wander to the likeliest one, by steps of at most `first_step` in the logarithms.
 /// Returns the surprise there, prior included.
-double learn_wander(Problem& problem, double first_step = 1.5);
+double fit_hyperparameters(Problem& problem, double first_step = 1.5);
 
 /// Readies a problem for its final fit: learns the wander on a sample, and finds where power moved more than that
 /// allows. Returns the largest wander that the readings leave plausible, from which intervals should be drawn.
 /// The search is shorter when it can start from the wander of an `earlier` stretch.
-Wander prepare_fit(Problem& problem, const std::optional<Wander>& earlier);
+NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameters>& earlier);
 
 }  // namespace truewatt

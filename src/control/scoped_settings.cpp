@@ -1,4 +1,4 @@
-#include "control/holder.hpp"
+#include "control/scoped_settings.hpp"
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 
 namespace truewatt {
 
-Holder::Holder(bool guarded, Say say) : say_(std::move(say)) {
-  if (guarded) guardian_.emplace();
+ScopedSettings::ScopedSettings(bool guarded, Say say) : say_(std::move(say)) {
+  if (guarded) watchdog_.emplace();
   try {
     restore_abandoned([&](const std::string& text) { say_(text + ", after an earlier truewatt was killed"); });
   } catch (const Error& error) {
@@ -15,16 +15,16 @@ Holder::Holder(bool guarded, Say say) : say_(std::move(say)) {
   }
 }
 
-Holder::~Holder() {
+ScopedSettings::~ScopedSettings() {
   try {
     release();
-    if (guardian_) guardian_->dismiss();
+    if (watchdog_) watchdog_->dismiss();
   } catch (const std::exception& error) {
     say_(error.what());
   }
 }
 
-void Holder::change_directly(const Setting& setting) {
+void ScopedSettings::change_directly(const Setting& setting) {
   if (!journals_.contains(setting.uuid)) {
     auto claimed = DeviceJournal::claim(setting.uuid);
     if (!claimed)
@@ -36,7 +36,7 @@ void Holder::change_directly(const Setting& setting) {
   journals_.at(setting.uuid).change(setting, knobs);
 }
 
-void Holder::change(const Setting& setting) {
+void ScopedSettings::change(const Setting& setting) {
   if (!daemon_ || setting.knob != Knob::kPowerLimit) {
     try {
       return change_directly(setting);
@@ -66,7 +66,7 @@ void Holder::change(const Setting& setting) {
                 "run it with sudo, or ask the operator");
 }
 
-void Holder::apply(const std::vector<Setting>& settings) {
+void ScopedSettings::apply(const std::vector<Setting>& settings) {
   try {
     for (const Setting& setting : settings) change(setting);
   } catch (const Error&) {
@@ -75,7 +75,7 @@ void Holder::apply(const std::vector<Setting>& settings) {
   }
 }
 
-void Holder::release() {
+void ScopedSettings::release() {
   if (daemon_) daemon_->ask("release");
   daemon_.reset();
   std::exception_ptr failure;
@@ -89,7 +89,7 @@ void Holder::release() {
   if (failure) std::rethrow_exception(failure);
 }
 
-void Holder::keep() {
+void ScopedSettings::keep() {
   if (daemon_) throw Error("a cap set through truewatt serve cannot outlast its caller", "use sudo for --keep");
   for (auto& entry : std::exchange(journals_, {})) entry.second.keep();
 }

@@ -13,7 +13,7 @@ bool is_asleep(const std::filesystem::path& pci_folder);
 
 /// Stands in for a sleeping GPU, which any read would wake and keep awake. Once something else has woken it, `open`
 /// gives the real source, or null.
-std::shared_ptr<Source> sleeper(Device gpu, const std::filesystem::path& pci_folder,
-                                std::function<std::shared_ptr<Source>()> open);
+std::shared_ptr<Source> suspended_device(Device gpu, const std::filesystem::path& pci_folder,
+                                         std::function<std::shared_ptr<Source>()> open);
 
 }  // namespace truewatt

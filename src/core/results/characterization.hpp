@@ -12,18 +12,18 @@
 namespace truewatt {
 
 /// What `characterize` found out about one channel.
-struct ChannelCharacter {
+struct ChannelCharacterization {
   Channel channel;
   SensorModel model;
-  std::vector<SensorModel> rivals;  ///< that the readings do not rule out
-  bool precise = false;             ///< there were edges enough, or a meter, to tell the sensor from the load
+  std::vector<SensorModel> alternatives;  ///< that the readings do not rule out
+  bool precise = false;                   ///< there were edges enough, or a meter, to tell the sensor from the load
   double width_sd = 0;
   double delay_sd_s = 0;
   double tolerance = kUncalibratedTolerance;
 
   struct Fit {
     SensorModel model;
-    double misfit_w = 0;
+    double residual_rms_w = 0;
   };
   std::optional<Fit> as_window;
   std::optional<Fit> as_lag;
@@ -69,7 +69,7 @@ struct Characterization {
   std::string subject;
   bool simulated = false;
   std::vector<Device> devices;
-  std::vector<ChannelCharacter> channels;
+  std::vector<ChannelCharacterization> channels;
   std::vector<Warning> warnings;
 };
 

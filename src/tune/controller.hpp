@@ -2,28 +2,28 @@
 
 #include <map>
 #include <string>
-#include "control/holder.hpp"
+#include "control/scoped_settings.hpp"
 #include "live/setup.hpp"
 #include "marks/layout.hpp"
 
 namespace truewatt {
 
 /// Something that moves settings while a command runs.
-class Steering {
+class Controller {
  public:
-  virtual ~Steering() = default;
+  virtual ~Controller() = default;
   /// Returns how long to wait for the next call. Throws an Error.
   virtual double steer() = 0;
 };
 
 /// Moves the GPUs' caps, and below the lowest cap their clocks, so that together they draw `watts`.
-std::unique_ptr<Steering> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
-                                          const LiveOptions& options, Holder& holder);
+std::unique_ptr<Controller> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
+                                            const LiveOptions& options, ScopedSettings& scoped);
 
 /// The best settings of each phase that is long enough, from a sweep's JSON; under "", those for all other time.
-using PhasePlan = std::map<std::string, Wishes>;
+using PhasePlan = std::map<std::string, RequestedSettings>;
 PhasePlan read_phase_plan(const std::string& path, const Say& say);
-std::unique_ptr<Steering> steer_by_phase(const PhasePlan& plan, const std::vector<Device>& devices,
-                                         const marks::Memory* marks, Holder& holder);
+std::unique_ptr<Controller> steer_by_phase(const PhasePlan& plan, const std::vector<Device>& devices,
+                                           const marks::Memory* marks, ScopedSettings& scoped);
 
 }  // namespace truewatt

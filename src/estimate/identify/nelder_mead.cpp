@@ -1,4 +1,4 @@
-#include "estimate/identify/minimize.hpp"
+#include "estimate/identify/nelder_mead.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 namespace truewatt {
 
-Point minimize(const Surface& surface, Point start, Point step, double enough) {
+Point nelder_mead(const Surface& surface, Point start, Point step, double enough) {
   using Corner = std::pair<double, Point>;
   const auto corner = [&](Point at) { return Corner{surface(at), at}; };
   const auto between = [&](Point from, Point to, double share) {
@@ -33,7 +33,7 @@ Point minimize(const Surface& surface, Point start, Point step, double enough) {
   return std::ranges::min(corners).second;
 }
 
-double half_rise_distance(const Surface& surface, Point low, std::size_t axis, double at_most) {
+double curvature_sd(const Surface& surface, Point low, std::size_t axis, double at_most) {
   const double floor = surface(low);
   double distance = at_most;
   for (int round = 0; round < 6; ++round) {

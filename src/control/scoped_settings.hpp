@@ -2,21 +2,21 @@
 
 #include <map>
 #include <optional>
-#include "control/guardian.hpp"
 #include "control/journal.hpp"
+#include "control/restore_watchdog.hpp"
 #include "sensors/remote/daemon_link.hpp"
 
 namespace truewatt {
 
 /// Changes settings, and puts back what was there when it is released or destroyed.
-class Holder {
+class ScopedSettings {
  public:
   /// First undoes what dead processes have left. Without `guarded`, the caller must have a Guardian of its own, or
   /// change nothing. With it, the same holds as for creating one.
-  Holder(bool guarded, Say say);
-  ~Holder();
-  Holder(const Holder&) = delete;
-  Holder& operator=(const Holder&) = delete;
+  ScopedSettings(bool guarded, Say say);
+  ~ScopedSettings();
+  ScopedSettings(const ScopedSettings&) = delete;
+  ScopedSettings& operator=(const ScopedSettings&) = delete;
 
   /// If any is refused, everything is put back and the Error is thrown.
   void apply(const std::vector<Setting>& settings);
@@ -32,7 +32,7 @@ class Holder {
   void change(const Setting& setting);
   void change_directly(const Setting& setting);
 
-  std::optional<Guardian> guardian_;
+  std::optional<RestoreWatchdog> watchdog_;
   Say say_;
   std::map<std::string, DeviceJournal> journals_;
   std::optional<DaemonLink> daemon_;  // it holds caps for as long as this is open

@@ -6,19 +6,19 @@
 namespace truewatt {
 
 /// What one stretch of readings says about one query. Answers of successive stretches add up.
-struct Answer {
+struct Estimate {
   double joules = 0;
   double variance = 0;
-  std::array<double, 4> model_errors{};  ///< if the sensor were each of `ModelBelief::extremes`
-  double late_power_j = 0;               ///< the change if true power follows the marks late
+  std::array<double, 4> model_errors{};  ///< if the sensor were each of `SensorModelEstimate::extremes`
+  double edge_lag_j = 0;                 ///< the change if true power follows the marks late
   double other_account_j = 0;            ///< the change if a swing of the readings is a beat, or a counter was stuck
   double raw_j = 0;
 
-  Answer& operator+=(const Answer& other) {
+  Estimate& operator+=(const Estimate& other) {
     joules += other.joules;
     variance += other.variance;
     for (std::size_t i = 0; i < model_errors.size(); ++i) model_errors[i] += other.model_errors[i];
-    late_power_j += other.late_power_j;
+    edge_lag_j += other.edge_lag_j;
     other_account_j += other.other_account_j;
     raw_j += other.raw_j;
     return *this;

@@ -1,4 +1,4 @@
-#include "sensors/common/sleeper.hpp"
+#include "sensors/common/suspended_device.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -11,9 +11,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class Sleeper final : public FileSource {
+class SuspendedDevice final : public FileSource {
  public:
-  Sleeper(Device gpu, fs::path folder, std::function<std::shared_ptr<Source>()> open)
+  SuspendedDevice(Device gpu, fs::path folder, std::function<std::shared_ptr<Source>()> open)
       : folder_(std::move(folder)), open_(std::move(open)) {
     is_slow = true;  // starting a driver can take a second
 
@@ -26,15 +26,15 @@ class Sleeper final : public FileSource {
       declare(quantity, "driver", 1e-3);
   }
 
-  void read(Pace pace, std::vector<RawSample>& samples) override {
+  void read(PollClass poll_class, std::vector<RawSample>& samples) override {
     if (!awake_ && !is_asleep(folder_)) {
       wake();
       return;  // a sample would be stamped midway through the waking
     }
-    if (pace == Pace::kStatus || std::exchange(just_woke_, false)) samples.push_back({0, 0, awake_ ? 0 : 1});
+    if (poll_class == PollClass::kStatus || std::exchange(just_woke_, false)) samples.push_back({0, 0, awake_ ? 0 : 1});
     if (!real_) return;
     read_.clear();
-    real_->read(pace, read_);
+    real_->read(poll_class, read_);
     for (const RawSample& sample : read_) {
       const int own = numbers_[sample.channel];
       if (own < 0) continue;
@@ -75,8 +75,9 @@ bool is_asleep(const fs::path& pci_folder) {
   return text_in(pci_folder / "power/runtime_status").starts_with("suspend");
 }
 
-std::shared_ptr<Source> sleeper(Device gpu, const fs::path& pci_folder, std::function<std::shared_ptr<Source>()> open) {
-  return std::make_shared<Sleeper>(std::move(gpu), pci_folder, std::move(open));
+std::shared_ptr<Source> suspended_device(Device gpu, const fs::path& pci_folder,
+                                         std::function<std::shared_ptr<Source>()> open) {
+  return std::make_shared<SuspendedDevice>(std::move(gpu), pci_folder, std::move(open));
 }
 
 }  // namespace truewatt

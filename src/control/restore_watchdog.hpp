@@ -7,9 +7,9 @@ namespace truewatt {
 /// A process in a session of its own that restores abandoned settings once this one has ended, however that happens.
 ///
 /// Create it before any thread or driver, and after any child that is held short of exec.
-class Guardian {
+class RestoreWatchdog {
  public:
-  Guardian();
+  RestoreWatchdog();
   /// Lets it go without a word, since all has been put back.
   void dismiss();
 

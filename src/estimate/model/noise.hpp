@@ -13,40 +13,40 @@ namespace truewatt {
 ///  - a swing, which fades over some time and starts afresh with each long segment;
 ///  - a slow drift, which carries over from one segment to the next.
 /// Sizes are logarithms of shares of the device's power, so that one prior serves every device.
-struct Wander {
+struct NoiseParameters {
   enum Term : std::size_t {
     kWhiteBusy,
     kWhiteRest,
-    kSwingBusy,
-    kSwingRest,
-    kDrift,
+    kFastBusy,
+    kFastRest,
+    kSlow,
     kNoise,
-    kSwingTime,    ///< in units of the readings' spacing
-    kDriftAtRest,  ///< as a share of the drift while busy
+    kFastTime,    ///< in units of the readings' spacing
+    kSlowAtRest,  ///< as a share of the drift while busy
     kTerms
   };
   std::array<double, kTerms> log_of = typical();
 
   [[nodiscard]] double operator[](Term term) const;
   /// Minus the logarithm of the prior.
-  [[nodiscard]] double surprise() const;
+  [[nodiscard]] double neg_log_prior() const;
   [[nodiscard]] static std::array<double, kTerms> typical();
   [[nodiscard]] static double clamped(std::size_t term, double log_value);
 };
 
-/// A `Wander` worked out for each step of a grid, in watts.
+/// A `NoiseParameters` worked out for each step of a grid, in watts.
 struct Variances {
   struct OfCell {
-    double swing_keep, swing;  ///< swing <- swing_keep * swing + a shock of this variance
-    double drift_keep, drift;
-    double drift_load;              ///< of the input
+    double fast_transition, fast_ou;  ///< swing <- fast_transition * swing + a shock of this variance
+    double slow_transition, slow_ou;
+    double slow_load;               ///< of the input
     double white_busy, white_rest;  ///< intensities, W^2 s
     double white;                   ///< of the input
-    double slack;                   ///< of a jump in the lag or counter state
+    double diffuse_variance;        ///< of a jump in the lag or counter state
   };
   std::vector<OfCell> cells;
   std::vector<double> readings;
-  double drift_at_rest = 0;
+  double slow_at_rest = 0;
 };
 
 /// What a fit knows about its readings besides the wander.
@@ -55,10 +55,11 @@ struct Conditions {
   double spacing_s = 0;
   bool counter = false;
   double rounding_var = 0;
-  std::vector<double> timing_var;  ///< per reading, from not knowing just when it was taken
-  std::vector<double> unrest;      ///< per reading: how much more than usual power moved up to it; may be empty
+  std::vector<double> timing_var;          ///< per reading, from not knowing just when it was taken
+  std::vector<double> variance_inflation;  ///< per reading: how much more than usual power moved up to it; may be empty
 };
 
-void work_out_variances(const Grid& grid, const Wander& wander, const Conditions& conditions, Variances& out);
+void work_out_variances(const Grid& grid, const NoiseParameters& parameters, const Conditions& conditions,
+                        Variances& out);
 
 }  // namespace truewatt
