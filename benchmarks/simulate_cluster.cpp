@@ -27,19 +27,13 @@ struct Job {
   std::array<double, 2> phase_j{};
 
   [[nodiscard]] RecordingHead head(int node, const ModelPrior& preset) const {
-    RecordingHead head{.host = {{"launcher", "srun"},
-                                {"node", fmt::format("n{}", node)},
-                                {"rank", std::to_string(node)},
-                                {"ranks", std::to_string(nodes)},
-                                {"node_list", fmt::format("n[0-{}]", nodes - 1)},
-                                {"job", std::to_string(seed)},
-                                {"clock_error_s", "0.002"}},
-                       .arguments = {"./solver"},
-                       .simulated = true};
+    const LaunchInfo launch{
+        "srun", fmt::format("n{}", node), node, nodes, 1, std::to_string(seed), fmt::format("n[0-{}]", nodes - 1)};
+    RecordingHead head{
+        .host = {.launch = launch, .clock = {.kernel_error_s = 0.002}}, .arguments = {"./solver"}, .simulated = true};
     for (int gpu = 0; gpu < kGpus; ++gpu) {
       const std::string id = fmt::format("gpu{}", gpu);
-      head.devices.push_back(
-          {id, DeviceKind::kGpu, "simulated", "", "", {{"uuid", fmt::format("GPU-{}-{}", node, gpu)}}});
+      head.devices.push_back({id, DeviceKind::kGpu, "simulated", "", {fmt::format("GPU-{}-{}", node, gpu)}});
       head.channels.push_back({id + "/power", id, Quantity::kDefaultPower, "simulator", 0, kPollS, preset, 1e-3});
     }
     return head;

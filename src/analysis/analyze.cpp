@@ -49,7 +49,7 @@ std::size_t threads_for(const Measurement& measurement, const AnalysisOptions& o
 /// Devices that see the same regions share one timeline.
 class Timelines {
  public:
-  Timelines(const Measurement& measurement, const std::vector<std::string>& left_out, Interval window) {
+  Timelines(const Measurement& measurement, const Exclusions& left_out, Interval window) {
     const Regions& regions = measurement.regions;
     const auto command = measurement.command_time();
     std::vector<bool> has_own(left_out.size(), false);
@@ -61,7 +61,7 @@ class Timelines {
         has_own[device] = has_own[device] || hidden[device];
     }
     for (std::size_t device = 0; device < left_out.size(); ++device) {
-      const bool in_total = left_out[device].empty();
+      const bool in_total = !left_out[device];
       const int key = has_own[device] ? static_cast<int>(device) : in_total ? -1 : -2;
       if (!built_.contains(key)) {
         std::vector<Region> seen;
@@ -83,7 +83,7 @@ Boundary boundary_of(const std::vector<DeviceResult>& devices) {
     return std::ranges::all_of(
         devices, [&](auto& d) { return !d.in_total || d.device.kind == kind || d.device.kind == or_kind; });
   };
-  if (std::ranges::any_of(devices, [](auto& d) { return d.in_total && d.device.facts.contains(kIncludesCpu); }))
+  if (std::ranges::any_of(devices, [](auto& d) { return d.in_total && d.device.topology.includes_cpu; }))
     return Boundary::kComponents;
   if (all_are(DeviceKind::kGpu, DeviceKind::kGpu)) return Boundary::kGpu;
   if (all_are(DeviceKind::kCpu, DeviceKind::kMemory)) return Boundary::kCpu;
@@ -131,7 +131,7 @@ bool was_never_connected(const DeviceEstimate& answer, const std::vector<DeviceE
   const auto is_live_sibling = [&](const DeviceEstimate& other) {
     return other.device.device.kind == answer.device.device.kind && other.device.usage.energy;
   };
-  return answer.device.device.facts.contains("zone") && std::ranges::none_of(all, is_live_sibling) &&
+  return !answer.device.device.topology.rapl_zone.empty() && std::ranges::none_of(all, is_live_sibling) &&
          std::ranges::count(answer.warnings, WarningCode::kDeadCounter, &Warning::code) > 0;
 }
 
@@ -145,7 +145,7 @@ void drop_unread_devices(std::vector<DeviceEstimate>& answers, Result& result) {
     if (!device.in_total || (any_energy ? device.usage.energy.has_value() : device.usage.mean_w.has_value())) continue;
     device.in_total = false;
     const bool slept = device.status.contains(Quantity::kAsleep) && device.status.at(Quantity::kAsleep).least > 0;
-    device.device.left_out = slept ? "was asleep throughout" : "gave no usable readings";
+    device.device.left_out = Exclusion{slept ? Exclusion::Reason::kAsleep : Exclusion::Reason::kUnreadable};
     if (cause == nullptr && !answer.warnings.empty()) cause = &answer.warnings.front();
     if (slept || was_never_connected(answer, answers)) continue;
     result.complete = false;
@@ -163,8 +163,8 @@ void drop_unread_devices(std::vector<DeviceEstimate>& answers, Result& result) {
 
 }  // namespace
 
-Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
-  const AnalysisOptions options = with_choices(asked, measurement.choices);
+Result analyze(const Measurement& measurement, const AnalysisOptions& options) {
+  const Selection selection = merge(options.selection, measurement.selection);
   Result result{.file = measurement.file,
                 .format = measurement.format,
                 .simulated = measurement.simulated,
@@ -182,8 +182,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
                                "the recording stops before its command ended, and the figures cover only what it holds",
                                "it was killed, or is still running"});
   }
-  const std::vector<std::string> left_out =
-      select_devices(measurement.devices, options, measurement.command.has_value());
+  const Exclusions left_out = select_devices(measurement.devices, selection, measurement.command.has_value());
   const Timelines timelines(measurement, left_out, result.window);
 
   std::vector<DeviceEstimate> answers(measurement.devices.size());
@@ -191,7 +190,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
     DeviceQuery question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
                          options};
     for (const Occurrence& occurrence : result.occurrences) {
-      if (measurement.regions.covers(occurrence.device, device, left_out[device].empty()))
+      if (measurement.regions.covers(occurrence.device, device, !left_out[device]))
         question.occurrences.push_back(occurrence.time);
     }
     const std::size_t of_regions = question.occurrences.size();
@@ -202,7 +201,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
       answers[device].processes =
           share_among_processes(measurement, question.device.id, result.window, all.subspan(of_regions));
     answers[device].device.device.left_out = left_out[device];
-    answers[device].device.in_total = left_out[device].empty();
+    answers[device].device.in_total = !left_out[device];
   });
   drop_unread_devices(answers, result);
   attribute(measurement.regions, timelines.of_device, answers, result);
@@ -220,7 +219,7 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& asked) {
   }
   result.boundary = boundary_of(result.devices);
   add_up(result);
-  apply_scaling(options.scaling, result);
+  apply_scaling(selection.scaling, result);
   if (options.nodes_with_tracks > 0) result.tracks = tracks_of(measurement, result);
   if (options.stacks) result.stacks = stacks_of(measurement.regions, result);
   return result;

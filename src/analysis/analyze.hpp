@@ -7,6 +7,6 @@
 namespace truewatt {
 
 /// Throws an Error if the measurement has no reading to stand on, or the options do not fit it.
-Result analyze(const Measurement& measurement, const AnalysisOptions& asked);
+Result analyze(const Measurement& measurement, const AnalysisOptions& options);
 
 }  // namespace truewatt

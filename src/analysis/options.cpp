@@ -8,11 +8,11 @@
 
 namespace truewatt {
 
-void bind_selection(Options& options, AnalysisOptions& analysis) {
-  options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", analysis.gpus);
+void bind_selection(Options& options, Selection& selection) {
+  options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", selection.gpus);
   options.choice("--boundary", "NAME", "What the total covers", names_of<Boundary>(),
-                 [&](std::size_t i) { analysis.boundary = static_cast<Boundary>(i); });
-  Scaling& s = analysis.scaling;
+                 [&](std::size_t i) { selection.boundary = static_cast<Boundary>(i); });
+  Scaling& s = selection.scaling;
   options.number("--node-factor", "X", "Scale the GPUs' energy to the node's, such as by 1.5", 1, 100,
                  [&](double x) { s.node_factor = x; });
   options.number("--pue", "X", "Scale the node's energy to the facility's", 1, 10, [&](double x) { s.pue = x; });
@@ -20,42 +20,6 @@ void bind_selection(Options& options, AnalysisOptions& analysis) {
   options.number(
       "--carbon", "G", "Grams of CO2e per kWh, to show emissions", 0, 1e4, [&](double x) { s.grams_per_kwh = x; },
       "g/kWh");
-}
-
-Facts choices_in(const AnalysisOptions& options) {
-  Facts choices;
-  if (!options.gpus.empty()) choices["gpu"] = join(options.gpus, ",");
-  if (options.boundary) choices["boundary"] = name_of(*options.boundary);
-  const Scaling& s = options.scaling;
-  for (const auto& [name, value] : {std::pair{"node-factor", s.node_factor},
-                                    {"pue", s.pue},
-                                    {"price", s.price_per_kwh},
-                                    {"carbon", s.grams_per_kwh}}) {
-    if (value) choices[name] = fmt::format("{}", *value);
-  }
-  return choices;
-}
-
-AnalysisOptions with_choices(AnalysisOptions options, const Facts& recorded) {
-  const Facts given = choices_in(options);
-  Options setters;
-  bind_selection(setters, options);
-  for (const auto& [name, value] : recorded) {
-    const bool is_scale = name == "node-factor" || name == "pue";
-    const bool overruled =
-        given.contains(name) || (is_scale && given.contains("boundary")) ||
-        (name == "boundary" && (given.contains("gpu") || given.contains("pue") || given.contains("node-factor")));
-    if (!overruled) setters.apply(name + "=" + value);
-  }
-  const Scaling& s = options.scaling;
-  const Boundary implied = s.pue ? Boundary::kFacility : Boundary::kNode;
-  if (options.boundary == Boundary::kFacility && !s.pue)
-    throw UsageError("the boundary 'facility' needs a PUE", "add your site's, such as --pue 1.2");
-  if (s.is_scaled() && options.boundary.value_or(implied) != implied) {
-    throw UsageError(fmt::format("{} gives the boundary '{}'", s.pue ? "--pue" : "--node-factor", name_of(implied)),
-                     "leave out --boundary");
-  }
-  return options;
 }
 
 void bind_sensor_model(Options& options, std::string& spec) {
@@ -110,7 +74,7 @@ void bind_analysis(Options& options, InputOptions& input, AnalysisOptions& analy
   options.text("--from", "T", "Start of the total, spelled as the log spells times", analysis.from);
   options.text("--to", "T", "End of the total", analysis.to);
   bind_sensor_model(options, input.sensor_model);
-  bind_selection(options, analysis);
+  bind_selection(options, analysis.selection);
   options.texts("--each", "NAME", "Give a row per occurrence of this region", analysis.each);
   options.flag("--thorough", "Fit every node of a large job in full, which takes several times as long",
                analysis.thorough);

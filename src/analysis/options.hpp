@@ -27,8 +27,7 @@ struct InputOptions {
 struct AnalysisOptions {
   std::string from;  ///< spelled as the measurement spells times; empty for its start
   std::string to;
-  std::vector<std::string> gpus;  ///< indices, ids or UUIDs; empty for the default
-  std::optional<Boundary> boundary;
+  Selection selection;
   std::vector<std::string> each;  ///< region names that get a figure per occurrence
   bool curve = false;
   double curve_step_s = 0;       ///< 0 for one that suits the sensor
@@ -39,14 +38,9 @@ struct AnalysisOptions {
   bool one_thread = false;
   bool thrifty = false;   ///< as in a ChannelRequest
   bool thorough = false;  ///< never thrifty, however many nodes a job has
-  Scaling scaling;
 };
 
-void bind_selection(Options& options, AnalysisOptions& analysis);
-/// What `bind_selection` has set, for a recording to keep.
-Facts choices_in(const AnalysisOptions& options);
-/// Fills in from a recording what the options leave open. Throws a UsageError if they contradict each other.
-AnalysisOptions with_choices(AnalysisOptions options, const Facts& recorded);
+void bind_selection(Options& options, Selection& selection);
 void bind_sensor_model(Options& options, std::string& spec);
 void bind_log(Options& options, InputOptions& input);
 /// All that `analyze` can be told about one file.

@@ -54,8 +54,7 @@ void require_range(const Setting& setting, double least, double most) {
 }  // namespace
 
 Setting setting_for(const Device& device, Knob knob, double value) {
-  return {device.id, fact(device.facts, "uuid"), knob == Knob::kPowerLimit ? fact(device.facts, "limit_file") : "",
-          knob, value};
+  return {device.id, device.identity.key(), knob == Knob::kPowerLimit ? device.limits.file : "", knob, value};
 }
 
 nvml::Handle Knobs::gpu(const std::string& uuid) {
@@ -158,7 +157,7 @@ std::vector<double> Knobs::clocks(const std::string& uuid, bool of_memory) {
 std::vector<Setting> Knobs::plan(const RequestedSettings& requested, const std::vector<Device>& devices) {
   const bool has_gpu = std::ranges::count(devices, DeviceKind::kGpu, &Device::kind) > 0;
   std::vector<Setting> settings;
-  const auto add = [&](const std::optional<double>& value, Knob knob, DeviceKind kind) {
+  const auto add = [&](const auto& value, Knob knob, DeviceKind kind) {
     if (!value) return;
     if (std::ranges::count(devices, kind, &Device::kind) == 0)
       throw UsageError(fmt::format("there is no {} here whose {} could be set",
@@ -166,13 +165,12 @@ std::vector<Setting> Knobs::plan(const RequestedSettings& requested, const std::
                        "see truewatt sensors");
     for (const Device& device : devices) {
       if (device.kind != kind) continue;
-      const Setting& setting = settings.emplace_back(setting_for(device, knob, *value));
-      if (setting.file.empty() && !device.facts.contains("nvml_index"))
+      const Setting& setting = settings.emplace_back(setting_for(device, knob, static_cast<double>(*value)));
+      if (setting.file.empty() && !device.identity.nvml_index)
         refuse(setting, "it offers no way to do so", Why::kUnsupported);
-      const auto known = [&](const char* key) { return parse_number(fact(device.facts, key)); };
+      const PowerLimits& limits = device.limits;
       if (knob == Knob::kPowerLimit)
-        require_range(setting, known("min_limit_w").value_or(1),
-                      known("max_limit_w").value_or(known("default_limit_w").value_or(kForever)));
+        require_range(setting, limits.min_w.value_or(1), limits.max_w.value_or(limits.default_w.value_or(kForever)));
       const auto allowed = is_lock(knob) ? clocks(setting.uuid, knob == Knob::kMemoryLock) : std::vector<double>{};
       if (!allowed.empty()) require_range(setting, allowed.front(), allowed.back());
     }

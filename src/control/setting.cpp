@@ -11,7 +11,8 @@ namespace truewatt {
 std::string Setting::value_text() const {
   if (knob == Knob::kPersistence) return value != 0 ? "on" : "off";
   if (knob == Knob::kComputeMode)
-    return std::string(kComputeModes.at(static_cast<std::size_t>(value) % kComputeModes.size()));
+    return std::string(
+        name_of(static_cast<ComputeMode>(static_cast<std::size_t>(value) % Names<ComputeMode>::kAll.size())));
   return is_lock(knob) && value == 0 ? "unlocked"
                                      : fmt::format("{:g} {}", value, knob == Knob::kPowerLimit ? "W" : "MHz");
 }
@@ -38,9 +39,9 @@ void bind_modes(Options& options, RequestedSettings& requested) {
   options.parsed("--cpu-power", "W", "Cap each CPU package",
                  [&](const std::string& text) { requested.cpu_power_w = parse_power(text, "--cpu-power"); });
   options.choice("--persistence", "MODE", "Persistence mode", {"off", "on"},
-                 [&](std::size_t i) { requested.persistence = i; });
+                 [&](std::size_t i) { requested.persistence = i == 1; });
   options.choice("--compute-mode", "MODE", "Compute mode", {"default", "prohibited", "exclusive-process"},
-                 [&](std::size_t i) { requested.compute_mode = i == 0 ? 0 : i + 1; });
+                 [&](std::size_t i) { requested.compute_mode = static_cast<ComputeMode>(i == 0 ? 0 : i + 1); });
   options.all.push_back({"--as-root", "", "Under sudo, run the command as root and not as the calling user",
                          [](const std::string&) { ::unsetenv("SUDO_UID"); }});
 }

@@ -7,6 +7,7 @@
 #include "core/base/error.hpp"
 #include "core/base/names.hpp"
 #include "core/base/option.hpp"
+#include "core/data/device.hpp"
 
 namespace truewatt {
 
@@ -54,8 +55,8 @@ struct RequestedSettings {
   std::optional<double> cpu_power_w;
   std::optional<double> clock_mhz;
   std::optional<double> memory_clock_mhz;
-  std::optional<double> persistence;
-  std::optional<double> compute_mode;
+  std::optional<bool> persistence;
+  std::optional<ComputeMode> compute_mode;
 
   [[nodiscard]] bool any_for_gpus() const {
     return power_w || clock_mhz || memory_clock_mhz || persistence || compute_mode;

@@ -20,10 +20,10 @@ namespace {
 constexpr Interval kPauseS{0.3, 1};
 
 std::vector<std::string> counted_devices(const Measurement& recording) {
-  const auto reasons = select_devices(recording.devices, with_choices({}, recording.choices), true);
+  const auto reasons = select_devices(recording.devices, recording.selection, true);
   std::vector<std::string> ids;
   for (std::size_t i = 0; i < reasons.size(); ++i) {
-    if (reasons[i].empty()) ids.push_back(recording.devices[i].id);
+    if (!reasons[i]) ids.push_back(recording.devices[i].id);
   }
   return ids;
 }
@@ -49,7 +49,7 @@ Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Te
   discovery_ = std::move(*found);
   if (options_.live.requested.any_for_gpus()) require_own_gpus();
   if (options_.live.requested.any())
-    scoped_.apply(scoped_.knobs.plan(options_.live.requested, devices_to_set(discovery_, options_.live.analysis)));
+    scoped_.apply(scoped_.knobs.plan(options_.live.requested, devices_to_set(discovery_, options_.live.selection)));
   std::ranges::copy(hook_warnings, std::back_inserter(discovery_.warnings));
   recorder_ =
       std::make_unique<Recorder>(discovery_, chat_ ? std::vector{chat_->url().text, options_.server.model} : arguments,
@@ -60,18 +60,17 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   recorder_->lead_in();
   recorder_->work_starts(::getpid());
   recorder_->keep();
-  note_plan(chat_ ? Facts{{"server", chat_->url().text}, {"model", options_.server.model}}
-                  : Facts{{"region", options_.region}});
+  note_plan(chat_ ? Plan{chat_->url().text, options_.server.model} : Plan{.region = options_.region});
   std::exception_ptr failure;
   bool has_trials = false;
   try {
-    baseline("bare");
+    baseline(IdleState::kBare);
     if (!options_.setup.empty()) run_shell_line(options_.setup, "--setup", signals_);
     if (chat_) find_server();
     if (!chat_) orphans_.emplace();
     known_others_ = others();
     body();
-    recorder_->writer().note_event({"finished", {context().now(), context().now()}});
+    recorder_->writer().note_event(event::Finished{{{context().now(), context().now()}}});
   } catch (const Stopped&) {
     signals_.clear();
     tell_("stopped; the finished trials are kept");
@@ -101,7 +100,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
 }
 
 std::vector<Holding> Bench::others() const {
-  if (!options_.live.analysis.gpus.empty()) return {};
+  if (!options_.live.selection.gpus.empty()) return {};
   const auto server = chat_ && is_this_machine(chat_->url().host) ? listener_on(chat_->url().port) : std::nullopt;
   return others_on(devices_to_set(discovery_, {}), discovery_, server ? std::vector{*server} : std::vector<pid_t>{});
 }
@@ -113,12 +112,7 @@ void Bench::require_own_gpus() const {
     return known_others_ &&
            (std::ranges::count(*known_others_, one.process, &Holding::process) > 0 || ancestry_of(one.process).empty());
   });
-  require_no_others(found, devices_to_set(discovery_, options_.live.analysis));
-}
-
-void Bench::note_plan(Facts plan) {
-  std::erase_if(plan, [](const auto& entry) { return entry.second.empty(); });
-  recorder_->writer().note_event({.kind = "plan", .texts = std::move(plan)});
+  require_no_others(found, devices_to_set(discovery_, options_.live.selection));
 }
 
 Measurement Bench::recording() {
@@ -128,17 +122,18 @@ Measurement Bench::recording() {
 
 BenchResult Bench::result() { return analyze_bench(recording(), {}, &cache_); }
 
-void Bench::baseline(const std::string& state) {
+void Bench::baseline(IdleState state) {
   const double seconds = options_.protocol.idle_s;
   if (seconds == 0) return;
   // A server that runs already has its model on the device.
-  if (state == "bare" && chat_ && (options_.setup.empty() || listener_on(chat_->url().port))) return;
-  tell_(fmt::format("idle baseline, {} ({})", state, format_duration(seconds)));
-  if (state != "bare") signals_.sleep(seconds / 2 + recorder_->wait_after_s(seconds));  // for clocks to come down
+  if (state == IdleState::kBare && chat_ && (options_.setup.empty() || listener_on(chat_->url().port))) return;
+  tell_(fmt::format("idle baseline, {} ({})", name_of(state), format_duration(seconds)));
+  if (state != IdleState::kBare)
+    signals_.sleep(seconds / 2 + recorder_->wait_after_s(seconds));  // for clocks to come down
   recorder_->read_edge();
   const double start = context().now();
   signals_.sleep(seconds);
-  recorder_->writer().note_event({.kind = "idle", .time = {start, context().now()}, .texts = {{"state", state}}});
+  recorder_->writer().note_event(event::Idle{{{start, context().now()}}, state});
   recorder_->read_edge(recorder_->wait_after_s(0));
 }
 
@@ -165,13 +160,13 @@ void Bench::find_server() {
     const auto is_server = [&](const ProcessUse& use) { return std::ranges::count(family, use.process) > 0; };
     if (std::ranges::any_of(source->processes(), is_server)) used.push_back(source->devices.front().id);
   }
-  note_plan({{"server_gpus", join(used, ",")}});
-  if (used.empty() && gpus > 0 && options_.live.sensors.simulate.empty() && options_.live.analysis.gpus.empty()) {
+  note_plan({.server_gpus = used});
+  if (used.empty() && gpus > 0 && options_.live.sensors.simulate.empty() && options_.live.selection.gpus.empty()) {
     recorder_->writer().note_warning({WarningCode::kAmbiguousDevices, "",
                                       "it is not known which GPUs the server uses, so all are counted",
                                       "choose with --gpu"});
   }
-  baseline("loaded");
+  baseline(IdleState::kLoaded);
 }
 
 std::vector<std::unique_ptr<Workload>> Bench::workloads(const std::vector<std::vector<std::string>>& commands) {
@@ -183,9 +178,8 @@ std::vector<std::unique_ptr<Workload>> Bench::workloads(const std::vector<std::v
 
 int Bench::add(std::shared_ptr<Workload> workload, std::function<void()> prepare) {
   const auto number = static_cast<int>(subjects_.size());
-  Event event{.kind = "subject", .subject = number, .numbers = workload->settings, .texts = workload->parameters};
-  event.texts["label"] = workload->label;
-  recorder_->writer().note_event(std::move(event));
+  recorder_->writer().note_event(
+      event::Subject{{.subject = number}, workload->label, workload->settings, workload->parameters});
   subjects_.push_back(
       {std::move(workload), std::move(prepare), 0, subjects_.empty() ? options_.trial_s() : subjects_.back().trial_s});
   return number;
@@ -216,13 +210,13 @@ void Bench::warm_up(const std::vector<int>& subjects) {
     const Measurement so_far = recording();
     if (is_warm(so_far, counted_devices(so_far), time).value_or(true)) break;
   }
-  recorder_->writer().note_event({"warm_up", time});
+  recorder_->writer().note_event(event::WarmUp{{time}});
   recorder_->read_edge(recorder_->wait_after_s(time.length()));
   plan_phase_shifts(recording(), {time.length() > 0 ? time.start : -0.1, time.end});
 }
 
 void Bench::plan_phase_shifts(const Measurement& recording, Interval warm_up) {
-  const TrialStudy study = study_trial(recording, {"trial", warm_up}, "", {});
+  const TrialStudy study = study_trial(recording, {{warm_up}}, "", {});
   for (const DeviceResult& device : study.result.devices) {
     const bool has_counter = std::ranges::any_of(study.result.channels, [&](const ChannelResult& one) {
       return one.channel.device == device.device.id && one.channel.quantity == Quantity::kEnergy && one.samples > 0;
@@ -257,11 +251,8 @@ void Bench::trial(int number) {
       const double phase = origin + shift_period_s_ * part / parts - context().now();
       if (time.end > 0) signals_.sleep(phase - shift_period_s_ * std::floor(phase / shift_period_s_));
       const WorkInterval stretch = subject.workload->work(each, number, subject.trials);
-      recorder_->writer().note_event({"work",
-                                      stretch.time,
-                                      number,
-                                      subject.trials,
-                                      {{"iterations", stretch.iterations}, {"output_tokens", stretch.output_tokens}}});
+      recorder_->writer().note_event(
+          event::Work{{stretch.time, number, subject.trials}, stretch.iterations, stretch.output_tokens});
       each = {.repeats = stretch.repeats};
       time = {std::min(time.start, stretch.time.start), stretch.time.end};
       done = {done.seconds + stretch.done.seconds, done.steps + stretch.done.steps};
@@ -273,7 +264,7 @@ void Bench::trial(int number) {
     if (!std::exchange(has_left_running_, true)) recorder_->writer().note_warning(*warning);
   }
   recorder_->writer().note_event(
-      {"trial", time, number, subject.trials++, {{"phase_shifts", parts > 1 ? parts : 0}, {"tail_s", tail_s}}});
+      event::Trial{{time, number, subject.trials++}, parts > 1 ? static_cast<int>(parts) : 0, tail_s});
   subject.trial_s = context().now() - origin;
 }
 

@@ -36,7 +36,7 @@ class Bench {
   void run_trials(std::vector<int> subjects);
   /// Throws an Error if other work is using a GPU that the user has not named. Its energy would be in the figures too.
   void require_own_gpus() const;
-  void note_plan(Facts plan);
+  void note_plan(const Plan& part) { recorder_->writer().note_plan(part); }
   /// Of the trials so far.
   BenchResult result();
   [[nodiscard]] const Discovery& discovery() const { return discovery_; }
@@ -54,7 +54,7 @@ class Bench {
     double trial_s = 0;  ///< expected
   };
   [[nodiscard]] std::vector<Holding> others() const;
-  void baseline(const std::string& state);
+  void baseline(IdleState state);
   void find_server();
   void plan_phase_shifts(const Measurement& recording, Interval warm_up);
   void trial(int number);

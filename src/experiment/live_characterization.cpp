@@ -49,15 +49,15 @@ void keep_target(Discovery& discovery, const LoadChoice& choice) {
     std::ranges::copy(source->devices, std::back_inserter(devices));
     owners.resize(devices.size(), source);
   }
-  AnalysisOptions options;
+  Selection options;
   if (!choice.gpu.empty() && choice.kind != LoadKind::kHip) options.gpus = {choice.gpu};
   if (choice.kind == LoadKind::kCpu && devices.size() > 1 && discovery.has(DeviceKind::kCpu))
     options.boundary = Boundary::kCpu;
   if (choice.kind != LoadKind::kCpu && discovery.has(DeviceKind::kGpu)) options.boundary = Boundary::kGpu;
-  const std::vector<std::string> left_out = select_devices(devices, options, true);
-  discovery.sources = {owners.at(std::ranges::find(left_out, "") - left_out.begin())};
+  const Exclusions left_out = select_devices(devices, options, true);
+  discovery.sources = {owners.at(std::find(left_out.begin(), left_out.end(), std::nullopt) - left_out.begin())};
   std::erase_if(discovery.warnings, [](const Warning& warning) { return warning.code != WarningCode::kSimulated; });
-  for (Device& device : discovery.sources.front()->devices) device.left_out.clear();
+  for (Device& device : discovery.sources.front()->devices) device.left_out.reset();
 }
 
 std::unique_ptr<Load> load_for(const std::shared_ptr<Source>& source, const LoadChoice& choice) {
@@ -69,8 +69,7 @@ std::unique_ptr<Load> load_for(const std::shared_ptr<Source>& source, const Load
   }
   if (!choice.command.empty()) return make_command_load(choice.command);
   const LoadKind kind = choice.kind.value_or(device.kind == DeviceKind::kGpu ? LoadKind::kCuda : LoadKind::kCpu);
-  return make_load(kind,
-                   kind != LoadKind::kHip && device.facts.contains("uuid") ? device.facts.at("uuid") : choice.gpu);
+  return make_load(kind, kind != LoadKind::kHip && !device.identity.key().empty() ? device.identity.key() : choice.gpu);
 }
 
 std::map<std::string, double> time_reads(Source& source) {

@@ -16,17 +16,10 @@ namespace {
 constexpr double kBackOffS = 0.2;
 
 void note_request(const Reply& reply, int subject, int trial, const WorkloadContext& context) {
-  Event event{"request", reply.time, subject, trial};
-  if (reply.error.empty()) {
-    event.numbers = {{"output_tokens", reply.tokens()},
-                     {"cached_tokens", reply.cached_tokens},
-                     {"estimated", reply.output_tokens ? 0 : 1}};
-    if (reply.input_tokens) event.numbers["input_tokens"] = *reply.input_tokens;
-    if (!reply.chunk_times.empty()) event.numbers["first_token_s"] = reply.chunk_times.front() - reply.time.start;
-  } else {
-    event.texts["error"] = reply.error;
-  }
-  context.recorder.writer().note_event(std::move(event));
+  event::Request request{{reply.time, subject, trial}, reply.error,          reply.tokens(),
+                         reply.cached_tokens,          !reply.output_tokens, reply.input_tokens};
+  if (!reply.chunk_times.empty()) request.first_token_s = reply.chunk_times.front() - reply.time.start;
+  context.recorder.writer().note_event(request);
 }
 
 /// Credits the interval with the part of a successful request that lies within it.

@@ -42,7 +42,7 @@ std::string for_shell(const std::string& word) {
 /// The work with one choice of its parameters.
 struct Variant {
   std::vector<std::string> command;
-  Facts parameters;
+  Labels parameters;
 };
 
 std::vector<Variant> variants_of(const std::vector<std::vector<std::string>>& commands, const SweepOptions& options) {
@@ -83,7 +83,7 @@ class PointWorkload final : public Workload {
 class Sweeper {
  public:
   Sweeper(const SweepOptions& options, Bench& bench, const Tell& tell) : options_(options), bench_(bench), tell_(tell) {
-    const std::vector<Device> devices = devices_to_set(bench.discovery(), options.bench.live.analysis);
+    const std::vector<Device> devices = devices_to_set(bench.discovery(), options.bench.live.selection);
     const auto or_none = [](const std::vector<double>& values) {
       return values.empty() ? std::vector<std::optional<double>>(1)
                             : std::vector<std::optional<double>>(values.begin(), values.end());
@@ -104,16 +104,13 @@ class Sweeper {
   }
 
   void run(const std::vector<Variant>& variants) {
-    Facts plan = options_.goal.as_plan();
-    plan["gpus"] = join(options_.bench.live.analysis.gpus, ",");
-    bench_.note_plan(plan);
+    bench_.note_plan({.gpus = options_.bench.live.selection.gpus, .goal = options_.goal});
     std::vector<std::shared_ptr<Workload>> works;
     for (const Variant& variant : variants) {
       std::vector<std::string> quoted;
       std::ranges::transform(mask_secrets(variant.command), std::back_inserter(quoted), for_shell);
       for (auto& work : bench_.workloads({variant.command})) {
-        work->parameters = variant.parameters;
-        if (!quoted.empty()) work->parameters["command"] = join(quoted, " ");
+        work->parameters = {variant.parameters, join(quoted, " ")};
         works.push_back(std::move(work));
       }
     }
@@ -168,7 +165,7 @@ class Sweeper {
       scores[*place] = kForever;
       measure({subject});
       for (const SweepPoint& point : choose_point(bench_.result()).points) {
-        if (place_of.contains(point.benchmark)) scores[place_of[point.benchmark]] = options_.goal.score(point);
+        if (place_of.contains(point.benchmark)) scores[place_of[point.benchmark]] = score_of(point, options_.goal);
       }
     }
   }
@@ -203,7 +200,7 @@ void bind_sweep(Options& options, SweepOptions& sweep) {
       .repeats = true;
   SweepGoal& goal = sweep.goal;
   options.choice("--best", "GOAL", "Least energy, or least energy x delay", {"energy", "edp"},
-                 [&](std::size_t i) { goal.by_energy_delay = i == 1; });
+                 [&](std::size_t i) { goal.objective = static_cast<Objective>(i); });
   options.number(
       "--max-slowdown", "P", "Only points this close to the fastest, such as 5%", 0, 1e4,
       [&](double percent) { goal.most_slowdown = percent / 100; }, "%");

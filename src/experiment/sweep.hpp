@@ -14,7 +14,7 @@ struct SweepOptions {
   std::vector<double> clocks_mhz;
   std::vector<double> memory_clocks_mhz;
   std::map<std::string, std::vector<std::string>> parameters;
-  SweepGoal goal;
+  SweepGoal goal{Objective::kEnergy};
   bool adaptive = false;
 };
 

@@ -58,7 +58,7 @@ class Workload {
 
   std::string label;
   std::map<std::string, double> settings;
-  Facts parameters;
+  Parameters parameters;
 };
 
 /// With a `region`, each of its occurrences is an iteration; otherwise each run is.

@@ -13,7 +13,7 @@ namespace truewatt {
 namespace {
 
 std::vector<pid_t> holders_of(const Device& gpu, const Discovery& discovery) {
-  if (!gpu.facts.contains("nvml_index")) return drm_clients_of(fact(gpu.facts, "pci_bus_id"));
+  if (!gpu.identity.nvml_index) return drm_clients_of(gpu.identity.pci_address);
   std::vector<pid_t> holders;
   for (const auto& source : discovery.sources) {
     if (source->devices.front().id != gpu.id) continue;

@@ -24,10 +24,11 @@ bool is_job_folder(const std::string& output) {
   return output.ends_with('/') || std::filesystem::is_directory(output, ignored);
 }
 
-JobRank::JobRank(LiveOptions& live, const Launch& launch)
+JobRank::JobRank(LiveOptions& live, const LaunchInfo& launch)
     : live_(live), ranks_(made_folder(live.record.output), launch) {
-  live.record.output = std::filesystem::path(live.record.output) / launch.file_name();
-  live.record.launch.merge(launch.facts());
+  live.record.output = std::filesystem::path(live.record.output) / file_name_of(launch);
+  live.record.launch = launch;
+  live.record.clock.kernel_error_s = kernel_clock_error_s();
   live.sensors.fellow_ranks = ranks_.fellows();
 }
 
@@ -42,7 +43,7 @@ std::optional<Discovery> JobRank::open_share_of_sensors(const std::function<bool
     return Discovery{};
   }
   if (!discovery) return discovery;
-  settable_ = devices_to_set(*discovery, live_.analysis);
+  settable_ = devices_to_set(*discovery, live_.selection);
   std::erase_if(discovery->sources, [&](const std::shared_ptr<Source>& source) {
     const Device& first = source->devices.front();
     const bool is_of_use = first.kind != DeviceKind::kGpu || std::ranges::count(settable_, first.id, &Device::id) > 0;

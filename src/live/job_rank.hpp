@@ -15,7 +15,7 @@ bool is_job_folder(const std::string& output);
 class JobRank {
  public:
   /// Makes the folder that the options name, and points them to this rank's file in it. Throws an Error.
-  JobRank(LiveOptions& live, const Launch& launch);
+  JobRank(LiveOptions& live, const LaunchInfo& launch);
 
   /// Keeps the sources that are this rank's to sample. A rank may have no sensor, as long as its node has.
   std::optional<Discovery> open_share_of_sensors(const std::function<bool(double)>& keep_waiting);

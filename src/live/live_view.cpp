@@ -10,20 +10,19 @@ LiveView::LiveView(Discovery found, const LiveOptions& options)
   sampler_.end_edge();
   std::vector<Device> all;
   for (const LiveDevice& live : readings_.devices) all.push_back(live.device);
-  std::vector<std::string> reasons;
+  Exclusions reasons;
   try {
-    if (!all.empty()) reasons = select_devices(all, options.analysis, true);
+    if (!all.empty()) reasons = select_devices(all, options.selection, true);
   } catch (const UsageError&) {
     throw;
   } catch (const Error&) {  // there is nothing to total, which leaves all of them to be shown
     for (const Device& device : all)
-      reasons.push_back(device.facts.contains(kApart) ? device.facts.at(kApart)
-                        : device.left_out.empty()     ? "is part of " + device.parent
-                                                      : device.left_out);
+      reasons.push_back(device.apart ? device.apart
+                                     : device.left_out.value_or(Exclusion{Exclusion::Reason::kPartOf, device.parent}));
   }
   for (std::size_t i = 0; i < reasons.size(); ++i) {
     readings_.devices[i].device.left_out = reasons[i];
-    readings_.devices[i].in_total = reasons[i].empty();
+    readings_.devices[i].in_total = !reasons[i];
   }
 }
 

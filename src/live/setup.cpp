@@ -30,11 +30,11 @@ void apply_choices(const LiveOptions& options, Discovery& discovery) {
     for (const auto& source : discovery.sources) plan_polls(*source, options.record.rate_hz);
   }
   // This also shows a mistake before the work.
-  const std::vector<std::string> left_out = select_devices(devices, with_choices(options.analysis, {}), true);
+  const Exclusions left_out = select_devices(devices, merge(options.selection, {}), true);
   auto reason = left_out.begin();
   for (const auto& source : discovery.sources) {
     const auto own = std::span(reason, source->devices.size());
-    if (source->is_slow && std::ranges::count(own, "") == 0) source->is_awaited = false;
+    if (source->is_slow && std::count(own.begin(), own.end(), std::nullopt) == 0) source->is_awaited = false;
     reason += std::ssize(own);
   }
 }
@@ -75,12 +75,12 @@ void bind_sampling(Options& options, LiveOptions& live) {
 void bind_live(Options& options, LiveOptions& live) {
   bind_recording(options, live.record);
   bind_sampling(options, live);
-  bind_selection(options, live.analysis);
+  bind_selection(options, live.selection);
 }
 
 RecordOptions LiveOptions::recording() const {
   RecordOptions options = record;
-  options.choices = choices_in(analysis);
+  options.selection = selection;
   return options;
 }
 
@@ -99,21 +99,22 @@ std::optional<Discovery> open_sensors(const LiveOptions& options, const std::fun
   return discovery;
 }
 
-std::vector<Device> devices_to_set(const Discovery& discovery, const AnalysisOptions& options) {
+std::vector<Device> devices_to_set(const Discovery& discovery, const Selection& selection) {
   std::vector<Device> all;
   for (const Device* device : discovery.devices()) all.push_back(*device);
-  const std::vector<std::string> left_out = select_devices(all, {.gpus = options.gpus}, true);
+  const Exclusions left_out = select_devices(all, {.gpus = selection.gpus}, true);
   std::vector<Device> chosen;
   for (std::size_t i = 0; i < all.size(); ++i) {
-    const bool is_in_module = left_out[i].starts_with("is part of") && all[i].kind == DeviceKind::kGpu;
-    if (left_out[i].empty() || is_in_module || all[i].kind == DeviceKind::kCpu) chosen.push_back(all[i]);
+    const std::optional<Exclusion>& why = left_out[i];
+    const bool is_in_module = why && why->reason == Exclusion::Reason::kPartOf && all[i].kind == DeviceKind::kGpu;
+    if (!why || is_in_module || all[i].kind == DeviceKind::kCpu) chosen.push_back(all[i]);
   }
   return chosen;
 }
 
 void spare_busy_gpus(std::vector<Device>& devices, const Discovery& discovery, const LiveOptions& options,
                      const std::function<void(const std::string&)>& say) {
-  if (!options.analysis.gpus.empty()) return;
+  if (!options.selection.gpus.empty()) return;
   std::ranges::for_each(spare_others(others_on(devices, discovery, options.sensors.fellow_ranks), devices), say);
 }
 

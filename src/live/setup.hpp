@@ -14,12 +14,12 @@ namespace truewatt {
 /// What every live measurement can be told.
 struct LiveOptions {
   RecordOptions record;
-  AnalysisOptions analysis;
+  Selection selection;
   SensorOptions sensors;
   std::string sensor_model;
   RequestedSettings requested;
 
-  /// With the choices of the analysis, for the recording to keep.
+  /// With the selection, for the recording to keep.
   [[nodiscard]] RecordOptions recording() const;
 };
 
@@ -33,7 +33,7 @@ void bind_live(Options& options, LiveOptions& live);
 std::optional<Discovery> open_sensors(const LiveOptions& options, const std::function<bool(double)>& keep_waiting);
 
 /// The devices in the total, which are the ones that settings go to.
-std::vector<Device> devices_to_set(const Discovery& discovery, const AnalysisOptions& options);
+std::vector<Device> devices_to_set(const Discovery& discovery, const Selection& selection);
 /// Unless the user has named the GPUs, takes out those that other work is using. Throws an Error if no GPU is left.
 void spare_busy_gpus(std::vector<Device>& devices, const Discovery& discovery, const LiveOptions& options,
                      const std::function<void(const std::string&)>& say);

@@ -15,17 +15,18 @@ using Holders = std::map<std::string, std::vector<LiveProcess>>;
 
 LiveProcess identify(pid_t process) {
   const std::filesystem::path folder = host_path("proc") / std::to_string(process);
-  LiveProcess found{process, text_in(folder / "comm"), "unknown"};
+  LiveProcess found{process, text_in(folder / "comm"), GroupKind::kUnknown};
   for (const std::string& line : split(text_in(folder / "cgroup"), '\n')) {
     const std::string path = line.substr(std::min(line.find('/'), line.size()));
-    if (path.empty() || (found.group_kind != "unknown" && path == "/")) continue;
-    std::tie(found.group_kind, found.group) = std::pair("cgroup", path);
+    if (path.empty() || (found.group_kind != GroupKind::kUnknown && path == "/")) continue;
+    std::tie(found.group_kind, found.group) = std::pair(GroupKind::kCgroup, path);
     for (const std::string& part : split(path, '/')) {
       const std::string id = part.substr(part.rfind('-') + 1, 64);
-      if (part.starts_with("job_")) std::tie(found.group_kind, found.group) = std::pair("slurm_job", part.substr(4));
+      if (part.starts_with("job_"))
+        std::tie(found.group_kind, found.group) = std::pair(GroupKind::kSlurmJob, part.substr(4));
       if (id.size() == 64 && id.find_first_not_of("0123456789abcdef") == std::string::npos)
-        std::tie(found.group_kind, found.group) = std::pair("container", id.substr(0, 12));
-      if (found.group_kind != "cgroup") return found;
+        std::tie(found.group_kind, found.group) = std::pair(GroupKind::kContainer, id.substr(0, 12));
+      if (found.group_kind != GroupKind::kCgroup) return found;
     }
   }
   return found;
@@ -117,7 +118,7 @@ void Shares::charge(LiveDevice& live, double joules, double seconds, double now_
   live.idle_j += joules - worked_j;
   for (const LiveProcess& one : live.processes) {
     GroupTable::key_type key{live.device.id, one.group_kind, one.group};
-    if (groups.size() >= kMostGroups && !groups.contains(key)) key = {live.device.id, "unknown", ""};
+    if (groups.size() >= kMostGroups && !groups.contains(key)) key = {live.device.id, GroupKind::kUnknown, ""};
     groups[key] = {groups[key].joules + worked_j * one.share, now_s};
   }
 }

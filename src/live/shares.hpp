@@ -15,7 +15,7 @@ struct GroupEnergy {
   double last_seen_s = 0;
 };
 /// By device, kind of group and group.
-using GroupTable = std::map<std::tuple<std::string, std::string, std::string>, GroupEnergy>;
+using GroupTable = std::map<std::tuple<std::string, GroupKind, std::string>, GroupEnergy>;
 
 /// Estimates who used each device's energy. The shares and the idle part always add up to it.
 class Shares {

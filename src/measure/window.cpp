@@ -89,10 +89,10 @@ Window::Window(const std::vector<std::string>& settings, Edges edges) : owner_(:
   Options options;
   bind_live(options, live);
   for (const std::string& setting : settings) options.apply(setting);
-  analysis_ = live.analysis;
+  analysis_.selection = live.selection;
   if (edges == Edges::kRunning && !live.record.output.empty())
     throw UsageError("a window keeps no recording of its own", "put the windows inside a measurement with an output");
-  if (edges == Edges::kRunning) live.analysis = {};  // the next window may choose otherwise
+  if (edges == Edges::kRunning) live.selection = {};  // the next window may choose otherwise
 
   Shared& shared = Shared::get();
   const std::lock_guard lock(shared.mutex);

@@ -18,6 +18,15 @@
 #include "core/base/text.hpp"
 
 namespace truewatt {
+namespace {
+
+utsname system_names() {
+  utsname system{};
+  ::uname(&system);
+  return system;
+}
+
+}  // namespace
 
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
@@ -46,21 +55,24 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
   return entries;
 }
 
-std::string host_name() {
-  utsname system{};
-  ::uname(&system);
-  return system.nodename;
+std::string host_name() { return system_names().nodename; }
+std::string kernel_release() { return system_names().release; }
+
+std::string cpu_model() {
+  for (const std::string& line : split(text_in(host_path("proc/cpuinfo")), '\n')) {
+    if (line.starts_with("model name")) return split(line, ':').back();
+  }
+  return "";
 }
 
-Facts host_facts() {
-  Facts facts{{"truewatt", TRUEWATT_VERSION}, {"cpus", std::to_string(::sysconf(_SC_NPROCESSORS_ONLN))}};
-  if (utsname system{}; ::uname(&system) == 0) {
-    facts.insert({{"hostname", system.nodename}, {"kernel", system.release}, {"machine", system.machine}});
-  }
-  for (const std::string& line : split(read_small_file(host_path("proc/cpuinfo")).value_or(""), '\n')) {
-    if (line.starts_with("model name")) facts.emplace("cpu", split(line, ':').back());
-  }
-  return facts;
+HostInfo this_host() {
+  Labels labels{{"truewatt", TRUEWATT_VERSION},
+                {"cpus", std::to_string(::sysconf(_SC_NPROCESSORS_ONLN))},
+                {"kernel", kernel_release()},
+                {"machine", system_names().machine},
+                {"cpu", cpu_model()}};
+  std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
+  return {.name = host_name(), .labels = std::move(labels)};
 }
 
 std::optional<std::string_view> PolledFile::read(std::span<char> buffer) {

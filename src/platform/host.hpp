@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/data/channel.hpp"
+#include "core/data/host_info.hpp"
 #include "platform/descriptor.hpp"
 
 namespace truewatt {
@@ -24,9 +24,10 @@ bool is_present(const std::filesystem::path& path);
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 std::optional<std::string> environment(const char* name);
 /// What identifies the machine and this program. Nothing else of the environment is kept.
-Facts host_facts();
-/// Far cheaper than all the facts, which ask each CPU.
+HostInfo this_host();
 std::string host_name();
+std::string kernel_release();
+std::string cpu_model();
 
 /// A file that is read again and again without opening it each time. Both reads set errno when they give nothing.
 class PolledFile {

@@ -22,10 +22,11 @@ std::string HttpClient::fetch(const HttpRequest& request) {
   if (body.size() > kLargest)
     throw Error(printable(request.url) + ": the answer is larger than 16 MiB", "check the address");
   if (!outcome.failure.empty())
-    throw Error(printable(request.url) + ": " + outcome.failure, "check the address and the network");
+    throw HttpError(printable(request.url) + ": " + outcome.failure, "check the address and the network", outcome);
   if (outcome.status == 200) return body;
-  throw Error(fmt::format("{}: HTTP {}", printable(request.url), outcome.status),
-              outcome.status == 401 || outcome.status == 403 ? "check the credentials" : "check the address");
+  throw HttpError(fmt::format("{}: HTTP {}", printable(request.url), outcome.status),
+                  outcome.status == 401 || outcome.status == 403 ? "check the credentials" : "check the address",
+                  outcome);
 }
 
 #ifndef TRUEWATT_WITH_CURL
@@ -163,7 +164,9 @@ HttpOutcome HttpClient::send(const HttpRequest& request, const std::function<boo
   set(CURLOPT_NOPROGRESS, 0L);
   const CURLcode code = api.easy_perform(handle_.get());
   api.slist_free_all(headers);
-  HttpOutcome outcome{.status = transfer.status(), .connected = code != CURLE_COULDNT_CONNECT};
+  HttpOutcome outcome{.status = transfer.status(),
+                      .connected = code != CURLE_COULDNT_CONNECT,
+                      .untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE};
   if (code != CURLE_OK)
     outcome.failure =
         transfer.is_overdue() ? fmt::format("timed out after {:g} s", request.timeout_s) : api.easy_strerror(code);

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/error.hpp"
+
 namespace truewatt {
 
 struct Url {
@@ -35,6 +37,14 @@ struct HttpOutcome {
   long status = 0;
   std::string failure;  ///< why no whole answer came; empty if one did
   bool connected = false;
+  bool untrusted = false;  ///< the server's certificate could not be verified
+};
+
+class HttpError : public Error {
+ public:
+  HttpError(const std::string& cause, std::string remedy, HttpOutcome its_outcome)
+      : Error(cause, std::move(remedy)), outcome(std::move(its_outcome)) {}
+  HttpOutcome outcome;
 };
 
 /// Keeps its connection between requests. Follows no redirect, so credentials go only where the user sent them.

@@ -18,6 +18,7 @@ struct Launcher {
   const char* ranks;
   const char* ranks_here;
   const char* job;
+  bool is_slurm_step = false;
 };
 
 // The innermost first: a rank inherits stale variables from whatever started its launcher.
@@ -27,7 +28,7 @@ constexpr auto kLaunchers = std::to_array<Launcher>({
      "PMIX_NAMESPACE"},
     {"pals", "PALS_RANKID", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", "PALS_APID"},
     {"mpich", "MPI_LOCALRANKID", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", ""},
-    {"srun", "SLURM_PROCID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", ""},
+    {"srun", "SLURM_PROCID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", "", true},
     {"pmi", "PMI_RANK", "PMI_RANK", "PMI_SIZE", "", ""},
 });
 
@@ -50,7 +51,7 @@ int entry_of_node(const std::string& list, int node) {
   return 0;
 }
 
-void add_slurm_step(Launch& launch) {
+void add_slurm_step(LaunchInfo& launch) {
   launch.job = text_from("SLURM_JOB_ID") + "." + text_from("SLURM_STEP_ID");
   launch.node_list = text_from("SLURM_STEP_NODELIST");
   launch.ranks_here = entry_of_node(text_from("SLURM_STEP_TASKS_PER_NODE"), count_from("SLURM_NODEID").value_or(0));
@@ -61,8 +62,8 @@ void add_slurm_step(Launch& launch) {
 
 }  // namespace
 
-Launch Launch::detect() {
-  Launch launch;
+LaunchInfo detect_launch() {
+  LaunchInfo launch{"none"};
   if (text_from("SLURM_SCRIPT_CONTEXT") == "prolog_slurmd") {
     launch = {.launcher = "slurm-prolog",
               .job = text_from("SLURM_JOB_ID"),
@@ -76,38 +77,31 @@ Launch Launch::detect() {
               .ranks_here = count_from(found->ranks_here).value_or(0),
               .job = text_from(found->job),
               .restart = count_from("TORCHELASTIC_RESTART_COUNT").value_or(0)};
+    if (found->is_slurm_step) add_slurm_step(launch);
   }
   if (launch.job == "none") launch.job.clear();  // torchrun without --rdzv-id
-  if (launch.launcher == "srun") add_slurm_step(launch);
   if (!launch.node_list.empty()) launch.node = text_from("SLURMD_NODENAME");
   if (launch.node.empty()) launch.node = host_name();
-  return launch;
-}
-
-std::string Launch::file_name() const {
-  std::string name = node.substr(0, 200);
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
-  if (rank) name += fmt::format(".rank{}", *rank);
-  return name + (restart > 0 ? fmt::format(".restart{}.twr", restart) : ".twr");
-}
-
-Facts Launch::facts() const {
-  Facts all{{"launcher", launcher}, {"node", node}, {"node_list", node_list}};
-  all["job"] = job;
-  if (restart > 0) all["restart"] = std::to_string(restart);
-  if (rank) all["rank"] = std::to_string(*rank);
-  if (ranks > 0) all["ranks"] = std::to_string(ranks);
   // A rank's own affinity says only how it was bound.
   const int cpus =
       std::max(count_from("SLURM_CPUS_ON_NODE").value_or(0),
                entry_of_node(text_from("SLURM_JOB_CPUS_PER_NODE"), count_from("SLURM_NODEID").value_or(0)));
-  if (cpus > 0 && cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) all["job_cpus"] = std::to_string(cpus);
+  if (cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) launch.job_cpus = cpus;
+  return launch;
+}
+
+std::string file_name_of(const LaunchInfo& launch) {
+  std::string name = launch.node.substr(0, 200);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+  if (launch.rank) name += fmt::format(".rank{}", *launch.rank);
+  return name + (launch.restart > 0 ? fmt::format(".restart{}.twr", launch.restart) : ".twr");
+}
+
+std::optional<double> kernel_clock_error_s() {
   timex clock{};
-  if (const int state = ::adjtimex(&clock); state >= 0 && state != TIME_ERROR)
-    all["clock_error_s"] = fmt::format("{}", static_cast<double>(clock.maxerror) * 1e-6);
-  std::erase_if(all, [](const auto& entry) { return entry.second.empty(); });
-  return all;
+  const int state = ::adjtimex(&clock);
+  return state >= 0 && state != TIME_ERROR ? std::optional(static_cast<double>(clock.maxerror) * 1e-6) : std::nullopt;
 }
 
 }  // namespace truewatt

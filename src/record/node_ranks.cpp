@@ -29,7 +29,7 @@ class Patience {
 
 }  // namespace
 
-NodeRanks::NodeRanks(const std::string& folder, const Launch& launch) {
+NodeRanks::NodeRanks(const std::string& folder, const LaunchInfo& launch) {
   constexpr double kArrivalS = 5;
   std::error_code ignored;
   const std::string place =
@@ -72,9 +72,7 @@ Descriptor NodeRanks::watch(const std::string& flag, pid_t* owner) const {
 }
 
 bool NodeRanks::claim(const Source& source) {
-  const Device& device = source.devices.front();
-  const std::string identity = device.facts.contains("uuid") ? device.facts.at("uuid") : device.id;
-  Descriptor flag = raise(fmt::format("device{:x}", std::hash<std::string>{}(identity)));
+  Descriptor flag = raise(fmt::format("device{:x}", std::hash<std::string>{}(source.devices.front().key())));
   // Where sockets fail, every rank samples, and the analysis still counts the device once.
   if (flag.get() < 0 && errno == EADDRINUSE) return false;
   claims_.push_back(std::move(flag));

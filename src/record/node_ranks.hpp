@@ -15,7 +15,7 @@ namespace truewatt {
 class NodeRanks {
  public:
   /// Waits a few seconds at most for the others to arrive. Create it after the Child.
-  NodeRanks(const std::string& folder, const Launch& launch);
+  NodeRanks(const std::string& folder, const LaunchInfo& launch);
 
   [[nodiscard]] const std::vector<pid_t>& fellows() const { return fellows_; }
   /// Whether this rank is the one to sample the source.

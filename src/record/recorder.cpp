@@ -21,11 +21,12 @@ constexpr auto kCommitEvery = 700ms;
 
 RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                       bool unhurried) {
-  RecordingHead head{.host = host_facts(),
+  RecordingHead head{.host = this_host(),
                      .arguments = std::move(arguments),
                      .warnings = discovery.warnings,
-                     .choices = options.choices};
-  head.host.insert(options.launch.begin(), options.launch.end());
+                     .selection = options.selection};
+  head.host.launch = options.launch;
+  head.host.clock = options.clock;
   head.simulated = std::ranges::count(head.warnings, WarningCode::kSimulated, &Warning::code) > 0;
   for (const auto& source : discovery.sources) {
     std::ranges::copy(source->devices, std::back_inserter(head.devices));
@@ -220,7 +221,7 @@ void Recorder::stop_committing() {
 
 void Recorder::work_ended(int exit_status) {
   end_ns_ = all_ended_ns_ = now_ns();
-  for (const auto& source : sources_) writer_.note_device_facts(source->devices.front().id, source->command_ended());
+  for (const auto& source : sources_) writer_.note_device_labels(source->devices.front().id, source->command_ended());
   sampler_->begin_edge();
   writer_.note_run_fact("end_ns", end_ns_);
   writer_.note_run_fact("exit_status", exit_status);

@@ -22,8 +22,9 @@ struct RecordOptions {
   bool force = false;
   std::optional<double> rate_hz;
   std::optional<int> core;  ///< for the sampler
-  Facts choices;            ///< kept for the analysis
-  Facts launch;             ///< kept beside the facts of the host
+  Selection selection;      ///< kept for the analysis
+  LaunchInfo launch;
+  ClockSync clock;
 };
 
 /// Plans the polls of the discovered sources, and gives their channels the models of local profiles where there are

@@ -26,22 +26,20 @@ std::string describe_channel(const Channel& channel) {
 }
 
 std::vector<std::string> describe_state(const LiveDevice& live) {
-  const Facts& facts = live.device.facts;
+  const Device& device = live.device;
   std::vector<std::string> lines;
   std::vector<std::string> parts;
-  const auto state = [&](Quantity quantity, const char* pattern) {
-    if (const auto value = live.state(quantity)) parts.push_back(fmt::format(fmt::runtime(pattern), *value));
+  const auto known = [&](const std::optional<double>& value, const char* pattern) {
+    if (value) parts.push_back(fmt::format(fmt::runtime(pattern), *value));
   };
-  const auto known = [&](const std::string& key, const char* pattern) {
-    if (facts.contains(key)) parts.push_back(fmt::format(fmt::runtime(pattern), printable(facts.at(key))));
-  };
+  const auto state = [&](Quantity quantity, const char* pattern) { known(live.state(quantity), pattern); };
   const auto line = [&](std::string_view label) {
     if (!parts.empty()) lines.push_back(fmt::format("{:<14}{}", label, join(std::exchange(parts, {}), ", ")));
   };
   state(Quantity::kPowerLimit, "{:.0f} W");
-  known("default_limit_w", "default {} W");
-  known("min_limit_w", "least {} W");
-  known("max_limit_w", "most {} W");
+  known(device.limits.default_w, "default {:g} W");
+  known(device.limits.min_w, "least {:g} W");
+  known(device.limits.max_w, "most {:g} W");
   line("limit");
   state(Quantity::kTemperature, "{:.0f} C");
   state(Quantity::kMemoryTemperature, "memory {:.0f} C");
@@ -51,14 +49,14 @@ std::vector<std::string> describe_state(const LiveDevice& live) {
   line("state");
   parts = clock_event_names(live.clock_events());
   line("held down by");
-  known("persistence", "persistence {}");
-  known("compute_mode", "compute mode {}");
-  known("partitions", "partitions {}");
-  known("second_die", "with its second die at {}");
+  const Topology& topology = device.topology;
+  if (device.persistence) parts.emplace_back(*device.persistence ? "persistence on" : "persistence off");
+  if (device.compute_mode) parts.push_back(fmt::format("compute mode {}", name_of(*device.compute_mode)));
+  if (!topology.partition_mode.empty()) parts.push_back("partitions " + printable(topology.partition_mode));
+  if (!topology.second_die.empty()) parts.push_back("with its second die at " + printable(topology.second_die));
   line("modes");
-  for (const auto& [key, uuid] : facts) {
-    if (key.starts_with("mig")) lines.push_back(fmt::format("{:<14}{}", "MIG " + key.substr(3), printable(uuid)));
-  }
+  for (const auto& [instance, uuids] : topology.mig_uuids)
+    lines.push_back(fmt::format("MIG {:<10}{}", instance, printable(uuids)));
   return lines;
 }
 
@@ -68,9 +66,10 @@ std::string render_branch(const SensorSurvey& survey, const LiveDevice& live, st
   const std::string reading = live.watts                           ? format_watts(*live.watts)
                               : live.state(Quantity::kAsleep) == 1 ? "asleep"
                                                                    : "no reading";
-  std::string out = fmt::format("{}{}  {}  {}{}\n", indent, style.bold(printable(device.id)), style.bold(reading),
-                                device.name.empty() ? "" : printable(device.name) + ", ",
-                                live.in_total ? "in the total" : "not in the total: it " + printable(device.left_out));
+  std::string out =
+      fmt::format("{}{}  {}  {}{}\n", indent, style.bold(printable(device.id)), style.bold(reading),
+                  device.name.empty() ? "" : printable(device.name) + ", ",
+                  live.in_total ? "in the total" : "not in the total: it " + printable(describe(device.left_out)));
   std::vector<std::string> lines;
   for (const Channel& channel : survey.channels) {
     if (channel.device == device.id && !is_status(channel.quantity) && live.state(Quantity::kAsleep) != 1)

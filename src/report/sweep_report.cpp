@@ -53,7 +53,7 @@ void write_choice(const SweepResult& sweep, const SweepChoice& choice, JsonWrite
     json.object(key, [&] {
       if (!point.settings.contains("power_limit_w")) json.null("power_limit_w");
       for (const auto& [name, value] : point.settings) json.number(name, value);
-      json.facts("parameters", point.parameters);
+      json.facts("parameters", to_facts(point.parameters));
       json.number("duration_s", point.duration_s);
       json.number("duration_low_s", point.duration_s - point.duration_reach_s);
       json.number("duration_high_s", point.duration_s + point.duration_reach_s);
@@ -72,15 +72,13 @@ void write_choice(const SweepResult& sweep, const SweepChoice& choice, JsonWrite
 }  // namespace
 
 std::string describe_point(const SweepPoint& point) {
-  static const Facts kPatterns{
+  static const Labels kPatterns{
       {"power_limit_w", "{:g} W"}, {"sm_clock_mhz", "{:g} MHz"}, {"memory_clock_mhz", "memory {:g} MHz"}};
   std::vector<std::string> parts;
   for (const auto& [key, value] : point.settings)
     parts.push_back(kPatterns.contains(key) ? fmt::format(fmt::runtime(kPatterns.at(key)), value)
                                             : fmt::format("{} {:g}", printable(key), value));
-  for (const auto& [key, value] : point.parameters) {
-    if (key != "command") parts.push_back(shortened(key + "=" + value, 40));
-  }
+  for (const auto& [key, value] : point.parameters.values) parts.push_back(shortened(key + "=" + value, 40));
   return join(parts, ", ");
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 std::vector<Device*> of_kind(const Discovery& discovery, DeviceKind kind) {
   std::vector<Device*> devices = discovery.devices();
-  std::erase_if(devices, [&](const Device* device) { return device->kind != kind || device->facts.contains(kApart); });
+  std::erase_if(devices, [&](const Device* device) { return device->kind != kind || device->apart; });
   return devices;
 }
 
@@ -34,11 +34,11 @@ void fill_modules(const Discovery& discovery) {
 /// Where cores and a GPU share a socket, RAPL and the GPU's sensor both read all of it.
 void count_shared_sockets_once(const Discovery& discovery) {
   for (Device* gpu : of_kind(discovery, DeviceKind::kGpu)) {
-    if (!gpu->facts.contains(kIncludesCpu)) continue;
-    if (gpu->facts.contains("integrated")) {
-      if (discovery.has(DeviceKind::kCpu)) gpu->facts[kApart] = "is part of the CPU's package";
+    if (!gpu->topology.includes_cpu) continue;
+    if (gpu->topology.integrated) {
+      if (discovery.has(DeviceKind::kCpu)) gpu->apart = Exclusion{Exclusion::Reason::kPartOfPackage};
     } else {
-      for (Device* cpu : of_kind(discovery, DeviceKind::kCpu)) cpu->facts[kApart] = "shares its socket with a GPU";
+      for (Device* cpu : of_kind(discovery, DeviceKind::kCpu)) cpu->apart = Exclusion{Exclusion::Reason::kSharedSocket};
     }
   }
 }
@@ -48,7 +48,7 @@ void nest_in_nodes(const Discovery& discovery) {
   std::vector<Device*> nodes = of_kind(discovery, DeviceKind::kNode);
   std::string outer;
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (fact((*node)->facts, "driver") != "meter") (*node)->parent = outer;
+    if (!(*node)->topology.is_own_feed) (*node)->parent = outer;
     outer = (*node)->id;
   }
   for (Device* device : discovery.devices()) {
@@ -65,10 +65,10 @@ bool slurm_gives_some_cores() {
 /// A package's energy belongs to every job on it, so a job that holds only part of the node is not charged with it.
 void leave_out_shared_parts(const Discovery& discovery) {
   const std::vector<Device*> gpus = of_kind(discovery, DeviceKind::kGpu);
-  const auto visible = std::ranges::count(gpus, "", &Device::left_out);
+  const auto visible = std::ranges::count_if(gpus, [](const Device* gpu) { return !gpu->left_out; });
   if (visible == 0 || (visible == std::ssize(gpus) && !slurm_gives_some_cores())) return;
   for (Device* device : discovery.devices()) {
-    if (device->kind != DeviceKind::kGpu) device->left_out = kSharedWithOtherJobs;
+    if (device->kind != DeviceKind::kGpu) device->left_out = Exclusion{Exclusion::Reason::kSharedNode};
   }
 }
 
@@ -78,8 +78,8 @@ void arrange_devices(Discovery& discovery) {
   fill_modules(discovery);
   count_shared_sockets_once(discovery);
   nest_in_nodes(discovery);
-  for (const auto& [id, reason] : discovery.gpus.hidden_here(discovery.warnings)) {
-    if (Device* hidden = discovery.find(id)) hidden->left_out = reason;
+  for (const auto& [id, setting] : discovery.gpus.hidden_here(discovery.warnings)) {
+    if (Device* hidden = discovery.find(id)) hidden->left_out = Exclusion{Exclusion::Reason::kHidden, setting};
   }
   leave_out_shared_parts(discovery);
 }

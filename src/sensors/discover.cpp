@@ -17,6 +17,7 @@ namespace {
 struct SensorKind {
   std::string_view name;
   void (*discover)(Discovery&, const SensorOptions&);
+  bool needs_address = false;  ///< so it is looked for only when that is given
 };
 
 // Of two views of one device, the earlier is used. Of several views of the whole node, the later holds the earlier.
@@ -24,7 +25,7 @@ constexpr auto kSensorKinds = std::to_array<SensorKind>({
     {"nvidia", discover_nvidia},
     {"amd", discover_amd},
     {"intel", discover_intel},
-    {"dcgm", discover_dcgm},
+    {"dcgm", discover_dcgm, true},
     {"rapl", discover_rapl},
     {"jetson", discover_jetson},
     {"hwmon", discover_hwmon},
@@ -33,8 +34,8 @@ constexpr auto kSensorKinds = std::to_array<SensorKind>({
     {"cray", discover_cray},
     {"ipmi", discover_ipmi},
     {"daemon", discover_daemon},
-    {"redfish", discover_redfish},
-    {"meter", discover_meter},
+    {"redfish", discover_redfish, true},
+    {"meter", discover_meter, true},
 });
 
 void discover_real(Discovery& discovery, const SensorOptions& options) {
@@ -43,8 +44,7 @@ void discover_real(Discovery& discovery, const SensorOptions& options) {
       throw UsageError("--sensors: there is no kind " + quote(kind), "use any of " + join(sensor_kinds(), ", "));
   }
   for (const SensorKind& kind : kSensorKinds) {
-    const bool needs_address = kind.name == "dcgm" || kind.name == "redfish" || kind.name == "meter";
-    if (options.kinds.empty() || needs_address || std::ranges::count(options.kinds, kind.name) > 0)
+    if (options.kinds.empty() || kind.needs_address || std::ranges::count(options.kinds, kind.name) > 0)
       kind.discover(discovery, options);
   }
   for (const auto& missing : discovery.unavailable) {

@@ -34,7 +34,8 @@ Simulator::Simulator(const std::string& spec) {
   truth_.step(-1, idle_w_);
   const std::string name = is_terms ? "sensor" : std::string(preset.names.front());
   devices.push_back({"sim0", preset.kind, "simulated " + name});
-  devices.back().facts = {{"uuid", "simulated-" + (is_terms ? spec : name)}, {"driver", "simulator"}};
+  devices.back().identity.uuid = "simulated-" + (is_terms ? spec : name);
+  devices.back().driver = "simulator";
   if (is_terms) {
     const ModelPrior prior = parse_model_terms(spec);
     if (prior.candidates.front().period_s < 1e-4)
@@ -48,7 +49,7 @@ Simulator::Simulator(const std::string& spec) {
     add_field("power", Quantity::kInstantPower, preset.prior_for(Quantity::kInstantPower));
     add_field("power_average", Quantity::kAveragePower, preset.prior_for(Quantity::kAveragePower));
   }
-  devices.back().facts["default_limit_w"] = fmt::format("{:g}", busy_w_);
+  devices.back().limits.default_w = busy_w_;
   for (const Quantity quantity : {Quantity::kTemperature, Quantity::kCoreClock, Quantity::kPowerLimit})
     add_channel({fmt::format("sim0/{}", name_of(quantity)), "sim0", quantity, "simulator"}, PollClass::kStatus);
 }
@@ -126,7 +127,7 @@ void Simulator::command_started(pid_t process) {
   energy_at_start_ = truth_.energy_until(followed_until_);
 }
 
-Facts Simulator::command_ended() {
+Labels Simulator::command_ended() {
   const std::lock_guard lock(mutex_);
   const double time = now();
   if (!command_) return {};

@@ -23,7 +23,7 @@ class Simulator final : public Source {
 
   void read(PollClass poll_class, std::vector<RawSample>& samples) override;
   void command_started(pid_t process) override;
-  Facts command_ended() override;
+  Labels command_ended() override;
   /// Sets true power directly, in place of a command.
   void set_busy(bool busy);
 

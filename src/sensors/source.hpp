@@ -43,8 +43,8 @@ class Source {
 
   // Called from another thread than `read`. The process still exists when its end is told.
   virtual void command_started(pid_t /*process*/) {}
-  /// Returns facts about the first device that are known only now.
-  virtual Facts command_ended() { return {}; }
+  /// Returns labels of the first device that are known only now.
+  virtual Labels command_ended() { return {}; }
   /// The processes that hold the first device, where its driver tells.
   [[nodiscard]] virtual std::vector<ProcessUse> processes() { return {}; }
 

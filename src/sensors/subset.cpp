@@ -41,7 +41,7 @@ class Subset final : public Source {
     }
   }
   void command_started(pid_t process) override { whole_->command_started(process); }
-  Facts command_ended() override { return whole_->command_ended(); }
+  Labels command_ended() override { return whole_->command_ended(); }
   [[nodiscard]] std::vector<ProcessUse> processes() override { return whole_->processes(); }
 
   [[nodiscard]] bool is_dormant() const override { return whole_->is_dormant(); }
@@ -67,8 +67,8 @@ void keep_chosen(Discovery& discovery, const SensorOptions& options) {
     Device* device = discovery.find(id);
     if (device == nullptr)
       throw UsageError("--devices: there is no " + quote(id), "the devices are " + join(ids, ", "));
-    device->left_out.clear();
-    if (options.devices.size() == 1 || device->kind == DeviceKind::kOther) device->facts.erase(kApart);
+    device->left_out.reset();
+    if (options.devices.size() == 1 || device->kind == DeviceKind::kOther) device->apart.reset();
   }
   std::set<std::string> chosen;
   std::set<std::string> unused(options.channels.begin(), options.channels.end());

@@ -90,15 +90,14 @@ std::set<std::string> GpuLists::hidden_by(const std::string& variable, const std
 }
 
 std::map<std::string, std::string> GpuLists::hidden_here(std::vector<Warning>& warnings) const {
-  std::map<std::string, std::string> reasons;
+  std::map<std::string, std::string> settings;
   for (const auto& [variable, gpus] : lists_) {
     const auto list = environment(variable.c_str());
     if (!list) continue;
-    for (const std::string& id : hidden_by(variable, *list))
-      reasons[id] = "is hidden by " + variable + "=" + printable(*list);
+    for (const std::string& id : hidden_by(variable, *list)) settings[id] = variable + "=" + printable(*list);
     warn_of_doubts(variable, gpus, *list, warnings);
   }
-  return reasons;
+  return settings;
 }
 
 std::string GpuLists::place_of_regions(const std::string& setting, bool is_kernel) const {

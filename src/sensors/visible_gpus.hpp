@@ -30,7 +30,7 @@ class GpuLists {
   [[nodiscard]] bool knows(const std::string& variable) const { return lists_.contains(variable); }
   /// The ids of the devices that `variable=list` hides.
   [[nodiscard]] std::set<std::string> hidden_by(const std::string& variable, const std::string& list) const;
-  /// Why this process's environment hides each device that it does, and what is unclear about that.
+  /// By device, the setting in this process's environment that hides it. Warns of what is unclear about that.
   std::map<std::string, std::string> hidden_here(std::vector<Warning>& warnings) const;
   /// Where regions ran, as a recording says it, given the setting of such a variable in their process. For a kernel
   /// it is its own GPU's UUID that follows the "=".

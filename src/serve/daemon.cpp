@@ -9,6 +9,7 @@
 #include "control/scoped_settings.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
+#include "core/formats/facts.hpp"
 #include "live/live_view.hpp"
 #include "platform/clock.hpp"
 #include "platform/process/stop_signals.hpp"
@@ -62,8 +63,8 @@ class Published {
       const Device& device = live.device;
       if (device.kind == DeviceKind::kGpu || options_.simulated) continue;
       nlohmann::json one{
-          {"id", device.id}, {"kind", name_of(device.kind)}, {"name", device.name}, {"facts", device.facts}};
-      const bool is_counter = device.kind != DeviceKind::kNode || device.facts.contains("zone");
+          {"id", device.id}, {"kind", name_of(device.kind)}, {"name", device.name}, {"facts", to_facts(device)}};
+      const bool is_counter = device.kind != DeviceKind::kNode || !device.topology.rapl_zone.empty();
       one[is_counter ? "joules" : "watts"] =
           !live.watts ? nlohmann::json() : nlohmann::json(is_counter ? live.joules : *live.watts);
       all["devices"].push_back(std::move(one));
@@ -142,8 +143,8 @@ class LocalCaller final : public Connection {
  private:
   void cap(const std::string& uuid, double watts) {
     if (!refusal_.empty()) throw Error(refusal_, "");
-    const auto live = std::ranges::find(published_.devices, uuid,
-                                        [](const LiveDevice& one) { return fact(one.device.facts, "uuid"); });
+    const auto live =
+        std::ranges::find(published_.devices, uuid, [](const LiveDevice& one) { return one.device.identity.key(); });
     if (live == published_.devices.end()) throw Error("there is no such device", "");
     if (!scoped_) {
       scoped_.emplace(false, say_).may_ask_daemon = false;

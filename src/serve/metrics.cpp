@@ -8,7 +8,7 @@
 namespace truewatt {
 namespace {
 
-using Labels = std::vector<std::pair<std::string_view, std::string>>;
+using MetricLabels = std::vector<std::pair<std::string_view, std::string>>;
 using Value = std::optional<double>;
 
 class Page {
@@ -19,7 +19,7 @@ class Page {
                            is_counter || name.ends_with("_total") ? "counter" : "gauge");
   }
 
-  void sample(const Labels& labels, Value value) {
+  void sample(const MetricLabels& labels, Value value) {
     if (!value) return;
     std::vector<std::string> pairs;
     for (const auto& [key, raw] : labels) {
@@ -50,7 +50,7 @@ void add_dcgm_names(const std::vector<LiveDevice>& devices, Page& page) {
                           : is_power(field.quantity)          ? live.watts
                                                               : live.state(field.quantity);
       page.sample({{"gpu", gpu.id.substr(3)},
-                   {"UUID", fact(gpu.facts, "uuid")},
+                   {"UUID", gpu.identity.key()},
                    {"device", "nvidia" + gpu.id.substr(3)},
                    {"modelName", gpu.name},
                    {"Hostname", host}},
@@ -85,7 +85,9 @@ std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTa
   page.family("truewatt_estimated_group_energy_joules_total",
               "A group's estimated share of a device's energy above idle.");
   for (const auto& [key, energy] : groups)
-    page.sample({{"device", std::get<0>(key)}, {"kind", std::get<1>(key)}, {"group", std::get<2>(key)}}, energy.joules);
+    page.sample(
+        {{"device", std::get<0>(key)}, {"kind", std::string(name_of(std::get<1>(key)))}, {"group", std::get<2>(key)}},
+        energy.joules);
   per_device("truewatt_power_watts", "The latest reading.", [](auto& d) { return d.watts; });
   status("truewatt_power_limit_watts", "The enforced cap.", Quantity::kPowerLimit);
   status("truewatt_temperature_celsius", "Temperature.", Quantity::kTemperature);
@@ -105,7 +107,7 @@ std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTa
     page.sample({{"device", live.device.id},
                  {"kind", std::string(name_of(live.device.kind))},
                  {"name", live.device.name},
-                 {"uuid", fact(live.device.facts, "uuid")},
+                 {"uuid", live.device.identity.key()},
                  {"simulated", options.simulated ? "true" : "false"}},
                 1);
   }

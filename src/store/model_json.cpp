@@ -33,20 +33,4 @@ ModelPrior prior_from_json(std::string_view text, const std::string& file) {
   }
 }
 
-std::string details_to_json(const Event& event) {
-  nlohmann::json details = event.texts;
-  for (const auto& [key, value] : event.numbers) details[key] = value;
-  return details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-bool details_from_json(std::string_view text, Event& event) {
-  const auto details = nlohmann::json::parse(text, nullptr, false);
-  if (!details.is_object()) return false;
-  for (const auto& item : details.items()) {
-    if (item.value().is_number()) event.numbers[item.key()] = item.value().get<double>();
-    if (item.value().is_string()) event.texts[item.key()] = item.value().get<std::string>();
-  }
-  return true;
-}
-
 }  // namespace truewatt

@@ -103,8 +103,8 @@ const ProfileEntry* find_entry(const std::vector<ProfileEntry>& profile, const C
 }
 
 std::string local_profile_path(const Device& device) {
-  if (!device.facts.contains("uuid") || !device.facts.contains("driver")) return "";
-  std::string name = device.facts.at("uuid") + "_" + device.facts.at("driver");
+  if (device.identity.key().empty() || device.driver.empty()) return "";
+  std::string name = device.identity.key() + "_" + device.driver;
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
   return state_folder() / "profiles" / (name.substr(0, 200) + ".json");

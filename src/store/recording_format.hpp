@@ -29,5 +29,7 @@ CREATE TABLE tail (data BLOB);
 constexpr const char* kHostFacts = "host";
 constexpr const char* kChoiceFacts = "choices";
 constexpr const char* kRunFacts = "run";
+// The fact under which a device keeps `ChannelUncertainty::age_s` for all its channels.
+constexpr const char* kAgeFact = "age_reach_s";
 
 }  // namespace truewatt

@@ -10,6 +10,7 @@
 #include "core/base/error.hpp"
 #include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
+#include "store/event_row.hpp"
 #include "store/model_json.hpp"
 #include "store/recording_format.hpp"
 #include "store/sample_codec.hpp"
@@ -140,9 +141,10 @@ void read_devices(const OpenFile& file, Measurement& measurement) {
   Statement rows(file.database, "SELECT id, kind, name, parent, left_out FROM devices ORDER BY position");
   while (rows.step()) {
     const std::string id(rows.bytes(0));
-    measurement.devices.push_back({id, enum_in<DeviceKind>(file, rows.bytes(1)), std::string(rows.bytes(2)),
-                                   std::string(rows.bytes(3)), std::string(rows.bytes(4)),
-                                   facts_of(file.database, "device:" + id)});
+    Device& device = measurement.devices.emplace_back(
+        Device{id, enum_in<DeviceKind>(file, rows.bytes(1)), std::string(rows.bytes(2)), std::string(rows.bytes(3))});
+    device.left_out = exclusion_from(rows.bytes(4));
+    from_facts(facts_of(file.database, "device:" + id), device);
   }
 }
 
@@ -209,15 +211,15 @@ void read_regions(const OpenFile& file, double since_s, Measurement& measurement
   }
 }
 
-void read_events(const OpenFile& file, Measurement& measurement) {
+/// Earlier versions stored the command as it was given.
+void read_events(const OpenFile& file, const std::vector<std::string>& arguments, Measurement& measurement) {
   Statement rows(file.database, "SELECT kind, start_s, end_s, subject, trial, details FROM events ORDER BY rowid");
   while (rows.step()) {
-    Event& event = measurement.events.emplace_back(Event{std::string(rows.bytes(0)),
-                                                         {rows.real(1), rows.real(2)},
-                                                         static_cast<int>(rows.integer(3)),
-                                                         static_cast<int>(rows.integer(4))});
-    if (!details_from_json(rows.bytes(5), event) || !(event.time.length() >= 0))
-      file.damaged("an event cannot be read");
+    EventRow row{std::string(rows.bytes(0)),
+                 {{rows.real(1), rows.real(2)}, static_cast<int>(rows.integer(3)), static_cast<int>(rows.integer(4))}};
+    if (!row.read_details(rows.bytes(5)) || !(row.head.time.length() >= 0)) file.damaged("an event cannot be read");
+    row.mask_secrets(arguments);
+    add_row(row, measurement);
   }
 }
 
@@ -238,17 +240,12 @@ void read_tracks(const std::shared_ptr<OpenFile>& file, Measurement& measurement
                     rows.real(7),
                     prior_from_json(rows.bytes(8), file->name),
                     rows.real(5)};
+    channel.uncertainty.age_s =
+        parse_number(fact(facts_of(file->database, "device:" + channel.device), kAgeFact)).value_or(0);
     auto series = std::make_shared<StoredSeries>(file, rows.integer(0), channel.scale, tail);
     const std::size_t failed = series->failed();
     measurement.tracks.push_back({std::move(channel), std::move(series), failed});
   }
-}
-
-/// Earlier versions stored the command as it was given.
-void mask_command(Measurement& recording, std::vector<std::string>& arguments) {
-  for (Event& event : recording.events) mask_secrets(event, arguments);
-  for (Warning& warning : recording.warnings) warning.subject = mask_secrets(warning.subject);
-  arguments = mask_secrets(arguments);
 }
 
 Measurement read_recording(const std::shared_ptr<OpenFile>& file, double regions_since_s) {
@@ -263,19 +260,16 @@ Measurement read_recording(const std::shared_ptr<OpenFile>& file, double regions
   }
   file->zero_ns = *start_ns;
 
-  Measurement measurement{.file = file->name,
-                          .format = "recording",
-                          .simulated = number("simulated") == 1,
-                          .host = facts_of(file->database, kHostFacts)};
+  Measurement measurement{.file = file->name, .format = "recording", .simulated = number("simulated") == 1};
+  from_facts(facts_of(file->database, kHostFacts), measurement.host);
   measurement.axis.wall_origin_s = number("wall_start_us").value_or(0) * 1e-6;
   read_devices(*file, measurement);
   read_tracks(file, measurement);
-  read_events(*file, measurement);
-  measurement.choices = facts_of(file->database, kChoiceFacts);
+  from_facts(facts_of(file->database, kChoiceFacts), measurement.selection);
   read_regions(*file, regions_since_s, measurement);
   for (Statement rows(file->database, "SELECT code, subject, observation, advice FROM warnings ORDER BY rowid");
        rows.step();) {
-    measurement.warnings.push_back({enum_in<WarningCode>(*file, rows.bytes(0)), std::string(rows.bytes(1)),
+    measurement.warnings.push_back({enum_in<WarningCode>(*file, rows.bytes(0)), mask_secrets(rows.bytes(1)),
                                     std::string(rows.bytes(2)), std::string(rows.bytes(3))});
   }
   CommandRun& command = measurement.command.emplace();
@@ -287,7 +281,8 @@ Measurement read_recording(const std::shared_ptr<OpenFile>& file, double regions
   command.time = {0, end_ns ? (*end_ns - *start_ns) * 1e-9 : std::max(measurement.span().end, 0.0)};
   if (const auto status = number("exit_status")) command.exit_status = static_cast<int>(*status);
   command.stop_signal = static_cast<int>(number("stop_signal").value_or(0));
-  mask_command(measurement, command.arguments);
+  read_events(*file, command.arguments, measurement);
+  command.arguments = mask_secrets(command.arguments);
   measurement.complete = !run.contains("lost_readings");
   return measurement;
 }

@@ -37,15 +37,15 @@ void write_head(const Database& db, const RecordingHead& head) {
   db.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}", kRecordingApplicationId,
                          kRecordingVersion, kRecordingSchema)
                  .c_str());
-  write_facts(db, kHostFacts, head.host);
-  write_facts(db, kChoiceFacts, head.choices);
+  write_facts(db, kHostFacts, to_facts(head.host));
+  write_facts(db, kChoiceFacts, to_facts(head.selection));
   write_facts(db, kRunFacts, {{"simulated", head.simulated ? "1" : "0"}});
   Statement argument(db, "INSERT INTO arguments (value) VALUES (?)");
   for (const std::string& value : mask_secrets(head.arguments)) argument.with(value).step();
   Statement device(db, "INSERT INTO devices VALUES (NULL, ?, ?, ?, ?, ?)");
   for (const Device& d : head.devices) {
-    device.with(d.id, name_of(d.kind), d.name, d.parent, d.left_out).step();
-    write_facts(db, "device:" + d.id, d.facts);
+    device.with(d.id, name_of(d.kind), d.name, d.parent, describe(d.left_out)).step();
+    write_facts(db, "device:" + d.id, to_facts(d));
   }
   Statement channel(db, "INSERT INTO channels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
   std::int64_t number = 0;
@@ -54,6 +54,8 @@ void write_head(const Database& db, const RecordingHead& head) {
         .with(number++, c.id, c.device, name_of(c.quantity), c.origin, c.scale, c.wrap_j, c.poll_s,
               prior_to_json(c.model))
         .step();
+    if (c.uncertainty.age_s > 0)
+      write_facts(db, "device:" + c.device, {{kAgeFact, std::to_string(c.uncertainty.age_s)}});
   }
   for (const Warning& warning : head.warnings) write_warning(db, warning);
 }
@@ -90,8 +92,8 @@ void RecordingWriter::note_host_fact(const std::string& key, const std::string& 
   note({[=](const Database& db) { write_facts(db, kHostFacts, {{key, value}}); }});
 }
 
-void RecordingWriter::note_device_facts(const std::string& device, const Facts& facts) {
-  note({[=](const Database& db) { write_facts(db, "device:" + device, facts); }});
+void RecordingWriter::note_device_labels(const std::string& device, const Labels& labels) {
+  note({[=](const Database& db) { write_facts(db, "device:" + device, labels); }});
 }
 
 int RecordingWriter::region_name(std::string name, Timing timing, std::string place) {
@@ -125,13 +127,13 @@ void RecordingWriter::note_work(std::string region, std::string unit, double amo
         true});
 }
 
-void RecordingWriter::note_event(Event event) {
-  mask_secrets(event, head_.arguments);
-  const bool is_of_trial = event.trial >= 0;
-  note({[e = std::move(event)](const Database& db) {
+void RecordingWriter::note_row(EventRow row) {
+  row.mask_secrets(head_.arguments);
+  const bool is_of_trial = row.head.trial >= 0;
+  note({[e = std::move(row)](const Database& db) {
           Statement(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")
-              .with(e.kind, e.time.start, e.time.end, std::int64_t{e.subject}, std::int64_t{e.trial},
-                    details_to_json(e))
+              .with(e.kind, e.head.time.start, e.head.time.end, std::int64_t{e.head.subject},
+                    std::int64_t{e.head.trial}, e.details())
               .step();
         },
         is_of_trial});

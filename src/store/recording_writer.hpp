@@ -14,19 +14,20 @@
 #include "core/data/region.hpp"
 #include "core/data/series.hpp"
 #include "core/data/warning.hpp"
+#include "store/event_row.hpp"
 #include "store/recording_file.hpp"
 
 namespace truewatt {
 
 /// What is known before the first poll.
 struct RecordingHead {
-  Facts host;
+  HostInfo host;
   std::vector<std::string> arguments;
   std::vector<Device> devices;
   std::vector<Channel> channels;
   std::vector<Warning> warnings;
   bool simulated = false;
-  Facts choices;
+  Selection selection;
 };
 
 struct StoredRegion {
@@ -48,12 +49,13 @@ class RecordingWriter {
   /// Noted for the next commit. May be called from any thread, and never waits for the disk.
   void note_run_fact(const std::string& key, std::int64_t value);
   void note_host_fact(const std::string& key, const std::string& value);
-  void note_device_facts(const std::string& device, const Facts& facts);
+  void note_device_labels(const std::string& device, const Labels& labels);
   /// A new number for regions of this name. `place` is as docs/recordings.md says; empty for every device.
   int region_name(std::string name, Timing timing = Timing::kHost, std::string place = "");
   void note_regions(const std::vector<StoredRegion>& regions);
   void note_work(std::string region, std::string unit, double amount);
-  void note_event(Event event);
+  void note_event(const Event& event) { note_row(row_of(event)); }
+  void note_plan(const Plan& part) { note_row(row_of(part)); }
   void note_warning(Warning warning);
   /// If the file fails, the recording moves on to another place, in the end to memory.
   void commit(const std::vector<RawSample>& samples);
@@ -71,6 +73,7 @@ class RecordingWriter {
     bool is_bulk = false;  ///< there may be millions of its kind
   };
   void note(Note note);
+  void note_row(EventRow row);
   void write(const std::vector<RawSample>& samples, bool seal);
   void write_once(const std::vector<Note>& notes, bool seal);
   void write_chunks();

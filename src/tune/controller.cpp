@@ -23,15 +23,13 @@ class BudgetController final : public Controller {
     std::erase_if(devices_, [](const Device& device) { return device.kind != DeviceKind::kGpu; });
     if (devices_.empty()) throw UsageError("--budget shares power among GPUs, and there is none", "use --cpu-power");
     for (const Device& device : devices_) {
-      const auto known = [&](const char* key) { return parse_number(fact(device.facts, key)); };
-      const double most_w = known("max_limit_w").value_or(known("default_limit_w").value_or(watts));
-      const double least_w = std::max(known("min_limit_w").value_or(0), most_w / 10);
+      const double most_w = device.limits.max_w.value_or(device.limits.default_w.value_or(watts));
+      const double least_w = std::max(device.limits.min_w.value_or(0), most_w / 10);
       gpus_.push_back(
           {least_w, most_w, std::clamp(std::floor(watts / static_cast<double>(devices_.size())), least_w, most_w)});
       scoped_.apply(scoped_.knobs.plan({.power_w = gpus_.back().cap_w}, {device}));
     }
-    if (devices_.front().facts.contains("nvml_index"))
-      clocks_ = scoped_.knobs.clocks(fact(devices_.front().facts, "uuid"), false);
+    if (devices_.front().identity.nvml_index) clocks_ = scoped_.knobs.clocks(devices_.front().identity.uuid, false);
     clock_ = clocks_.size();
   }
 

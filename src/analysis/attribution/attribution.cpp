@@ -55,7 +55,7 @@ std::vector<double> durations_by_host(const Regions& regions, const std::vector<
   for (const Region& region : regions.all) {
     const auto [host, is_new] = host_of_place.try_emplace(region.device);
     for (std::size_t device = 0; is_new && device < answers.size(); ++device) {
-      if (regions.covers(region.device, device, true)) host->second = fact(answers[device].device.device.facts, "host");
+      if (regions.covers(region.device, device, true)) host->second = answers[device].device.device.identity.host;
     }
     times[{region.name, host->second}].push_back(region.time);
   }
@@ -73,8 +73,8 @@ void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstim
   for (std::size_t device = 0; device < answers.size(); ++device) {
     const DeviceEstimate& answer = answers[device];
     if (answer.complete) continue;
-    const double most_w = std::max(answer.device.usage.peak_w.value_or(0),
-                                   parse_number(fact(answer.device.device.facts, "default_limit_w")).value_or(0));
+    const double most_w =
+        std::max(answer.device.usage.peak_w.value_or(0), answer.device.device.limits.default_w.value_or(0));
     for (const Region& region : regions.all) {
       if (region.name >= std::ssize(result.regions) || !regions.covers(region.device, device, answer.device.in_total))
         continue;
@@ -167,7 +167,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
   }
 
   allow_for_unread_time(regions, answers, result);
-  const auto host_of = [](const DeviceEstimate& answer) { return fact(answer.device.device.facts, "host"); };
+  const auto host_of = [](const DeviceEstimate& answer) { return answer.device.device.identity.host; };
   if (std::ranges::count(answers, host_of(answers.front()), host_of) < std::ssize(answers)) {
     const std::vector<double> durations = durations_by_host(regions, answers);
     for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];

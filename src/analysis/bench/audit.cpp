@@ -31,9 +31,9 @@ class Auditor {
       if (has_gpu ? device(i).kind != DeviceKind::kGpu : device(i).kind == DeviceKind::kMemory) continue;
       const Interval limit = range_of(i, Quantity::kPowerLimit, &StatusSummary::least);
       const Interval clock = range_of(i, Quantity::kCoreClock, &StatusSummary::most);
-      const std::string driver = fact(device(i).facts, "driver");
-      const std::string usual = fact(device(i).facts, "default_limit_w");
-      if (driver.empty() || usual.empty() || limit.length() < 0 || clock.length() < 0) {
+      const std::string& driver = device(i).driver;
+      const std::optional<double> usual = device(i).limits.default_w;
+      if (driver.empty() || !usual || limit.length() < 0 || clock.length() < 0) {
         faults.push_back(device(i).id + " does not report its driver, clock and both limits");
       } else if (limit.length() > 0) {
         faults.push_back(fmt::format("{}'s limit moved between {:g} and {:g} W", device(i).id, limit.start, limit.end));
@@ -42,7 +42,7 @@ class Auditor {
             fmt::format("{}'s clock differed between trials, {:g}-{:g} MHz", device(i).id, clock.start, clock.end));
       } else {
         const std::string own =
-            fmt::format("driver {}, {:g} MHz, limit {:g} W (default {} W)", driver, clock.end, limit.end, usual);
+            fmt::format("driver {}, {:g} MHz, limit {:g} W (default {:g} W)", driver, clock.end, limit.end, *usual);
         if (std::ranges::count(found, own) == 0) found.push_back(own);
       }
     }
@@ -51,7 +51,7 @@ class Auditor {
 
   [[nodiscard]] AuditCheck warm() const {
     Interval time;
-    for (const Event& event : events_of(recording_, "warm_up")) {
+    for (const event::WarmUp& event : recording_.events_of<event::WarmUp>()) {
       if (event.time.end <= benchmark_.trials.front().time.start && event.time.length() > time.length())
         time = event.time;
     }

@@ -68,7 +68,7 @@ void gather_warnings(const TrialStudy& study, std::vector<Warning>& all) {
 double tokens_per_occurrence(const Measurement& recording, const std::string& region) {
   const Regions& regions = recording.regions;
   const int name = regions.names.find(region);
-  if (events_of(recording, "subject").size() > 1 || !regions.work.contains(name) ||
+  if (recording.events_of<event::Subject>().size() > 1 || !regions.work.contains(name) ||
       !regions.work.at(name).contains("tokens"))
     return 0;
   return regions.work.at(name).at("tokens") / static_cast<double>(std::ranges::count(regions.all, name, &Region::name));
@@ -76,30 +76,29 @@ double tokens_per_occurrence(const Measurement& recording, const std::string& re
 
 }  // namespace
 
-bool is_bench(const Measurement& recording) { return !events_of(recording, "plan").empty(); }
-
 BenchResult analyze_bench(const Measurement& recording, const AnalysisOptions& asked, TrialCache* cache) {
-  if (events_of(recording, "trial").empty())
+  if (recording.events_of<event::Trial>().empty())
     throw Error("no trial was finished, so there is no figure", "let the benchmark run for longer");
-  BenchResult result{.complete = recording.complete && !events_of(recording, "finished").empty(),
+  BenchResult result{.stopped = recording.events_of<event::Finished>().empty(),
+                     .plan = recording.plan.value_or(Plan{}),
                      .warnings = recording.warnings};
-  for (const Event& event : events_of(recording, "plan")) result.plan.insert(event.texts.begin(), event.texts.end());
-  result.is_server = result.plan.contains("server");
-  AnalysisOptions options = with_choices(asked, recording.choices);
-  if (options.gpus.empty() && result.plan.contains("server_gpus") &&
-      options.boundary.value_or(Boundary::kGpu) == Boundary::kGpu && !options.scaling.pue)
-    options.gpus = split(result.plan.at("server_gpus"), ',');
-  for (const Event& idle : events_of(recording, "idle"))
-    (idle.text("state") == "bare" ? result.bare_idle : result.loaded_idle) = study_idle(recording, idle.time, options);
+  result.complete = recording.complete && !result.stopped;
+  result.is_server = !result.plan.server.empty();
+  AnalysisOptions options = asked;
+  Selection& selection = options.selection = merge(asked.selection, recording.selection);
+  if (selection.gpus.empty() && selection.boundary.value_or(Boundary::kGpu) == Boundary::kGpu && !selection.scaling.pue)
+    selection.gpus = result.plan.server_gpus;
+  for (const event::Idle& idle : recording.events_of<event::Idle>())
+    (idle.state == IdleState::kBare ? result.bare_idle : result.loaded_idle) =
+        study_idle(recording, idle.time, options);
 
   TrialCache own_cache;
   TrialCache& known = cache != nullptr ? *cache : own_cache;
-  const std::string region = fact(result.plan, "region");
-  for (const Event& subject : events_of(recording, "subject")) {
-    Benchmark benchmark{subject.text("label"), subject.numbers, subject.texts};
-    benchmark.parameters.erase("label");
+  const std::string& region = result.plan.region;
+  for (const event::Subject& subject : recording.events_of<event::Subject>()) {
+    Benchmark benchmark{subject.label, subject.settings, subject.parameters};
     std::vector<TrialStudy> studies;
-    for (const Event& trial : events_of(recording, "trial", subject.subject)) {
+    for (const event::Trial& trial : recording.events_of<event::Trial>(subject.subject)) {
       const std::pair key(trial.subject, trial.trial);
       if (!known.contains(key)) known[key] = study_trial(recording, trial, region, options);
       Trial& own = benchmark.trials.emplace_back(studies.emplace_back(known[key]).trial);
@@ -117,11 +116,10 @@ BenchResult analyze_bench(const Measurement& recording, const AnalysisOptions& a
     result.benchmarks.push_back(std::move(benchmark));
   }
   if (result.benchmarks.empty()) throw Error(recording.file + " has trials of nothing", "copy the file again");
-  result.stopped = events_of(recording, "finished").empty();
   if (result.stopped)
     result.warnings.push_back(
         {WarningCode::kIncomplete, "", "the benchmark was stopped early, and these are its finished trials", ""});
-  for (std::size_t i = 1; i < result.benchmarks.size() && !result.plan.contains("sweep"); ++i) {
+  for (std::size_t i = 1; i < result.benchmarks.size() && !result.plan.goal.objective; ++i) {
     if (!result.benchmarks[0].per_iteration || !result.benchmarks[i].per_iteration) continue;
     result.comparisons.push_back(
         compare(entry_of(result, result.benchmarks[0]), entry_of(result, result.benchmarks[i])));

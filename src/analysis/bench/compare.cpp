@@ -17,11 +17,11 @@ void describe_devices(const std::vector<DeviceResult>& devices, Entry& entry) {
       std::string& list = entry.conditions[key];
       if (!value.empty() && !contains(list, value)) list += (list.empty() ? "" : ", ") + value;
     };
-    const std::string uuid = fact(own.device.facts, "uuid");
+    const std::string uuid = own.device.identity.key();
     all_known = all_known && !uuid.empty();
     entry.identity += uuid + " ";
     add("devices", own.device.name);
-    add("driver", fact(own.device.facts, "driver"));
+    add("driver", own.device.driver);
     const auto limit = own.status.find(Quantity::kPowerLimit);
     add("power limit", limit == own.status.end() ? "" : fmt::format("{:g} W", limit->second.most));
   }
@@ -34,7 +34,7 @@ std::vector<DeviceResult> devices_from_json(const nlohmann::json& list) {
     DeviceResult& device = devices.emplace_back();
     device.in_total = item.value("in_total", true);
     device.device.name = item.value("name", "");
-    device.device.facts = item.value("facts", Facts{});
+    from_facts(item.value("facts", Facts{}), device.device);
     const nlohmann::json::json_pointer limit("/status/enforced_limit_w/max");
     if (item.contains(limit)) device.status[Quantity::kPowerLimit].most = item.at(limit).get<double>();
   }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/formats/facts.hpp"
 #include "core/results/bench_result.hpp"
 #include "estimate/trials.hpp"
 

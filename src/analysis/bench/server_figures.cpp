@@ -11,12 +11,11 @@
 namespace truewatt {
 namespace {
 
-void add_tokens(const Event& request, Tokens& tokens) {
-  tokens.output += request.number("output_tokens");
-  tokens.cached += request.number("cached_tokens");
-  tokens.input = tokens.input && request.numbers.contains("input_tokens")
-                     ? std::optional(*tokens.input + request.number("input_tokens"))
-                     : std::nullopt;
+void add_tokens(const event::Request& request, Tokens& tokens) {
+  tokens.output += request.output_tokens;
+  tokens.cached += request.cached_tokens;
+  tokens.input =
+      tokens.input && request.input_tokens ? std::optional(*tokens.input + *request.input_tokens) : std::nullopt;
 }
 
 std::optional<Latency> latency_of(const std::vector<double>& seconds) {
@@ -24,15 +23,15 @@ std::optional<Latency> latency_of(const std::vector<double>& seconds) {
 }
 
 /// Where requests overlap, one's prefill runs beside another's decoding, and no sensor can tell them apart.
-void split_phases(Measurement recording, std::vector<Event> requests, const AnalysisOptions& options,
+void split_phases(Measurement recording, std::vector<event::Request> requests, const AnalysisOptions& options,
                   ServerFigures& figures) {
-  std::ranges::sort(requests, {}, [](const Event& request) { return request.time.start; });
+  std::ranges::sort(requests, {}, [](const event::Request& request) { return request.time.start; });
   Regions regions;
   const int prefill = regions.names.intern("prefill");
   const int decode = regions.names.intern("decode");
-  for (const Event& request : requests) {
+  for (const event::Request& request : requests) {
     if (!regions.all.empty() && request.time.start < regions.all.back().time.end) return;
-    const double first_token = request.time.start + request.number("first_token_s", request.time.length());
+    const double first_token = request.time.start + request.first_token_s.value_or(request.time.length());
     regions.all.push_back({{request.time.start, first_token}, prefill});
     regions.all.push_back({{first_token, request.time.end}, decode});
   }
@@ -40,19 +39,20 @@ void split_phases(Measurement recording, std::vector<Event> requests, const Anal
   // How the phases' lengths vary between requests stands for how their energies do.
   std::array<std::vector<Energy>, 2> lengths;
   for (const Region& region : regions.all) lengths.at(region.name).push_back({region.time.length()});
-  for (const Event& other : events_of(recording, "request")) {
+  for (const event::Request& other : recording.events_of<event::Request>()) {
     if (other.subject != requests.front().subject || !all.contains(other.time.middle()))
       regions.all.push_back({other.time, regions.names.intern("other")});
   }
   recording.regions = std::move(regions);
-  for (const RegionResult& region : analyze(excerpt(std::move(recording), all), options).regions) {
-    if (region.name == "other" || !region.energy.resolved()) continue;
-    Energy each = region.energy.scaled(1 / static_cast<double>(requests.size()));
-    const Energy length =
-        energy_per_unit(lengths.at(region.name == "prefill" ? prefill : decode), std::vector(requests.size(), 1.0));
+  const Result result = analyze(excerpt(recording, all), options);
+  for (const auto& [phase, figure] : {std::pair{prefill, &figures.prefill}, {decode, &figures.decode}}) {
+    const auto region = std::ranges::find(result.regions, recording.regions.names[phase], &RegionResult::name);
+    if (region == result.regions.end() || !region->energy.resolved()) continue;
+    Energy each = region->energy.scaled(1 / static_cast<double>(requests.size()));
+    const Energy length = energy_per_unit(lengths.at(phase), std::vector(requests.size(), 1.0));
     each.independent_j =
         std::hypot(each.independent_j, length.joules > 0 ? each.joules * length.independent_j / length.joules : 0);
-    (region.name == "prefill" ? figures.prefill : figures.decode) = each;
+    *figure = each;
   }
 }
 
@@ -88,26 +88,25 @@ void warn_of_requests(const ServerFigures& figures, std::vector<Warning>& warnin
 ServerFigures server_figures(const Measurement& recording, int subject, const std::vector<Trial>& trials,
                              const AnalysisOptions& options, std::vector<Warning>& warnings) {
   ServerFigures figures;
-  std::vector<Event> served;
+  std::vector<event::Request> served;
   std::vector<double> first_token;
   std::vector<double> per_token;
-  for (const Event& request : events_of(recording, "request", subject)) {
-    const bool failed = !request.text("error").empty();
+  for (const event::Request& request : recording.events_of<event::Request>(subject)) {
+    const bool failed = !request.error.empty();
     if (!failed) add_tokens(request, figures.with_warm_up);
     if (request.trial < 0 || request.trial >= std::ssize(trials)) continue;
     ++figures.requests;
     if (failed) {
-      ++figures.failures[request.text("error")];
+      ++figures.failures[request.error];
       continue;
     }
     served.push_back(request);
     add_tokens(request, figures.tokens);
-    figures.estimated = figures.estimated || request.number("estimated") != 0;
-    if (!request.numbers.contains("first_token_s") || !trials[request.trial].time.contains(request.time.start))
-      continue;
-    first_token.push_back(request.number("first_token_s"));
-    if (request.number("output_tokens") > 1)
-      per_token.push_back((request.time.length() - first_token.back()) / (request.number("output_tokens") - 1));
+    figures.estimated = figures.estimated || request.estimated;
+    if (!request.first_token_s || !trials[request.trial].time.contains(request.time.start)) continue;
+    first_token.push_back(*request.first_token_s);
+    if (request.output_tokens > 1)
+      per_token.push_back((request.time.length() - first_token.back()) / (request.output_tokens - 1));
   }
   double seconds = 0;
   for (const Trial& trial : trials) {

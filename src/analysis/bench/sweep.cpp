@@ -12,9 +12,10 @@ namespace truewatt {
 namespace {
 
 std::optional<std::size_t> best_by(const std::vector<SweepPoint>& points, const SweepGoal& goal) {
-  const auto best = std::ranges::min_element(points, {}, [&](const SweepPoint& point) { return goal.score(point); });
-  return best != points.end() && goal.score(*best) < kForever ? std::optional<std::size_t>(best - points.begin())
-                                                              : std::nullopt;
+  const auto best =
+      std::ranges::min_element(points, {}, [&](const SweepPoint& point) { return score_of(point, goal); });
+  return best != points.end() && score_of(*best, goal) < kForever ? std::optional<std::size_t>(best - points.begin())
+                                                                  : std::nullopt;
 }
 
 /// The point of the front that lies farthest below the line between its two ends.
@@ -75,7 +76,7 @@ std::vector<SweepChoice> choose_per_phase(const Measurement& recording, const Sw
   std::vector<SweepChoice> phases;
   for (auto& [name, points] : points_of) {
     if (phases.size() < kMostPhases)
-      phases.emplace_back(choose_among(std::move(points), SweepGoal::from_plan(sweep.bench.plan), false)).phase = name;
+      phases.emplace_back(choose_among(std::move(points), sweep.bench.plan.goal, false)).phase = name;
   }
   return phases;
 }
@@ -108,47 +109,27 @@ void warn_about_best(SweepResult& sweep) {
          "add trials to tell them apart"});
 }
 
-std::string command_for(const SweepPoint& point, const Facts& plan) {
-  std::string line = "sudo truewatt limit" + (plan.contains("gpus") ? " --gpu " + plan.at("gpus") : "");
+std::string command_for(const SweepPoint& point, const Plan& plan) {
+  std::string line = "sudo truewatt limit" + (plan.gpus.empty() ? "" : " --gpu " + join(plan.gpus, ","));
   const std::size_t bare = line.size();
   for (const auto& [key, pattern] : {std::pair{"power_limit_w", " --power {:g}W"},
                                      {"sm_clock_mhz", " --clock {:g}"},
                                      {"memory_clock_mhz", " --memory-clock {:g}"}}) {
     if (point.settings.contains(key)) line += fmt::format(fmt::runtime(pattern), point.settings.at(key));
   }
-  const std::string command = fact(point.parameters, "command");
+  const std::string& command = point.parameters.command;
   return line.size() == bare ? command : line + (command.empty() ? " --keep" : " -- " + command);
 }
 
 }  // namespace
 
-Facts SweepGoal::as_plan() const {
-  Facts plan{{"sweep", by_energy_delay ? "energy x delay" : "energy"}};
-  for (const auto& [key, value] : {std::pair{"max_slowdown", most_slowdown},
-                                   {"max_ttft_s", most_first_token_s},
-                                   {"max_tpot_s", most_per_token_s}}) {
-    if (value) plan[key] = fmt::format("{}", *value);
-  }
-  return plan;
-}
-
-SweepGoal SweepGoal::from_plan(const Facts& plan) {
-  return {fact(plan, "sweep") == "energy x delay", parse_number(fact(plan, "max_slowdown")),
-          parse_number(fact(plan, "max_ttft_s")), parse_number(fact(plan, "max_tpot_s"))};
-}
-
-double SweepGoal::score(const SweepPoint& point) const {
-  if (!point.allowed || point.slowdown > most_slowdown.value_or(kForever)) return kForever;
-  return point.energy.joules * (by_energy_delay ? point.duration_s : 1);
-}
-
-bool is_sweep(const Measurement& recording) {
-  return std::ranges::any_of(recording.events,
-                             [](const Event& event) { return event.kind == "plan" && event.texts.contains("sweep"); });
+double score_of(const SweepPoint& point, const SweepGoal& goal) {
+  if (!point.allowed || point.slowdown > goal.most_slowdown.value_or(kForever)) return kForever;
+  return point.energy.joules * (goal.objective == Objective::kEnergyDelay ? point.duration_s : 1);
 }
 
 SweepChoice choose_point(const BenchResult& bench) {
-  const SweepGoal goal = SweepGoal::from_plan(bench.plan);
+  const SweepGoal goal = bench.plan.goal;
   const auto latencies = [](const Benchmark& one) {
     const ServerFigures server = one.server.value_or(ServerFigures{});
     return std::pair(server.first_token.value_or(Latency{kForever}).median_s,
@@ -181,8 +162,8 @@ SweepResult analyze_sweep(const Measurement& recording, const AnalysisOptions& o
                            [](const Benchmark& one) { return std::tie(one.parameters, one.settings); });
   // Holding the clocks down is what a sweep is for.
   std::erase_if(sweep.bench.warnings, [](const Warning& warning) { return warning.code == WarningCode::kPowerBound; });
-  const SweepGoal goal = SweepGoal::from_plan(sweep.bench.plan);
-  sweep.goal = "least " + fact(sweep.bench.plan, "sweep") +
+  const SweepGoal goal = sweep.bench.plan.goal;
+  sweep.goal = "least " + std::string(name_of(goal.objective.value_or(Objective::kEnergy))) +
                (goal.most_slowdown ? fmt::format(" within {:g}% slowdown", 100 * *goal.most_slowdown) : "") +
                (goal.most_first_token_s || goal.most_per_token_s ? " within the limits on latency" : "");
   sweep.whole = choose_point(sweep.bench);

@@ -11,13 +11,15 @@ namespace truewatt {
 namespace {
 
 /// Tells the fit when the devices were at work, in place of the command's own marks.
-Measurement with_work_as_regions(Measurement recording, const std::vector<Event>& own) {
+Measurement with_work_as_regions(Measurement recording, const std::vector<event::Work>& own) {
   Regions regions;
-  for (const Event& work : own) regions.all.push_back({work.time, regions.names.intern("work")});
-  for (const Event& event : recording.events) {
-    const bool is_own = !own.empty() && event.subject == own.front().subject && event.trial == own.front().trial;
-    if (event.kind == "warm_up" || (event.kind == "work" && !is_own))
-      regions.all.push_back({event.time, regions.names.intern("other work")});
+  const auto add = [&](const event::Head& work, const char* name) {
+    regions.all.push_back({work.time, regions.names.intern(name)});
+  };
+  for (const event::Work& work : own) add(work, "work");
+  for (const event::WarmUp& warm_up : recording.events_of<event::WarmUp>()) add(warm_up, "other work");
+  for (const event::Work& work : recording.events_of<event::Work>()) {
+    if (own.empty() || work.subject != own.front().subject || work.trial != own.front().trial) add(work, "other work");
   }
   recording.regions = std::move(regions);
   return recording;
@@ -71,23 +73,15 @@ bool is_part_time(const ChannelResult* channel) {
          channel->model.unobserved_fraction(channel->model.period_s) > 0.3;
 }
 
-std::vector<Event> events_of(const Measurement& recording, std::string_view kind, int subject, int trial) {
-  std::vector<Event> found;
-  std::ranges::copy_if(recording.events, std::back_inserter(found), [&](const Event& e) {
-    return e.kind == kind && (subject < 0 || e.subject == subject) && (trial < 0 || e.trial == trial);
-  });
-  return found;
-}
-
-TrialStudy study_trial(const Measurement& recording, const Event& event, const std::string& region,
+TrialStudy study_trial(const Measurement& recording, const event::Trial& event, const std::string& region,
                        const AnalysisOptions& options) {
-  TrialStudy study{{.time = event.time, .phase_shifts = static_cast<int>(event.number("phase_shifts"))}};
+  TrialStudy study{{.time = event.time, .phase_shifts = event.phase_shifts}};
   Trial& trial = study.trial;
-  const std::vector<Event> work = events_of(recording, "work", event.subject, event.trial);
-  for (const Event& stretch : work) {
+  const auto work = recording.events_of<event::Work>(event.subject, event.trial);
+  for (const event::Work& stretch : work) {
     trial.duration_s += stretch.time.length();
-    trial.iterations += stretch.number("iterations");
-    trial.output_tokens += stretch.number("output_tokens");
+    trial.iterations += stretch.iterations;
+    trial.output_tokens += stretch.output_tokens;
   }
   if (!region.empty()) {
     study.result = analyze(excerpt(recording, event.time), options);
@@ -97,7 +91,7 @@ TrialStudy study_trial(const Measurement& recording, const Event& event, const s
     trial.duration_s = own.duration_s;
     trial.iterations = static_cast<double>(own.count);
   } else if (work.size() > 1) {
-    const Interval with_tail{event.time.start, event.time.end + event.number("tail_s")};
+    const Interval with_tail{event.time.start, event.time.end + event.tail_s};
     study.result = analyze(excerpt(with_work_as_regions(recording, work), with_tail), options);
     trial.energy.gross = energy_of_shifted(recording, study.result, trial);
   } else {

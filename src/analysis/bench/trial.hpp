@@ -19,11 +19,8 @@ struct TrialStudy {
 /// False for null.
 bool is_part_time(const ChannelResult* channel);
 
-/// The events of one kind, and if they are given, of one subject and trial.
-std::vector<Event> events_of(const Measurement& recording, std::string_view kind, int subject = -1, int trial = -1);
-
 /// With a `region`, its occurrences are the iterations. Otherwise the recording's regions are not used.
-TrialStudy study_trial(const Measurement& recording, const Event& event, const std::string& region,
+TrialStudy study_trial(const Measurement& recording, const event::Trial& event, const std::string& region,
                        const AnalysisOptions& options);
 
 /// The energy of one second of rest, or nothing if a device was not at rest.

@@ -97,7 +97,7 @@ void add_findings(Cluster& cluster, Result& result) {
   find_imbalance(cluster, result.regions);
   find_outliers(cluster, result.warnings);
   warn_of_missing(cluster, result.warnings);
-  warn_of_clocks(cluster, result.host.contains("clock_by_mpi"), result.warnings);
+  warn_of_clocks(cluster, result.host.clock.asked_mpi, result.warnings);
 }
 
 }  // namespace truewatt

@@ -30,26 +30,23 @@ struct RankFile {
 RankFile look_into(const std::string& path) {
   try {
     const Measurement recording = open_recording(path, kForever);
-    const Facts& host = recording.host;
-    const auto count = [&](const char* key) {
-      return static_cast<int>(std::clamp(parse_number(fact(host, key)).value_or(-1), -1.0, 1e7));
-    };
+    const LaunchInfo& launch = recording.host.launch;
     const double start = recording.axis.wall_origin_s.value_or(0);
     RankFile file{path,
-                  fact(host, host.contains("node") ? "node" : "hostname"),
-                  count("rank"),
-                  count("ranks"),
-                  count("restart"),
-                  fact(host, "job"),
-                  count("rank") <= 0 || fact(host, "node_list").size() < 200 ? fact(host, "node_list") : "",
+                  launch.node.empty() ? recording.host.name : launch.node,
+                  launch.rank.value_or(-1),
+                  launch.ranks,
+                  launch.restart,
+                  launch.job,
+                  launch.rank <= 0 || launch.node_list.size() < 200 ? launch.node_list : "",
                   {start, start + recording.command_time().value_or(Interval{}).end}};
     file.command = std::hash<std::string>{}(join(recording.command.value_or(CommandRun{}).arguments, "\n"));
     for (const Device& device : recording.devices) {
       // Other identities are unique only within a node.
       const bool is_sampled =
           std::ranges::any_of(recording.tracks, [&](auto& t) { return t.channel.device == device.id; });
-      if (is_sampled && fact(device.facts, "uuid").starts_with("GPU-"))
-        file.sampled_gpus.push_back(device.facts.at("uuid"));
+      if (is_sampled && !recording.simulated && !device.identity.uuid.empty())
+        file.sampled_gpus.push_back(device.identity.uuid);
     }
     return file;
   } catch (const Error& error) {

@@ -54,10 +54,6 @@ void extend(Track& known, const Track& later) {
   }
 }
 
-std::string identity_of(const Device& device) {
-  return device.facts.contains("uuid") ? device.facts.at("uuid") : device.id;
-}
-
 /// Within its cgroup, each rank's GPU may be "gpu0".
 std::string unused_id(const std::string& id, const std::vector<Device>& devices) {
   const std::size_t first = std::min(id.find_first_of("0123456789"), id.size());
@@ -68,16 +64,15 @@ std::string unused_id(const std::string& id, const std::vector<Device>& devices)
   return tried;
 }
 
-NodeClock clock_of(const Facts& host, double start_since_boot_s) {
-  const auto number = [&](const std::string& key) { return parse_number(fact(host, "clock_" + key)); };
-  const auto at_init = number("init_offset_s");
-  if (!at_init) return {.error_s = number("error_s")};
-  NodeClock clock{at_init, std::nullopt, std::max(number("init_error_s"), number("final_error_s"))};
-  const double init_s = number("init_at_s").value_or(0);
-  const double length_s = number("final_at_s").value_or(0) - init_s;
+NodeClock clock_of(const ClockSync& sync, double start_since_boot_s) {
+  const auto at_init = sync.at_init.offset_s;
+  if (!at_init) return {.error_s = sync.kernel_error_s};
+  NodeClock clock{at_init, std::nullopt, std::max(sync.at_init.error_s, sync.at_finalize.error_s)};
+  const double init_s = sync.at_init.at_s.value_or(0);
+  const double length_s = sync.at_finalize.at_s.value_or(0) - init_s;
   // Over a short job, the error of the two offsets would pass for a drift.
   constexpr double kCoarsestDrift = 1e-3;
-  if (const auto at_end = number("final_offset_s"); at_end && length_s * kCoarsestDrift > clock.error_s.value_or(0)) {
+  if (const auto at_end = sync.at_finalize.offset_s; at_end && length_s * kCoarsestDrift > clock.error_s.value_or(0)) {
     clock.drift = (*at_end - *at_init) / length_s;
     clock.offset_s = *at_init + *clock.drift * (start_since_boot_s - init_s);
   }
@@ -94,7 +89,7 @@ class RankJoiner {
     const Measurement& first =
         *std::ranges::min_element(ranks_, {}, [](auto& rank) { return command_of(rank).since_boot_s; });
     whole_ = {.file = printable(files_.name), .format = "recording", .axis = first.axis, .host = first.host};
-    whole_.choices = first.choices;
+    whole_.selection = first.selection;
     command_ = command_of(first);
     for (const Measurement& rank : ranks_) add_devices(rank);
     std::ranges::stable_sort(
@@ -104,7 +99,7 @@ class RankJoiner {
     JoinedNode node;
     for (const Measurement& rank : ranks_) {
       node.ranks.push_back(add_rank(rank));
-      const NodeClock clock = clock_of(rank.host, command_.since_boot_s);
+      const NodeClock clock = clock_of(rank.host.clock, command_.since_boot_s);
       if (!node.clock.offset_s) node.clock = clock;
     }
     if (!command_.exit_status) command_.time.end = std::max(command_.time.end, whole_.span().end);
@@ -120,7 +115,7 @@ class RankJoiner {
   }
 
   Device* find(const Device& of_rank) {
-    const auto found = std::ranges::find(whole_.devices, identity_of(of_rank), identity_of);
+    const auto found = std::ranges::find(whole_.devices, of_rank.key(), &Device::key);
     return found == whole_.devices.end() ? nullptr : &*found;
   }
 
@@ -128,12 +123,13 @@ class RankJoiner {
     const std::size_t known = whole_.devices.size();
     for (const Device& device : rank.devices) {
       if (Device* same = find(device)) {
-        if (device.left_out.empty()) same->left_out.clear();
-        same->facts.insert(device.facts.begin(), device.facts.end());
+        if (!device.left_out) same->left_out.reset();
+        if (!same->apart) same->apart = device.apart;
+        same->labels.insert(device.labels.begin(), device.labels.end());
       } else {
         const std::string id = unused_id(device.id, whole_.devices);
         whole_.devices.emplace_back(device).id = id;
-        whole_.devices.back().facts["uuid"] = identity_of(device);
+        if (device.identity.key().empty()) whole_.devices.back().identity.local_key = device.id;
       }
     }
     for (Device& added : std::span(whole_.devices).subspan(known)) {
@@ -147,17 +143,17 @@ class RankJoiner {
     std::size_t gpus = 0;
     std::size_t held = 0;
     for (const Device& device : whole_.devices) {
-      if (device.kind != DeviceKind::kGpu || device.facts.contains(kApart)) continue;
+      if (device.kind != DeviceKind::kGpu || device.apart) continue;
       ++gpus;
-      held += device.left_out.empty() ? 1 : 0;
+      held += device.left_out ? 0 : 1;
     }
-    const bool holds_part = held > 0 && (held < gpus || whole_.host.contains("job_cpus"));
+    const bool holds_part = held > 0 && (held < gpus || whole_.host.launch.job_cpus > 0);
     for (Device& device : whole_.devices) {
-      if (device.kind != DeviceKind::kGpu && (holds_part || device.left_out == kSharedWithOtherJobs))
-        device.left_out = holds_part ? kSharedWithOtherJobs : "";
-      const auto elsewhere = files_.counted_on.find(identity_of(device));
+      if (device.left_out && device.left_out->reason == Exclusion::Reason::kSharedNode) device.left_out.reset();
+      if (device.kind != DeviceKind::kGpu && holds_part) device.left_out = Exclusion{Exclusion::Reason::kSharedNode};
+      const auto elsewhere = files_.counted_on.find(device.key());
       if (elsewhere != files_.counted_on.end())
-        device.facts[kApart] = "is counted on " + elsewhere->second + ", where it has the same UUID";
+        device.apart = Exclusion{Exclusion::Reason::kCountedElsewhere, elsewhere->second};
     }
   }
 
@@ -165,7 +161,7 @@ class RankJoiner {
   void add_tracks(const Device& device) {
     std::vector<Track> views;
     for (const Measurement& rank : ranks_) {
-      const auto own = std::ranges::find(rank.devices, identity_of(device), identity_of);
+      const auto own = std::ranges::find(rank.devices, device.key(), &Device::key);
       for (const Track& track : rank.tracks) {
         if (own == rank.devices.end() || track.channel.device != own->id) continue;
         Track& view = views.emplace_back(track);
@@ -188,9 +184,7 @@ class RankJoiner {
 
   RankResult add_rank(const Measurement& rank) {
     const CommandRun command = command_of(rank);
-    const auto number = parse_number(fact(rank.host, "rank"));
-    RankResult result{number ? std::optional(static_cast<int>(std::clamp(*number, 0.0, 1e8))) : std::nullopt,
-                      command.time.length(), command.exit_status};
+    RankResult result{rank.host.launch.rank, command.time.length(), command.exit_status};
     command_.merge_exit_status(command);
     command_.stop_signal = std::max(command_.stop_signal, command.stop_signal);
     command_.time.end = std::max(command_.time.end, command.time.end + shift_of(rank));
@@ -201,8 +195,8 @@ class RankJoiner {
     }
     std::vector<bool> unseen;
     for (const Device& device : whole_.devices) {
-      const auto own = std::ranges::find(rank.devices, identity_of(device), identity_of);
-      unseen.push_back(device.kind == DeviceKind::kGpu && (own == rank.devices.end() || !own->left_out.empty()));
+      const auto own = std::ranges::find(rank.devices, device.key(), &Device::key);
+      unseen.push_back(device.kind == DeviceKind::kGpu && (own == rank.devices.end() || own->left_out));
       if (device.kind == DeviceKind::kGpu && !unseen.back()) result.gpus.push_back(device.id);
     }
     add_regions(rank, result.rank.value_or(-1), unseen);

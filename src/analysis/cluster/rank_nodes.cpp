@@ -29,7 +29,7 @@ void list_jobs(const std::string& path, bool may_descend, std::vector<std::strin
   const std::vector<std::string> recordings = recordings_in(path);
   const auto is_of_job = [](const std::string& file) {
     try {
-      return open_recording(file, kForever).host.contains("launcher");
+      return !open_recording(file, kForever).host.launch.launcher.empty();
     } catch (const Error&) {
       return true;
     }

@@ -6,7 +6,7 @@ namespace truewatt {
 namespace {
 
 std::string kind_of_channel(const Device& device, const Channel& channel) {
-  return fmt::format("{}\n{}\n{}\n{}", device.name, fact(device.facts, "driver"), channel.origin, channel.model.name);
+  return fmt::format("{}\n{}\n{}\n{}", device.name, device.driver, channel.origin, channel.model.name);
 }
 
 bool is_refinable(const Channel& channel) {

@@ -27,7 +27,7 @@ bool looks_stuck(const Measurement& measurement, const Device& device, const Pol
 /// How long a logged node read 0 W in stretches that are too long for failed polls.
 double seconds_switched_off(const Measurement& measurement, const Device& device, const Track& track) {
   if (measurement.command || device.kind != DeviceKind::kNode || !is_power(track.channel.quantity) ||
-      device.facts.contains(kMayBeOff))
+      device.topology.may_be_off)
     return 0;
   double total_s = 0;
   double stretch_s = 0;
@@ -169,7 +169,7 @@ ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device,
     : track(&its_track),
       off_s(seconds_switched_off(measurement, device, its_track)),
       rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_w(device),
-            device.kind != DeviceKind::kOther && !device.facts.contains(kMayBeOff) && off_s == 0},
+            device.kind != DeviceKind::kOther && !device.topology.may_be_off && off_s == 0},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
       stuck(health.any_nonzero &&
             (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),

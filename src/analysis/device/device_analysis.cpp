@@ -199,13 +199,12 @@ class DeviceAnalysis {
       }
       if (study->stuck && !study->is_counter())
         distrust(*study->estimate, study->health.longest_still.within(window_).length() / window_.length());
-      if (const auto share = parse_number(fact(q_.device.facts, kStatedDoubt)))
-        distrust(*study->estimate, std::clamp(*share, 0.0, 10.0));
+      const ChannelUncertainty& stated = study->track->channel.uncertainty;
+      distrust(*study->estimate, stated.stated_share);
       Energy total = allow_for_short_window(*study, estimate);
-      const double age_reach_s = parse_number(fact(q_.device.facts, kAgeReach)).value_or(0);
-      total.independent_j = std::hypot(total.independent_j, 2 * age_reach_s * estimate.peak_w);  // at both ends
+      total.independent_j = std::hypot(total.independent_j, 2 * stated.age_s * estimate.peak_w);  // at both ends
       total.below_j += unseen_start_up_j(*study, estimate);
-      total.below_j += total.best_j() * study->track->stretched_s / study->track->series->span().length();
+      total.below_j += total.best_j() * stated.stretched_s / study->track->series->span().length();
       set_usage(*study, total, estimate.peak_w);
     }
     shape_ = *std::ranges::min_element(usable_, {}, [&](const ChannelStudy* study) {

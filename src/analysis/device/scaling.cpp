@@ -8,7 +8,7 @@ namespace {
 std::optional<double> tdp_of(const std::vector<DeviceResult>& devices) {
   double sum = 0;
   for (const DeviceResult& device : devices) {
-    const auto watts = parse_number(fact(device.device.facts, "default_limit_w"));
+    const auto watts = device.device.limits.default_w;
     if (device.in_total && !watts) return std::nullopt;
     if (device.in_total) sum += watts.value_or(0);
   }

@@ -38,8 +38,7 @@ bool has_kind(const Measurement& measurement, DeviceKind kind) {
 /// A meter that does not say what it measures may well hold the other file's devices.
 void set_unknown_meters_apart(Measurement& measurement) {
   if (!std::ranges::all_of(measurement.devices, [](auto& device) { return device.kind == DeviceKind::kOther; })) return;
-  for (Device& device : measurement.devices)
-    device.facts[kApart] = "may hold the others; name its column 'node power' if it is the whole node";
+  for (Device& device : measurement.devices) device.apart = Exclusion{Exclusion::Reason::kMayHoldOthers};
 }
 
 /// Gives the devices of `other` ids of their own where `whole` has the same.
@@ -47,13 +46,13 @@ void tell_apart(Measurement& whole, Measurement& other) {
   const std::string prefix = split(std::filesystem::path(other.file).filename().string(), '.').front() + ":";
   std::map<std::string, std::string> renamed;
   for (Device& device : other.devices) {
-    const std::string uuid = fact(device.facts, "uuid");
-    const auto twin = std::ranges::find_if(
-        whole.devices, [&](auto& known) { return !uuid.empty() && fact(known.facts, "uuid") == uuid; });
+    const std::string& uuid = device.identity.key();
+    const auto twin =
+        std::ranges::find_if(whole.devices, [&](auto& known) { return !uuid.empty() && known.identity.key() == uuid; });
     const auto namesake = std::ranges::find(whole.devices, device.id, &Device::id);
     if (twin != whole.devices.end()) {
-      device.facts[kApart] = "is a second view of " + twin->id;
-    } else if (namesake != whole.devices.end() && (uuid.empty() || !namesake->facts.contains("uuid"))) {
+      device.apart = Exclusion{Exclusion::Reason::kSecondView, twin->id};
+    } else if (namesake != whole.devices.end() && (uuid.empty() || namesake->identity.key().empty())) {
       whole.warnings.push_back({WarningCode::kAmbiguousDevices, device.id,
                                 "two files have a device of this name at the same time, and both are counted",
                                 "if they are one device, give only one of the files"});
@@ -121,7 +120,7 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
   const bool overlap = theirs.start < ours.end && theirs.end > ours.start;
   const auto is_known = [&](const Device& device) {
     return std::ranges::any_of(whole.devices, [&](auto& known) {
-      return known.id == device.id && fact(known.facts, "uuid") == fact(device.facts, "uuid");
+      return known.id == device.id && known.identity.key() == device.identity.key();
     });
   };
   // A recording's total ends with its command, so what followed it would count for nothing.

@@ -37,7 +37,7 @@ class Limit final : public Command {
                 Tail::kAnywhere) {
     options.list("--gpu", "N,...",
                  "Only these GPUs, by index or UUID; by default all that the command can see and nothing else is using",
-                 live_.analysis.gpus);
+                 live_.selection.gpus);
     bind_settings(options, live_.requested);
     options
         .parsed("--budget", "W", "Move the GPUs' caps so that together they draw this much",
@@ -74,7 +74,7 @@ class Limit final : public Command {
     live_.sensors.may_sleep = false;
     std::optional<Discovery> discovery = open_sensors(live_, [](double) { return Child::pending_stop() == 0; });
     if (!discovery) return 128 + Child::pending_stop();
-    std::vector<Device> devices = devices_to_set(*discovery, live_.analysis);
+    std::vector<Device> devices = devices_to_set(*discovery, live_.selection);
     if (live_.requested.any_for_gpus() || is_steered) spare_busy_gpus(devices, *discovery, live_, print_progress);
     Knobs knobs;
     const std::vector<Setting> settings = knobs.plan(live_.requested, devices);

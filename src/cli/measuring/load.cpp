@@ -30,8 +30,8 @@ std::unique_ptr<Load> choose_load(const LoadChoice& choice) {
   std::string gpu = choice.gpu;
   for (const auto& source : discovery.sources) {
     const Device& device = source->devices.front();
-    const bool is_meant = gpu.empty() ? device.left_out.empty() : device.id == gpu || device.id == "gpu" + gpu;
-    if (is_meant && device.facts.contains("uuid")) gpu = device.facts.at("uuid");
+    const bool is_meant = gpu.empty() ? !device.left_out : device.id == gpu || device.id == "gpu" + gpu;
+    if (is_meant && !device.identity.key().empty()) gpu = device.identity.key();
   }
   return make_load(choice.kind.value_or(gpu.empty() ? LoadKind::kCpu : LoadKind::kCuda), gpu);
 }

@@ -127,7 +127,7 @@ class Run final : public Command {
   /// Nothing if a signal asks to stop first.
   std::optional<Discovery> prepare_sensors(ScopedSettings& scoped) {
     live_.sensors.may_sleep = !live_.requested.any();
-    if (hooks_.mpi_clocks || hooks_.mpi_calls) live_.record.launch["clock_by_mpi"] = "asked";
+    live_.record.clock.asked_mpi = hooks_.mpi_clocks || hooks_.mpi_calls;
     const auto keep_waiting = [](double waited_s) {
       if (waited_s == 5) print(stderr, "truewatt: waiting for a driver to answer\n");
       return Child::pending_stop() == 0;
@@ -136,7 +136,7 @@ class Run final : public Command {
         rank_ ? rank_->open_share_of_sensors(keep_waiting) : open_sensors(live_, keep_waiting);
     if (!discovery) return discovery;
     if (live_.requested.any() && !discovery->sources.empty()) {
-      std::vector<Device> devices = rank_ ? rank_->settable() : devices_to_set(*discovery, live_.analysis);
+      std::vector<Device> devices = rank_ ? rank_->settable() : devices_to_set(*discovery, live_.selection);
       if (live_.requested.any_for_gpus()) spare_busy_gpus(devices, *discovery, live_, print_progress);
       std::vector<Setting> settings = scoped.knobs.plan(live_.requested, devices);
       std::erase_if(settings, [&](const Setting& setting) { return discovery->find(setting.device) == nullptr; });
@@ -184,7 +184,7 @@ class Run final : public Command {
   LiveOptions live_;
   HookChoice hooks_;
   OutputFile* json_;
-  Launch launch_ = Launch::detect();
+  LaunchInfo launch_ = detect_launch();
   std::string folder_;  // that all ranks share; empty if -o names none
   std::optional<JobRank> rank_;
   std::optional<RankWorker> worker_;

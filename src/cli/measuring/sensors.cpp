@@ -71,7 +71,7 @@ class Sensors final : public Command {
     for (LiveDevice& live : survey.devices) {
       if (!is_unread(live)) continue;
       live.in_total = false;
-      live.device.left_out = "gave no usable readings";
+      live.device.left_out = Exclusion{Exclusion::Reason::kUnreadable};
       survey.warnings.push_back(
           {live.failed_reads > 0 ? WarningCode::kFailedReads : WarningCode::kDeadCounter, live.device.id,
            live.failed_reads > 0 ? "its reads fail, or give impossible values" : "its counter does not move",

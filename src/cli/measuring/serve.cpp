@@ -14,7 +14,7 @@ class Serve final : public Command {
     options.flag("--no-socket", "Offer no such socket", serve_.has_socket, false).excludes = "--socket";
     options.text("--cap-group", "GROUP", "Let this group set power caps through the socket", serve_.cap_group)
         .excludes = "--no-socket";
-    options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", serve_.live.analysis.gpus);
+    options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", serve_.live.selection.gpus);
     bind_sampling(options, serve_.live);
   }
 

@@ -61,7 +61,7 @@ class Top final : public Command {
   Top() : Command("top", "Watch power, energy and who uses it") {
     options.duration("--interval", "Time between updates; 1s by default", interval_s_);
     options.count("--count", "Stop after this many updates", 1, 1'000'000'000, count_);
-    options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", live_.analysis.gpus);
+    options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", live_.selection.gpus);
     bind_sampling(options, live_);
     json_ = &bind_output("--json", "FILE", "Write the last update as JSON; - is standard output", {OutputKind::kTop});
     bind_force();

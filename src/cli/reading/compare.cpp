@@ -23,7 +23,7 @@ std::string result_in(const std::string& path) {
     LineReader lines(path);
     if (!trim(lines.opening()).starts_with('{')) return "";
     while (const auto line = lines.next()) json << *line << '\n';
-  } else if (const Measurement recording = open_recording(path); is_bench(recording)) {
+  } else if (const Measurement recording = open_recording(path); recording.plan) {
     write_bench_json(analyze_bench(recording, {}), json);
   } else {
     write_result_json(analyze(recording, {}), json);

@@ -11,7 +11,7 @@ class Nodes final : public Command {
   Nodes() : Command("nodes", "Rank nodes by energy for like work and by throttling, over many jobs") {
     options.reads(options.texts("JOB", "", "Jobs' folders or recordings, or a folder of them", jobs_)).required = true;
     options.flag("--weights", "Print only the node weights, as slurm.conf has them", only_weights_);
-    bind_selection(options, analysis_);
+    bind_selection(options, analysis_.selection);
     json_ = &bind_json({OutputKind::kNodes});
     bind_force();
   }

@@ -35,7 +35,7 @@ Outcome Outcome::of(const std::vector<std::string>& files, const InputOptions& i
   AnalysisOptions of_trials = options;
   of_trials.curve = of_trials.stacks = false;
   of_trials.nodes_with_tracks = 0;
-  if (is_sweep(measurement)) return {analyze_sweep(measurement, of_trials)};
+  if (measurement.plan->goal.objective) return {analyze_sweep(measurement, of_trials)};
   return {analyze_bench(measurement, of_trials)};
 }
 

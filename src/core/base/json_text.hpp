@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -39,6 +40,14 @@ inline std::optional<double> json_number(const nlohmann::json& whole, const std:
 inline std::string json_string(const nlohmann::json& whole, const std::string& path) {
   const nlohmann::json& found = json_at(whole, path);
   return found.is_string() ? found.get<std::string>() : "";
+}
+
+/// The members of an object; one that is no string is empty.
+inline std::map<std::string, std::string> json_texts(const nlohmann::json& json, const std::string& path) {
+  std::map<std::string, std::string> texts;
+  for (const auto& item : json_at(json, path).items())
+    texts[item.key()] = item.value().is_string() ? item.value().get<std::string>() : "";
+  return texts;
 }
 
 }  // namespace truewatt

@@ -254,13 +254,4 @@ std::string mask_secrets(std::string text, const std::vector<std::string>& argum
   return mask_secrets(text);
 }
 
-void mask_secrets(Event& event, const std::vector<std::string>& arguments) {
-  // A sweep's parameter is a secret if it fills a place in the command that is masked.
-  const std::string command = mask_secrets(event.text("command"), arguments);
-  for (auto& [name, text] : event.texts) {
-    const bool is_hidden = name != "label" && name != "command" && contains(command, "***") && !contains(command, text);
-    text = names_secret(name) || is_hidden ? "***" : mask_secrets(text, arguments);
-  }
-}
-
 }  // namespace truewatt

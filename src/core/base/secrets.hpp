@@ -4,8 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/data/event.hpp"
-
 namespace truewatt {
 
 /// Puts "***" for the values of keys, tokens and passwords, and for credentials in URLs. The text may be a shell line,
@@ -15,7 +13,6 @@ std::string mask_secrets(std::string_view text);
 std::vector<std::string> mask_secrets(const std::vector<std::string>& arguments);
 /// For a text that repeats these arguments, but no longer shows where one with blanks in it ends.
 std::string mask_secrets(std::string text, const std::vector<std::string>& arguments);
-void mask_secrets(Event& event, const std::vector<std::string>& arguments);
 
 /// Whether an option or variable of this name holds a secret, as HF_TOKEN does and --max-tokens does not.
 bool names_secret(std::string_view name);

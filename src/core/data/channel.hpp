@@ -2,52 +2,15 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/base/names.hpp"
+#include "core/data/device.hpp"
 #include "core/sensor/sensor_model.hpp"
 
 namespace truewatt {
-
-using Facts = std::map<std::string, std::string>;
-/// Empty if it is not known.
-inline std::string fact(const Facts& facts, const std::string& key) { return facts.contains(key) ? facts.at(key) : ""; }
-
-/// A module holds a GPU and a CPU, and is less than a node.
-enum class DeviceKind { kGpu, kCpu, kMemory, kNode, kOther, kModule };
-template <>
-struct Names<DeviceKind> {
-  static constexpr std::array<std::string_view, 6> kAll{"gpu", "cpu", "memory", "node", "other", "module"};
-};
-
-/// Something that draws power. Devices form a tree, and a total never holds both a device and its parent.
-struct Device {
-  std::string id;  ///< such as "gpu0"
-  DeviceKind kind = DeviceKind::kOther;
-  std::string name;      ///< the product, if known
-  std::string parent;    ///< the device whose readings include this one
-  std::string left_out;  ///< why the default total leaves it out; empty if it does not
-  Facts facts;           ///< uuid, driver and the like
-};
-
-/// More than the device could ever draw.
-double ceiling_w(const Device& device);
-
-/// A device's fact that keeps it out of every total, and says why.
-constexpr const char* kApart = "apart";
-/// A GPU's fact that its readings include CPU cores.
-constexpr const char* kIncludesCpu = "includes_cpu";
-/// A rail's fact that 0 W is a true reading of it.
-constexpr const char* kMayBeOff = "may_be_off";
-/// A device's fact that its readings are estimates themselves, good to this fraction.
-constexpr const char* kStatedDoubt = "stated_doubt";
-/// A device's fact that the time of each reading is known only to within this many seconds.
-constexpr const char* kAgeReach = "age_reach_s";
-/// Why a total leaves out what is not a GPU.
-constexpr const char* kSharedWithOtherJobs = "is shared, as the job holds only part of the node";
 
 /// What a channel reads. The first five carry energy; the others describe the device's state.
 enum class Quantity {
@@ -101,6 +64,13 @@ inline std::vector<std::string> clock_event_names(std::uint64_t bits) {
   return names;
 }
 
+/// What a source says of its own errors. Each goes into the error budget.
+struct ChannelUncertainty {
+  double stated_share = 0;  ///< its readings are estimates themselves, good to this fraction
+  double age_s = 0;         ///< the time of each reading is known only to within this
+  double stretched_s = 0;   ///< how much longer its times may make the series look than it was
+};
+
 struct Channel {
   std::string id;  ///< such as "gpu0/power"
   std::string device;
@@ -110,6 +80,7 @@ struct Channel {
   double poll_s = 0;   ///< the longest planned time between polls; 0 if unknown
   ModelPrior model;
   double scale = 1;  ///< watts, joules or status units per raw count of a live source
+  ChannelUncertainty uncertainty;
 };
 
 }  // namespace truewatt

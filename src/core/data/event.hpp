@@ -1,26 +1,95 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <variant>
+#include <vector>
 
-#include "core/data/channel.hpp"
+#include "core/data/device.hpp"
 #include "core/time/interval.hpp"
 
 namespace truewatt {
 
-/// Something that an experiment did while it recorded. docs/recordings.md lists the kinds.
-struct Event {
-  std::string kind;
-  Interval time;
-  int subject = -1;  ///< which of the things under test
-  int trial = -1;
-  std::map<std::string, double> numbers;
-  Facts texts;
-
-  [[nodiscard]] double number(const std::string& key, double otherwise = 0) const {
-    return numbers.contains(key) ? numbers.at(key) : otherwise;
-  }
-  [[nodiscard]] std::string text(const std::string& key) const { return fact(texts, key); }
+enum class Objective { kEnergy, kEnergyDelay };
+template <>
+struct Names<Objective> {
+  static constexpr std::array<std::string_view, 2> kAll{"energy", "energy x delay"};
 };
+
+/// What a sweep is to find.
+struct SweepGoal {
+  std::optional<Objective> objective;  ///< nothing if there is no sweep
+  std::optional<double> most_slowdown;
+  std::optional<double> most_first_token_s;
+  std::optional<double> most_per_token_s;
+};
+
+/// What an experiment sets out to measure. It is recorded in parts, as they become known.
+struct Plan {
+  std::string server;
+  std::string model;
+  std::string region;  ///< whose occurrences are the iterations
+  std::vector<std::string> server_gpus;
+  std::vector<std::string> gpus;  ///< as the user named them
+  SweepGoal goal;
+};
+
+/// A sweep's choice of values for its command.
+struct Parameters {
+  Labels values;
+  std::string command;  ///< with those filled in, as a shell line
+
+  auto operator<=>(const Parameters&) const = default;
+};
+
+enum class IdleState { kBare, kLoaded };
+template <>
+struct Names<IdleState> {
+  static constexpr std::array<std::string_view, 2> kAll{"bare", "loaded"};
+};
+
+namespace event {
+
+/// When it happened, and to which of the things under test; -1 for none.
+struct Head {
+  Interval time;
+  int subject = -1;
+  int trial = -1;
+};
+
+struct Subject : Head {
+  std::string label;
+  std::map<std::string, double> settings;  ///< such as "concurrency" or "power_limit_w"
+  Parameters parameters;
+};
+struct WarmUp : Head {};
+struct Idle : Head {
+  IdleState state = IdleState::kBare;
+};
+struct Trial : Head {
+  int phase_shifts = 0;
+  double tail_s = 0;  ///< of rest after it
+};
+/// One unbroken stretch of a trial.
+struct Work : Head {
+  double iterations = 0;
+  double output_tokens = 0;
+};
+struct Request : Head {
+  std::string error;  ///< empty if it succeeded
+  double output_tokens = 0;
+  double cached_tokens = 0;
+  bool estimated = false;  ///< the server did not count its tokens
+  std::optional<double> input_tokens;
+  std::optional<double> first_token_s;
+};
+struct Finished : Head {};
+
+}  // namespace event
+
+/// Something that an experiment did while it recorded.
+using Event = std::variant<event::Subject, event::WarmUp, event::Idle, event::Trial, event::Work, event::Request,
+                           event::Finished>;
 
 }  // namespace truewatt

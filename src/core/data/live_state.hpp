@@ -9,11 +9,18 @@
 
 namespace truewatt {
 
+/// Unknown if the process cannot be seen from here.
+enum class GroupKind { kUnknown, kCgroup, kContainer, kSlurmJob };
+template <>
+struct Names<GroupKind> {
+  static constexpr std::array<std::string_view, 4> kAll{"unknown", "cgroup", "container", "slurm_job"};
+};
+
 /// A process's estimated part of a device's power above idle.
 struct LiveProcess {
   int process = 0;
   std::string name;
-  std::string group_kind;  ///< slurm_job, container or cgroup; unknown if the process cannot be seen from here
+  GroupKind group_kind = GroupKind::kUnknown;
   std::string group;
   int instance = -1;  ///< of MIG
   double memory_mib = 0;
@@ -50,6 +57,8 @@ struct UnavailableSensor {
   std::string why;
   std::string remedy;  ///< empty if the machine simply has none
   bool hardware_present = false;
+  std::optional<DeviceKind> daemon_reads;  ///< what truewatt serve can offer in its place
+  bool dcgm_reads = false;
 };
 
 }  // namespace truewatt

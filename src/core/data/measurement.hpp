@@ -7,8 +7,10 @@
 
 #include "core/data/channel.hpp"
 #include "core/data/event.hpp"
+#include "core/data/host_info.hpp"
 #include "core/data/log_account.hpp"
 #include "core/data/region.hpp"
+#include "core/data/selection.hpp"
 #include "core/data/series.hpp"
 #include "core/data/warning.hpp"
 #include "core/time/clock_text.hpp"
@@ -20,8 +22,7 @@ struct Track {
   std::shared_ptr<const Series> series;
   std::size_t failed_reads = 0;
   std::shared_ptr<const Series>
-      as_written;          ///< the power that a plain tool would add up, where `series` is made from it
-  double stretched_s = 0;  ///< how much longer its times may make it look than it was
+      as_written;  ///< the power that a plain tool would add up, where `series` is made from it
 };
 
 /// The command that a recording measured.
@@ -46,13 +47,14 @@ struct Measurement {
   bool simulated = false;
   bool complete = true;  ///< false if its file is known to lack something, or to have been changed
   TimeAxis axis;
-  Facts host;
+  HostInfo host;
   std::vector<Device> devices;
   std::vector<Track> tracks;
   std::optional<CommandRun> command;
   Regions regions;
+  std::optional<Plan> plan;  ///< if it is of an experiment
   std::vector<Event> events;
-  Facts choices;  ///< the options of the analysis that were given when it was recorded
+  Selection selection;  ///< as it was given for the recording
   std::vector<Warning> warnings;
   std::vector<LogAccount> inputs;
   std::vector<ProcessActivity> processes;
@@ -74,6 +76,18 @@ struct Measurement {
       all = {std::min(all.start, track.series->span().start), std::max(all.end, track.series->span().end)};
     }
     return all.length() >= 0 ? all : Interval{};
+  }
+
+  /// The events of one kind, and if they are given, of one subject and trial.
+  template <typename Kind>
+  [[nodiscard]] std::vector<Kind> events_of(int subject = -1, int trial = -1) const {
+    std::vector<Kind> found;
+    for (const Event& event : events) {
+      const Kind* one = std::get_if<Kind>(&event);
+      if (one != nullptr && (subject < 0 || one->subject == subject) && (trial < 0 || one->trial == trial))
+        found.push_back(*one);
+    }
+    return found;
   }
 
   /// Null if the device has no such samples.

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/data/channel.hpp"
+#include "core/formats/facts.hpp"
 
 namespace truewatt {
 

@@ -70,7 +70,7 @@ struct AuditCheck {
 struct Benchmark {
   std::string label;
   std::map<std::string, double> settings;  ///< such as "concurrency" or "power_limit_w"
-  Facts parameters;
+  Parameters parameters;
   std::vector<Trial> trials;
   std::optional<GrossAndMarginal> per_iteration;
   std::optional<GrossAndMarginal> per_token;
@@ -111,7 +111,7 @@ struct BenchResult {
   std::optional<Energy> bare_idle;  ///< over one second
   std::optional<Energy> loaded_idle;
   bool is_server = false;
-  Facts plan;
+  Plan plan;
   std::vector<Benchmark> benchmarks;
   std::vector<Comparison> comparisons;  ///< of each later command with the first
   std::vector<Warning> warnings;

@@ -14,22 +14,6 @@
 
 namespace truewatt {
 
-enum class Boundary { kGpu, kCpu, kComponents, kNode, kFacility };
-template <>
-struct Names<Boundary> {
-  static constexpr std::array<std::string_view, 5> kAll{"gpu", "cpu", "components", "node", "facility"};
-};
-
-/// What the user says lies between the sensors and the bill. None of it is ever assumed.
-struct Scaling {
-  std::optional<double> node_factor;
-  std::optional<double> pue;
-  std::optional<double> price_per_kwh;
-  std::optional<double> grams_per_kwh;  ///< of CO2e
-
-  [[nodiscard]] bool is_scaled() const { return node_factor || pue; }
-  [[nodiscard]] double factor() const { return node_factor.value_or(1) * pue.value_or(1); }
-};
 constexpr double kJoulesPerKwh = 3.6e6;
 
 /// What was used over the total's window. A single snapshot has a mean power only; an unusable source has nothing.
@@ -207,7 +191,7 @@ struct Result {
   Boundary boundary = Boundary::kGpu;
   TimeAxis axis;
   Interval window;
-  Facts host;
+  HostInfo host;
   std::optional<CommandRun> command;
   Usage total;
   std::optional<AboveIdle> above_idle;

@@ -10,7 +10,7 @@ namespace truewatt {
 struct SweepPoint {
   std::size_t benchmark = 0;  ///< an index into the sweep's
   std::map<std::string, double> settings;
-  Facts parameters;
+  Parameters parameters;
   Energy energy;  ///< per iteration, or for a server per output token
   double duration_s = 0;
   double duration_reach_s = 0;

@@ -28,7 +28,7 @@ std::vector<Device> jetson_devices(const std::vector<std::string>& rails) {
   for (const std::string& id : ids) {
     Device& device = devices.emplace_back(Device{id, kind_of_rail(id), "Jetson rail"});
     if (input != ids.end() && id != *input) device.parent = *input;
-    if (!is_input_rail(id)) device.facts[kMayBeOff] = "when it is gated";
+    device.topology.may_be_off = !is_input_rail(id);
     // The AGX Orin feeds its memory from the 5 V rail.
     if (id == "vddq_vdd2_1v8ao" && std::ranges::count(ids, "vin_sys_5v0") > 0) device.parent = "vin_sys_5v0";
   }

@@ -170,7 +170,9 @@ Measurement LogBuilder::finish() && {
   std::map<std::string, LogAccount::UsedColumn> described;
   for (LogColumn& one : columns_) {
     described[one.spec.name] = {one.spec.name, one.spec.unit, one.spec.kind()};
+    const double stated_share = one.spec.stated_share;
     Track track = std::move(one).finish(log.file, log.warnings);
+    track.channel.uncertainty.stated_share = stated_share;
     if (!is_status(track.channel.quantity) || track.series->size() > 0) log.tracks.push_back(std::move(track));
   }
   arrange_logged_devices(log, options.every_column);
@@ -184,7 +186,9 @@ Measurement LogBuilder::finish() && {
 
 Device logged_gpu(std::string_view number, std::string name, Facts facts) {
   std::erase_if(facts, [](const auto& entry) { return entry.second.empty(); });
-  return {fmt::format("gpu{}", number), DeviceKind::kGpu, std::move(name), "", "", std::move(facts)};
+  Device gpu{fmt::format("gpu{}", number), DeviceKind::kGpu, std::move(name)};
+  from_facts(std::move(facts), gpu);
+  return gpu;
 }
 
 std::optional<double> read_amount(std::string_view text, std::string_view unit) {

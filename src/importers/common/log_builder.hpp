@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include "core/formats/facts.hpp"
 #include "importers/common/log_clock.hpp"
 #include "importers/common/log_column.hpp"
 #include "importers/io/line_reader.hpp"

@@ -100,7 +100,7 @@ Track LogColumn::finish(const std::string& file, std::vector<Warning>& warnings)
     std::erase_if(written, [](const Sample& sample) { return std::isnan(sample.value); });
     if (!start_) track.as_written = std::make_shared<PackedSeries>(written);
   }
-  const double tick_s = is_coarse ? spread_equal_times(samples, track.stretched_s) : 0;
+  const double tick_s = is_coarse ? spread_equal_times(samples, track.channel.uncertainty.stretched_s) : 0;
   if (tick_s == kForever) {
     throw Error(fmt::format("{}: {} rows of {} share their time, so it is unknown how long they took", file,
                             samples.size(), printable(device)),

@@ -17,6 +17,7 @@ struct ColumnSpec {
   bool only_if_named = false;  ///< it repeats a part of another column
   ModelPrior model;            ///< if the format tells; else the device's name may
   std::string header;          ///< another spelling for --column
+  double stated_share = 0;     ///< as in ChannelUncertainty
 
   [[nodiscard]] ValueKind kind() const {
     if (is_power(quantity)) return per_interval ? ValueKind::kMean : ValueKind::kSample;

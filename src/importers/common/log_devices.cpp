@@ -75,9 +75,7 @@ void drop_coarse_counters(Measurement& log) {
 
 /// Hosts are named only where a log has several.
 void drop_lone_host(Measurement& log) {
-  const auto host_of = [](const Device& device) {
-    return device.facts.contains("host") ? device.facts.at("host") + ":" : "";
-  };
+  const auto host_of = [](const Device& device) { return device.identity.host + ":"; };
   if (log.devices.empty()) return;
   const std::string host = host_of(log.devices.front());
   if (std::ranges::any_of(log.devices,
@@ -99,15 +97,15 @@ void link_parents(std::vector<Device>& devices) {
   std::map<std::string, const Device*> nodes;
   std::map<std::string, const Device*> packages;
   for (const Device& device : devices) {
-    if (device.facts.contains(kApart)) continue;
+    if (device.apart) continue;
     by_id[device.id] = &device;
-    if (device.kind == DeviceKind::kNode) nodes.emplace(fact(device.facts, "host"), &device);
+    if (device.kind == DeviceKind::kNode) nodes.emplace(device.identity.host, &device);
     if (device.kind == DeviceKind::kCpu && !contains(device.id, "core"))
-      packages.emplace(fact(device.facts, "host"), &device);
+      packages.emplace(device.identity.host, &device);
   }
   for (Device& device : devices) {
     if (!device.parent.empty()) continue;
-    const std::string host = fact(device.facts, "host");
+    const std::string host = device.identity.host;
     if (nodes.contains(host) && stem_of(nodes[host]->id) != stem_of(device.id)) device.parent = nodes[host]->id;
     if (packages.contains(host) && device.kind == DeviceKind::kCpu && contains(device.id, "core"))
       device.parent = packages[host]->id;
@@ -124,7 +122,7 @@ void allow_plugs_to_be_off(std::vector<Device>& devices) {
   for (Device& device : devices) {
     const auto is_named = [&](const char* word) { return contains(lower(device.id), word); };
     if (device.kind == DeviceKind::kNode && std::ranges::any_of(std::array{"wall", "plug", "outlet", "pdu"}, is_named))
-      device.facts[kMayBeOff] = "1";
+      device.topology.may_be_off = true;
   }
 }
 
@@ -132,12 +130,11 @@ void add_presets(Measurement& log) {
   std::map<std::string, const Preset*> by_product;
   std::map<std::string, const Preset*> by_device;
   for (const Device& device : log.devices) {
-    const std::string driver = fact(device.facts, "driver");
-    const auto [entry, is_new] = by_product.try_emplace(device.name + "\n" + driver, nullptr);
+    const auto [entry, is_new] = by_product.try_emplace(device.name + "\n" + device.driver, nullptr);
     if (is_new)
       entry->second = amd_preset(device.name) != nullptr
                           ? amd_preset(device.name)
-                          : nvidia_preset(device.name, fact(device.facts, "architecture"), driver);
+                          : nvidia_preset(device.name, device.architecture, device.driver);
     by_device[device.id] = entry->second;
   }
   for (Track& track : log.tracks) {

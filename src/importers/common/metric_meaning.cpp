@@ -50,8 +50,8 @@ std::string first_label(const Facts& labels, std::initializer_list<const char*> 
 /// Ids start with their host, which the builder drops if there is only one.
 Device on_host(Device device, const Facts& labels) {
   const std::string host = first_label(labels, {"Hostname", "hostname", "node", "node_name", "instance"});
-  device.facts["host"] = host.substr(0, host.rfind(':'));
-  device.id = device.facts["host"] + ":" + device.id;
+  device.identity.host = host.substr(0, host.rfind(':'));
+  device.id = device.identity.host + ":" + device.id;
   return device;
 }
 
@@ -112,7 +112,7 @@ std::optional<MetricMeaning> MetricNames::meaning_of(const std::string& name, co
   const DeviceKind kind = known->stem.empty() ? kind_of_device(zone) : known->kind;
   meaning.device = on_host({zone + number + (mode.empty() ? "" : "-" + mode), kind}, labels);
   if (kind == DeviceKind::kNode && !mode.empty())
-    meaning.device.id = meaning.device.facts["host"] + ":node" + (mode == "idle" ? "0" : "1");
+    meaning.device.id = meaning.device.identity.host + ":node" + (mode == "idle" ? "0" : "1");
 
   return meaning;
 }

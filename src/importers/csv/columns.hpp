@@ -22,7 +22,7 @@ struct Column {
   std::optional<DeviceKind> kind;  ///< where the format tells; else the device's name does
   bool per_interval = false;
   bool only_if_named = false;
-  std::string apart;  ///< why it is not to be added to the others
+  std::optional<Exclusion> apart;  ///< why it is not to be added to the others
 
   [[nodiscard]] bool carries_energy() const { return role == Role::kReading && !is_status(quantity); }
   /// Watts or joules per number, in `unit` or the one given.

@@ -130,39 +130,39 @@ void as_pmt(Columns& columns) {
 
 }  // namespace
 
-std::string apply_dialect(std::vector<Column>& columns, char separator) {
+Dialect apply_dialect(std::vector<Column>& columns, char separator) {
   const auto has = [&](std::string_view part) { return has_header(columns, part); };
-  if (columns.size() < 2 && !(columns.size() == 1 && columns.front().from_nvidia_smi)) return "csv";
+  if (columns.size() < 2 && !(columns.size() == 1 && columns.front().from_nvidia_smi)) return Dialect::kPlain;
   if (std::ranges::any_of(columns, [](auto& c) { return c.carries_energy() && c.from_nvidia_smi; })) {
     // nvidia-smi has many more fields with "power" in their names, and none of them is a reading.
     for (Column& column : columns) {
       if (column.carries_energy() && !column.from_nvidia_smi && (column.unit.empty() || contains(column.name, ".")))
         column.role = Role::kIgnored;
     }
-    return "nvidia-smi-csv";
+    return Dialect::kNvidiaSmi;
   }
   if (has("processor power_0") || has("cumulative processor energy"))
-    return as_power_gadget(columns), "intel-power-gadget";
+    return as_power_gadget(columns), Dialect::kPowerGadget;
   const bool is_dated = columns[0].role == Role::kDate;
   if (is_dated && columns[1].role == Role::kTime &&
       (has("virtual memory") || has("virtueller speicher") || has("cpu package power") || has("cpu ppt") ||
        has("gpu rail powers") || has("[yes/no]")))
-    return as_hwinfo(columns), "hwinfo";
+    return as_hwinfo(columns), Dialect::kHwinfo;
   if (is_dated &&
       (has("board power draw") || has("gpu chip power") || has("gpu clock [mhz]") || has("gpu core clock [mhz]")))
-    return as_gpu_z(columns), "gpu-z";
-  if (has("graphics package power")) return as_amd(columns), "rocm-smi-csv";
+    return as_gpu_z(columns), Dialect::kGpuZ;
+  if (has("graphics package power")) return as_amd(columns), Dialect::kRocmSmi;
   const auto is_named = [&](std::string_view name) { return std::ranges::count(columns, name, &Column::header) > 0; };
   if (is_named("gpu") && (has("socket_power") || (is_named("power_usage") && has("gfx"))))
-    return as_amd(columns), "amd-smi-csv";
-  if (is_named("window_name") && is_named("elapsed_time")) return "zeus-windows";
+    return as_amd(columns), Dialect::kAmdSmi;
+  if (is_named("window_name") && is_named("elapsed_time")) return Dialect::kZeusWindows;
   if (is_named("time") && std::all_of(columns.begin() + 1, columns.end(), is_bare_gpu)) {
     for (Column& column : std::span(columns).subspan(1)) make_reading(column, column.header, DeviceKind::kGpu);
-    return "zeus-power";
+    return Dialect::kZeusPower;
   }
   if (separator == ' ' && columns[0].header == "timestamp" && std::ranges::none_of(columns, &Column::carries_energy))
-    return as_pmt(columns), "pmt";
-  return "csv";
+    return as_pmt(columns), Dialect::kPmt;
+  return Dialect::kPlain;
 }
 
 }  // namespace truewatt

@@ -40,7 +40,7 @@ class Evidence {
   }
 
   void settle() {
-    if (layout_.format == "zeus-windows") return;
+    if (layout_.dialect == Dialect::kZeusWindows) return;
     for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
       if (layout_.columns[i].role == Role::kReading) layout_.readings.push_back(i);
     }
@@ -51,11 +51,11 @@ class Evidence {
       Column& column = layout_.columns[i];
       if (!column.carries_energy() || column.only_if_named) continue;
       if (column.unit.empty()) settle_unit(i);
-      if (layout_.format != "csv") continue;
+      if (layout_.dialect != Dialect::kPlain) continue;
       column.per_interval = column.per_interval || options_.per_interval;
       if (column.quantity == Quantity::kEnergy && !column.per_interval) settle_counter(i);
     }
-    if (layout_.format == "csv") settle_sums();
+    if (layout_.dialect == Dialect::kPlain) settle_sums();
   }
 
  private:
@@ -91,7 +91,7 @@ class Evidence {
       if (column.role != Role::kIdentity) continue;
       // Elsewhere than in nvidia-smi's files, "index" may number the rows, and "gpu" may be a load in percent.
       const bool may_be_other =
-          layout_.format == "csv" && !rows_.empty() && parse_number(rows_.front()[i]) && cycle_of(i) == 0;
+          layout_.dialect == Dialect::kPlain && !rows_.empty() && parse_number(rows_.front()[i]) && cycle_of(i) == 0;
       const bool varies = std::ranges::any_of(rows_, [&](auto& row) { return row[i] != rows_.front()[i]; });
       if (!may_be_other || (column.fact != "index" && !(always_later && varies))) layout_.identities.push_back(i);
     }
@@ -116,7 +116,8 @@ class Evidence {
     const Column& column = layout_.columns[*layout_.time];
     const auto first = read_stamp(rows_.front()[*layout_.time], layout_.decimal_mark);
     if (!first || first->spelling != Stamp::Spelling::kNumber || first->unit_s || first->whole_s > kYear2001S ||
-        !column.unit.empty() || options_.time_unit_s || (layout_.format != "csv" && !layout_.from_nvidia_smi()))
+        !column.unit.empty() || options_.time_unit_s ||
+        (layout_.dialect != Dialect::kPlain && !layout_.from_nvidia_smi()))
       return;
     const double length = std::abs(times_.back());
     const bool may_be_millis = share_of_steps([](double step) {
@@ -281,7 +282,8 @@ class Evidence {
           continue;
         const Numbers values = numbers(part);
         const DeviceKind its_kind = kind_of_device(other.device);
-        if (its_kind == kind && kind == DeviceKind::kGpu && !is_total(part)) column.apart = "holds other columns";
+        if (its_kind == kind && kind == DeviceKind::kGpu && !is_total(part))
+          column.apart = Exclusion{Exclusion::Reason::kHoldsColumns};
         for (const int key : {-1, static_cast<int>(its_kind)}) {
           sums[key].resize(values.size());
           for (std::size_t i = 0; i < values.size(); ++i)
@@ -294,11 +296,11 @@ class Evidence {
           return std::abs(values[i] * column.size_of(column.unit).value_or(1) - entry.second[i]) <=
                  0.01 * entry.second[i];
         };
-        if (share_where(0, values.size(), agrees) > 0.6) column.apart = "is the sum of other columns";
+        if (share_where(0, values.size(), agrees) > 0.6) column.apart = Exclusion{Exclusion::Reason::kSumOfColumns};
       }
     }
-    const auto is_apart = [&](std::size_t i) { return !layout_.columns[i].apart.empty(); };
-    if (!all.empty() && std::ranges::all_of(all, is_apart)) layout_.columns[all.front()].apart.clear();
+    const auto is_apart = [&](std::size_t i) { return layout_.columns[i].apart.has_value(); };
+    if (!all.empty() && std::ranges::all_of(all, is_apart)) layout_.columns[all.front()].apart.reset();
   }
 
   CsvLayout& layout_;

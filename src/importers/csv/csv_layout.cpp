@@ -68,7 +68,7 @@ std::optional<std::size_t> find_header(const Opening& opening, CsvLayout& layout
   for (std::size_t at = 0; at < rows.size(); ++at) {
     if (holds_values(rows[at])) continue;
     layout.columns = describe_all(rows[at]);
-    layout.format = apply_dialect(layout.columns, opening.separator);
+    layout.dialect = apply_dialect(layout.columns, opening.separator);
     const std::size_t first_data =
         std::find_if(rows.begin() + static_cast<std::ptrdiff_t>(at), rows.end(), holds_values) - rows.begin();
     const bool has_row_of_units = first_data == at + 2 && rows[at + 1].size() == rows[at].size() &&
@@ -81,7 +81,8 @@ std::optional<std::size_t> find_header(const Opening& opening, CsvLayout& layout
                                                    [&](auto& row) { return row.size() > rows[at].size(); });
     const bool is_narrower_than_data = first_data < rows.size() && rows[at].size() == 1 && rows[first_data].size() > 1;
     if (is_followed_by_header || is_narrower_than_data) continue;
-    for (std::size_t below = at + 1; below <= first_data && below < rows.size() && layout.format == "csv"; ++below) {
+    for (std::size_t below = at + 1; below <= first_data && below < rows.size() && layout.dialect == Dialect::kPlain;
+         ++below) {
       if (below == first_data || has_row_of_units) find_units_below(layout.columns, rows[below]);
     }
     if (std::ranges::none_of(layout.columns, &Column::carries_energy)) continue;
@@ -110,7 +111,7 @@ bool name_columns_by_values(const Opening& opening, CsvLayout& layout) {
   }
   if (std::ranges::count(names, "power.draw") != 1) return false;
   layout.columns = describe_all(names);
-  layout.format = apply_dialect(layout.columns, opening.separator);
+  layout.dialect = apply_dialect(layout.columns, opening.separator);
   layout.assumptions.emplace_back(
       "it has no header, so its one column of watts is taken for power.draw; name the columns with --columns if not");
   return true;
@@ -162,7 +163,7 @@ void choose_time(CsvLayout& layout, const CsvRows& data) {
     const int rank = is_date_alone || counts_rounds || !stamp ? 1 : is_calendar || stamp->whole_s > kYear2001S ? 3 : 2;
     const bool is_finer =
         rank == 2 && best == 3 && contains(cell, std::string(1, layout.decimal_mark)) &&
-        contains(lower(column.name), "elapsed") && layout.format == "csv" &&
+        contains(lower(column.name), "elapsed") && layout.dialect == Dialect::kPlain &&
         !contains(data[data.size() / 2][layout.time.value_or(0)], std::string(1, layout.decimal_mark));
     if (rank > best || is_finer) std::tie(layout.time, best) = std::pair(i, is_finer ? 4 : rank);
   }
@@ -186,14 +187,14 @@ CsvLayout read_layout(const LineReader& lines, const LogOptions& options) {
   std::size_t first_data = std::ranges::find_if(opening.rows, holds_values) - opening.rows.begin();
   if (!options.columns.empty()) {
     layout.columns = describe_all(options.columns);
-    layout.format = apply_dialect(layout.columns, ',');
+    layout.dialect = apply_dialect(layout.columns, ',');
     layout.header_line = first_data > 0 ? opening.line_of[first_data - 1] : 0;
     if (std::ranges::none_of(layout.columns, &Column::carries_energy))
       throw UsageError("--columns names no power or energy column", "name one like power.draw or 'gpu0 power [W]'");
   } else if (const auto found = find_header(opening, layout)) {
     first_data = *found;
   } else if (first_data > 0 && !options.column.empty() && !options.unit.empty()) {
-    layout = {"csv",
+    layout = {Dialect::kPlain,
               describe_all(opening.rows[first_data - 1]),
               opening.line_of[first_data - 1],
               {},

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 #include "importers/csv/columns.hpp"
+#include "importers/csv/csv_dialects.hpp"
 #include "importers/csv/csv_reader.hpp"
 #include "importers/log_options.hpp"
 
@@ -13,7 +14,7 @@ using CsvRows = std::vector<std::vector<std::string>>;
 
 /// Which columns of a CSV log matter, and what they hold.
 struct CsvLayout {
-  std::string format;
+  Dialect dialect = Dialect::kPlain;
   std::vector<Column> columns;
   std::size_t header_line = 0;  ///< the last line that is no data; 0 if there is none
   std::optional<std::size_t> time;
@@ -27,7 +28,7 @@ struct CsvLayout {
   double poll_gap_s = 0;  ///< a longer wait between such rows starts a new round; 0 if none does
   std::vector<std::string> assumptions;
 
-  [[nodiscard]] bool from_nvidia_smi() const { return format == "nvidia-smi-csv"; }
+  [[nodiscard]] bool from_nvidia_smi() const { return dialect == Dialect::kNvidiaSmi; }
 };
 
 /// From the file's opening, which it leaves unread. Throws an Error if there is no usable header.

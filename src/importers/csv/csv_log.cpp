@@ -71,8 +71,8 @@ class RowReader {
         turn_(layout_.first_turn) {}
 
   void read() && {
-    builder_.log.format = layout_.format;
-    if (layout_.format == "zeus-windows") return read_zeus_windows(builder_);
+    builder_.log.format = name_of(layout_.dialect);
+    if (layout_.dialect == Dialect::kZeusWindows) return read_zeus_windows(builder_);
     builder_.may_be_unsorted = layout_.newest_first;
     if (layout_.time) builder_.clock.state_unit(seconds_per(layout_.columns[*layout_.time].unit));
     for (const std::string& assumption : layout_.assumptions) builder_.warn(WarningCode::kAssumed, assumption, "");
@@ -135,11 +135,11 @@ class RowReader {
   /// Comments, repeated headers, and the footers and marks of the tools that are known to write them.
   bool is_no_data() {
     const auto& cells = reader_.cells();
-    if (cells.front().starts_with('#') || (layout_.format == "pmt" && cells.front() == "M")) return true;
+    if (cells.front().starts_with('#') || (layout_.dialect == Dialect::kPmt && cells.front() == "M")) return true;
     if (layout_.time == 0 && cells.size() == 2 && cells.back().empty() && !layout_.identities.empty()) return true;
     if (!layout_.time && cells.size() == 1 && builder_.take_stamp_line(cells.front())) return true;
-    if (layout_.format == "intel-power-gadget" && contains(cells.front(), "=")) return true;
-    if (layout_.format == "hwinfo" && cells.front().empty()) return true;
+    if (layout_.dialect == Dialect::kPowerGadget && contains(cells.front(), "=")) return true;
+    if (layout_.dialect == Dialect::kHwinfo && cells.front().empty()) return true;
     if (!is_header(cells, reader_.separator())) return false;
     for (const std::size_t i : layout_.readings) {
       if (!builder_.options.columns.empty() || cells.size() == 1 ||
@@ -260,11 +260,11 @@ class RowReader {
                                 : column.kind.value_or(kind_of_device(id.substr(id.rfind(':') + 1)));
     Device device{id, kind, fact(facts, "name")};
     facts.erase("name");
-    if (!column.apart.empty() && builder_.options.column.empty()) facts[kApart] = column.apart;
-    device.facts = std::move(facts);
+    from_facts(std::move(facts), device);
+    if (builder_.options.column.empty()) device.apart = column.apart;
     ColumnSpec spec{column.name, column.quantity, column.unit, column.per_interval, column.only_if_named,
                     {},          column.header};
-    if (layout_.format == "intel-power-gadget") spec.model = exact_counter();
+    if (layout_.dialect == Dialect::kPowerGadget) spec.model = exact_counter();
     if (const LogColumn* same = builder_.column(device, spec); same != nullptr && opened_.contains(same))
       spec.name += fmt::format(" #{}", opened_.size());
     return *opened_.insert(builder_.column(device, spec)).first;

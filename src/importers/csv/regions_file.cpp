@@ -63,9 +63,7 @@ int find_device(const Measurement& measurement, std::string_view cell, const Lin
   const std::string wanted = lower(cell);
   std::vector<std::string> known;
   for (const Device& device : measurement.devices) {
-    const auto uuid = device.facts.find("uuid");
-    if (lower(device.id) == wanted || device.id == "gpu" + wanted ||
-        (uuid != device.facts.end() && uuid->second == cell)) {
+    if (lower(device.id) == wanted || device.id == "gpu" + wanted || device.identity.key() == cell) {
       return static_cast<int>(known.size());
     }
     known.push_back(printable(device.id));

@@ -37,6 +37,7 @@ void take_monitor_row(LogBuilder& builder, const std::vector<std::string>& words
 
 void read_amd_text(LogBuilder& builder) {
   std::optional<Device> gpu;
+  void (*take_row)(LogBuilder&, const std::vector<std::string>&) = nullptr;  // of the table whose header has come
   while (const auto whole = builder.next_line()) {
     const std::string_view line = trim(*whole);
     const std::size_t colon = std::min(line.find(':'), line.size() - (line.empty() ? 0 : 1));
@@ -46,10 +47,9 @@ void read_amd_text(LogBuilder& builder) {
       take_rocm_line(builder, line);
     } else if (contains(line, "PwrCap") || contains(line, "GPU_T")) {
       builder.log.format = contains(line, "PwrCap") ? "rocm-smi-table" : "amd-smi-monitor";
-    } else if (builder.log.format == "rocm-smi-table") {
-      if (!line.empty()) take_rocm_row(builder, words_of(line));
-    } else if (builder.log.format == "amd-smi-monitor") {
-      take_monitor_row(builder, words_of(line));
+      take_row = contains(line, "PwrCap") ? take_rocm_row : take_monitor_row;
+    } else if (take_row != nullptr) {
+      if (!line.empty()) take_row(builder, words_of(line));
     } else if (key == "GPU") {
       gpu = logged_gpu(value);
       builder.log.format = "amd-smi-text";

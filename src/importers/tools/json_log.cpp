@@ -138,12 +138,8 @@ class JsonLog {
       if (!item.contains(Json::json_pointer(path)) || (path == "/Reading" && !is_power_sensor)) continue;
       builder_.log.format = "redfish";
       const std::string resource = json_string(item, "/@odata.id");
-      const Device node{"node" + std::to_string(resources_.intern(resource)),
-                        DeviceKind::kNode,
-                        json_string(item, "/Name"),
-                        "",
-                        "",
-                        {{"resource", resource}}};
+      Device node{"node" + std::to_string(resources_.intern(resource)), DeviceKind::kNode, json_string(item, "/Name")};
+      node.labels["resource"] = resource;
       const std::string name = path == "/PowerWatts/Reading" ? "PowerWatts.Reading" : path.substr(path.rfind('/') + 1);
       builder_.put(node, {.name = name, .model = bmc_guess()}, amount_in(json_at(item, path), "W"));
       return true;

@@ -26,8 +26,8 @@ class QueryReport {
     if (key == "driver_version" && section.empty()) driver_ = value;
     if (!gpu_ || (!is_dated_ && has_timestamps)) return;
     if (key == "product_name" && section.empty()) gpu_->name = value;
-    if (key == "product_architecture") gpu_->facts["architecture"] = lower(value);
-    if ((key == "uuid" || key == "gpu_uuid") && section.empty()) gpu_->facts["uuid"] = value;
+    if (key == "product_architecture") gpu_->architecture = lower(value);
+    if ((key == "uuid" || key == "gpu_uuid") && section.empty()) gpu_->identity.uuid = value;
     if (section == "temperature" && (key == "gpu_temp" || key == "gpu_current_temp"))
       status(its_key, Quantity::kTemperature, value);
     if (section == "utilization" && (key == "gpu" || key == "gpu_util")) status(its_key, Quantity::kUtilization, value);

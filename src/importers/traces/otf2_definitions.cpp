@@ -2,6 +2,8 @@
 #include <cmath>
 #include <memory>
 
+#include "core/base/text.hpp"
+
 #ifdef TRUEWATT_WITH_OTF2
 namespace truewatt {
 namespace {
@@ -55,7 +57,7 @@ void take_member(Otf2Definitions& all, Ref self, Ref name, Ref description, OTF2
                        mode == OTF2_METRIC_ABSOLUTE_LAST || mode == OTF2_METRIC_ACCUMULATED_LAST,
                        all.strings[description].starts_with("truewatt: ")};
   if (const std::string& text = all.strings[description]; text.starts_with("Corrected energy so far;"))
-    all.members[self].stated_doubt = text.substr(text.rfind(' ') + 1);
+    all.members[self].stated_share = std::clamp(parse_number(text.substr(text.rfind(' ') + 1)).value_or(0), 0.0, 10.0);
 }
 
 void take_class(Otf2Definitions& all, Ref self, std::uint8_t count, const Ref* members, OTF2_MetricOccurrence /*when*/,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 #include "core/data/channel.hpp"
+#include "core/formats/facts.hpp"
 #include "core/formats/otf2_errors.hpp"
 #include "importers/traces/trace_metrics.hpp"
 

@@ -46,7 +46,7 @@ class TraceReader {
         std::ranges::any_of(all_.tree, [](auto& node) { return node.second.kind == "simulated machine"; });
     if (trace.simulated)
       trace.warnings.push_back({WarningCode::kSimulated, "", "the trace was made from a simulated device", ""});
-    if (std::ranges::any_of(trace.devices, [](auto& device) { return device.facts.contains(kStatedDoubt); })) {
+    if (std::ranges::any_of(trace.tracks, [](auto& track) { return track.channel.uncertainty.stated_share > 0; })) {
       trace.warnings.push_back(
           {WarningCode::kAssumed, trace.file,
            "it holds truewatt's own estimates, without their warnings or the intervals of their regions",
@@ -168,11 +168,11 @@ class TraceReader {
         continue;
       const bool is_it = device.id == "gpu" + entry.second.name;
       if (is_it || device.name.empty()) device.name = properties.at("Device name");
-      if (is_it && properties.contains("UUID")) device.facts["uuid"] = properties.at("UUID");
+      if (is_it && properties.contains("UUID")) from_facts({{"uuid", properties.at("UUID")}}, device);
     }
-    if (contains(device.name, "MI300A")) device.facts[kIncludesCpu] = "yes";
-    if (!metric.stated_doubt.empty()) device.facts[kStatedDoubt] = metric.stated_doubt;
-    device.facts["host"] = host;
+    device.topology.includes_cpu = contains(device.name, "MI300A");
+    meaning->spec.stated_share = metric.stated_share;
+    device.identity.host = host;
     device.id.insert(0, host + ":");
     LogColumn* column = builder_.column(device, meaning->spec);
     // Every process of a node may have recorded the same sensor.
@@ -187,7 +187,7 @@ class TraceReader {
       std::vector<bool> elsewhere;
       for (const Device& device : trace.devices) {
         const bool is_its_gpu = device.id == place.gpu || device.id == place.host + ":" + place.gpu;
-        elsewhere.push_back(fact(device.facts, "host") != place.host || (!place.gpu.empty() && !is_its_gpu));
+        elsewhere.push_back(device.identity.host != place.host || (!place.gpu.empty() && !is_its_gpu));
       }
       const auto own = std::find(elsewhere.begin(), elsewhere.end(), false);
       device_of.push_back(!place.gpu.empty() && own != elsewhere.end() ? static_cast<int>(own - elsewhere.begin())

@@ -14,7 +14,7 @@ struct TraceMetric {
   double factor = 1;         ///< of that unit per number
   bool covers_last = false;  ///< each value is for the time since the one before
   bool is_derived = false;   ///< truewatt has written it beside an energy counter
-  std::string stated_doubt;  ///< of that counter
+  double stated_share = 0;   ///< the uncertainty of that counter
 };
 
 /// Nothing if it is not a device's power or energy. PAPI's metrics carry no units, so theirs come from their names, and

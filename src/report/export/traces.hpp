@@ -43,7 +43,7 @@ inline std::vector<std::size_t> nodes_of_devices(const Result& result) {
 }
 
 inline std::vector<std::string> names_of_nodes(const Result& result) {
-  if (!result.cluster) return {result.host.contains("hostname") ? result.host.at("hostname") : result.file};
+  if (!result.cluster) return {result.host.name.empty() ? result.file : result.host.name};
   std::vector<std::string> names;
   for (const NodeResult& node : result.cluster->nodes) names.push_back(node.name);
   return names;

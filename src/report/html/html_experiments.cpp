@@ -4,6 +4,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/data/power_curve.hpp"
+#include "core/formats/facts.hpp"
 #include "report/html/html_sections.hpp"
 #include "report/sweep_report.hpp"
 #include "report/text/result_text.hpp"
@@ -77,8 +78,7 @@ std::string label_of_point(const Json& point) {
   for (const char* key : {"power_limit_w", "sm_clock_mhz", "memory_clock_mhz", "concurrency", "request_rate"}) {
     if (const auto value = json_number(point, std::string("/") + key)) known.settings[key] = *value;
   }
-  for (const auto& item : json_at(point, "/parameters").items())
-    known.parameters[item.key()] = item.value().is_string() ? item.value().get<std::string>() : "";
+  from_facts(json_texts(point, "/parameters"), known.parameters);
   return describe_point(known);
 }
 

@@ -10,7 +10,7 @@ class BenchWriter {
   void benchmark(const Benchmark& item) {
     json_.text("label", item.label);
     for (const auto& [key, value] : item.settings) json_.number(key, value);
-    if (!item.parameters.empty()) json_.facts("parameters", item.parameters);
+    if (item.parameters != Parameters{}) json_.facts("parameters", to_facts(item.parameters));
     json_.number("duration_s", item.per_iteration ? std::optional(item.duration_s) : std::nullopt);
     figures("per_iteration", item.per_iteration, 1);
     figures("per_token", item.per_token, 1);
@@ -39,10 +39,10 @@ class BenchWriter {
   }
 
  private:
-  void figure(std::string_view key, const std::optional<Energy>& energy, bool with_parts) {
+  void figure(std::string_view key, const std::optional<Energy>& energy, bool with_parts, bool is_marginal = false) {
     if (!energy) return json_.null(key);
     json_.object(key, [&] {
-      if (key == "marginal") {
+      if (is_marginal) {
         json_.difference(*energy);
         json_.text("idle", result_.is_server ? "loaded" : "bare");
       } else {
@@ -64,7 +64,7 @@ class BenchWriter {
     if (!both) return json_.null(key);
     json_.object(key, [&] {
       figure("gross", both->gross.scaled(times), true);
-      figure("marginal", both->marginal ? std::optional(both->marginal->scaled(times)) : std::nullopt, true);
+      figure("marginal", both->marginal ? std::optional(both->marginal->scaled(times)) : std::nullopt, true, true);
     });
   }
 
@@ -75,7 +75,7 @@ class BenchWriter {
     if (result_.is_server) json_.number("output_tokens", item.output_tokens);
     json_.number("phase_shifts", item.phase_shifts);
     figure("gross", item.energy.gross, false);
-    figure("marginal", item.energy.marginal, false);
+    figure("marginal", item.energy.marginal, false, true);
     json_.flag("throttled", item.power_bound || item.too_hot);
     json_.flag("power_bound", item.power_bound);
     json_.flag("too_hot", item.too_hot);
@@ -88,7 +88,7 @@ class BenchWriter {
     json_.text("name", item.device.name);
     json_.flag("in_total", item.in_total);
     json_.text("channel", item.channel);
-    json_.facts("facts", item.device.facts);
+    json_.facts("facts", to_facts(item.device));
     json_.status(item);
   }
 
@@ -161,8 +161,8 @@ void write_bench_setting(const BenchResult& result, JsonWriter& json) {
   json.flag("complete", result.complete);
   json.number("tolerance", result.setting.total.tolerance);
   json.number("started_unix_s", result.setting.axis.wall_origin_s);
-  json.facts("host", result.setting.host);
-  json.facts("plan", result.plan);
+  json.facts("host", to_facts(result.setting.host));
+  json.facts("plan", to_facts(result.plan));
   json.object("idle", [&] {
     json.number("bare_w", result.bare_idle ? std::optional(result.bare_idle->best_j()) : std::nullopt);
     json.number("loaded_w", result.loaded_idle ? std::optional(result.loaded_idle->best_j()) : std::nullopt);

@@ -114,9 +114,9 @@ void JsonWriter::live_device(const LiveDevice& live) {
   text("name", live.device.name);
   text("parent", live.device.parent);
   flag("in_total", live.in_total);
-  text("left_out", live.device.left_out);
+  text("left_out", describe(live.device.left_out));
   number("power_w", live.watts);
-  facts("facts", live.device.facts);
+  facts("facts", to_facts(live.device));
   object("status", [&] {
     for (const auto& entry : live.status) number(name_of(entry.first), entry.second);
   });

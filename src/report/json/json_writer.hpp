@@ -7,6 +7,7 @@
 
 #include "core/data/live_state.hpp"
 #include "core/data/warning.hpp"
+#include "core/formats/facts.hpp"
 #include "core/results/energy.hpp"
 #include "core/results/result.hpp"
 #include "core/sensor/sensor_model.hpp"

@@ -73,7 +73,7 @@ void write_profile_json(const Characterization& result, std::ostream& out) {
         json.text("id", device.id);
         json.text("name", device.name);
         json.object("facts", [&] {
-          for (const auto& [key, value] : device.facts) json.text(key, value);
+          for (const auto& [key, value] : to_facts(device)) json.text(key, value);
         });
       });
     });

@@ -44,7 +44,7 @@ class ResultWriter {
     json_.number("exit_status", run.exit_status);
     if (run.stop_signal != 0) json_.number("stop_signal", run.stop_signal);
     json_.number("started_unix_s", result_.axis.wall_origin_s);
-    json_.facts("host", result_.host);
+    json_.facts("host", to_facts(result_.host));
   }
 
   void imbalance(std::optional<double> of_energy, std::optional<double> of_time) {
@@ -140,10 +140,10 @@ class ResultWriter {
     json_.text("kind", name_of(item.device.kind));
     json_.text("name", item.device.name);
     json_.flag("in_total", item.in_total);
-    if (!item.in_total) json_.text("left_out", item.device.left_out);
+    if (!item.in_total) json_.text("left_out", describe(item.device.left_out));
     json_.text("channel", item.channel);
     usage(item.usage, item.above_idle);
-    json_.facts("facts", item.device.facts);
+    json_.facts("facts", to_facts(item.device));
     json_.status(item);
     json_.number("throttled_share", item.throttled_share);
     json_.object("activity", [&] {

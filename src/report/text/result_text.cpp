@@ -126,12 +126,12 @@ std::string devices(const Result& result, const Style& style) {
   Table table({"device", "energy", "plain sum", "above idle", "mean", "peak", "sensor"}, 1);
   for (const DeviceResult& device : result.devices) {
     const auto& energy = device.usage.energy;
-    table.add(
-        {shortened(device.device.id, 24), energy ? format.with_interval(*energy) : "n/a",
-         energy ? plain_beside(*energy, format) : "",
-         device.above_idle ? format.with_interval(device.above_idle->marginal, true) : "",
-         watts_or_dash(device.usage.mean_w), energy ? watts_or_dash(device.usage.peak_w) : "",
-         device.in_total ? sensor_of(result, device) : "not in the total: it " + printable(device.device.left_out)});
+    table.add({shortened(device.device.id, 24), energy ? format.with_interval(*energy) : "n/a",
+               energy ? plain_beside(*energy, format) : "",
+               device.above_idle ? format.with_interval(device.above_idle->marginal, true) : "",
+               watts_or_dash(device.usage.mean_w), energy ? watts_or_dash(device.usage.peak_w) : "",
+               device.in_total ? sensor_of(result, device)
+                               : "not in the total: it " + printable(describe(device.device.left_out))});
   }
   return "\n" + table.render(style);
 }
@@ -246,7 +246,7 @@ std::string describe_coverage(const Result& result) {
   if (unknown_kind && !result.command) return ids + "; the log does not say what that is";
   std::vector<std::string> missing;
   const bool is_mixed = unknown_kind || has(DeviceKind::kModule) || std::ranges::any_of(result.devices, [](auto& d) {
-                          return d.in_total && d.device.facts.contains(kIncludesCpu);
+                          return d.in_total && d.device.topology.includes_cpu;
                         });
   if (result.boundary != Boundary::kNode && !is_mixed) {
     if (!has(DeviceKind::kGpu)) missing.emplace_back("GPUs");

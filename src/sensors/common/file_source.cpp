@@ -48,13 +48,14 @@ void FileSource::read(PollClass poll_class, std::vector<RawSample>& samples) {
     samples.push_back({channel, 0, reader().value_or(RawSample::kFailed)});
 }
 
-Facts local_identity(const std::string& id, const std::string& driver) {
-  return {{"uuid", host_name() + "-" + id}, {"driver", driver}};
+DeviceIdentity local_identity(const std::string& id, const std::string& within) {
+  // Unlike a host's name or /etc/machine-id, no container or image can share this with another machine.
+  return {.local_key = within + id, .boot_id = text_in(host_path("proc/sys/kernel/random/boot_id"))};
 }
 
-void note_watts(Facts& facts, const std::string& key, const std::filesystem::path& file) {
-  if (const auto microwatts = PolledFile(file).number().value_or(0); microwatts > 0)
-    facts[key] = fmt::format("{:g}", static_cast<double>(microwatts) / 1e6);
+std::optional<double> watts_in(const std::filesystem::path& file) {
+  const auto microwatts = static_cast<double>(PolledFile(file).number().value_or(0));
+  return microwatts > 0 ? std::optional(microwatts / 1e6) : std::nullopt;
 }
 
 }  // namespace truewatt

@@ -31,8 +31,8 @@ class FileSource : public Source {
 };
 
 /// What identifies a device that has no serial number of its own.
-Facts local_identity(const std::string& id, const std::string& driver);
-/// Sets a fact in watts from a file in microwatts, if that holds more than 0.
-void note_watts(Facts& facts, const std::string& key, const std::filesystem::path& file);
+DeviceIdentity local_identity(const std::string& id, const std::string& within = host_name() + "-");
+/// From a file in microwatts, if that holds more than 0.
+std::optional<double> watts_in(const std::filesystem::path& file);
 
 }  // namespace truewatt

@@ -19,8 +19,9 @@ constexpr const char* kAmdKind = "AMD GPUs";
 
 Device describe_amd(const PciGpu& gpu, int number) {
   Device device{fmt::format("gpu{}", number), DeviceKind::kGpu};
-  device.facts = local_identity(gpu.address, "amdgpu " + fact(host_facts(), "kernel"));
-  device.facts["pci_bus_id"] = gpu.address;
+  device.identity = local_identity(gpu.address);
+  device.driver = "amdgpu " + kernel_release();
+  device.identity.pci_address = gpu.address;
   device.name = "AMD GPU " + text_in(gpu.folder / "device");
   return device;
 }
@@ -55,18 +56,16 @@ class AmdGpu final : public FileSource {
     const std::string product = text_in(gpu.folder / "product_name");
     preset_ = amd_preset(product + " " + device.name);
     if (!product.empty()) device.name = product;
-    Facts& facts = device.facts;
-    if (const std::string id = text_in(gpu.folder / "unique_id"); !id.empty()) facts["uuid"] = "GPU-" + id;
-    if (first.format > 0) facts["gpu_metrics"] = fmt::format("{}.{}", first.format, first.content);
-    if (const std::string mode = text_in(gpu.folder / "current_compute_partition"); !mode.empty())
-      facts["partitions"] = mode;
-    if (first.format == 2 || first.format == 3) facts["integrated"] = "yes";
-    if (facts.contains("integrated") || preset_ == find_preset("mi300a")) facts[kIncludesCpu] = "yes";
+    if (const std::string id = text_in(gpu.folder / "unique_id"); !id.empty())
+      device.identity = {.uuid = "GPU-" + id, .pci_address = gpu.address};
+    if (first.format > 0) device.labels["gpu_metrics"] = fmt::format("{}.{}", first.format, first.content);
+    device.topology.partition_mode = text_in(gpu.folder / "current_compute_partition");
+    device.topology.integrated = first.format == 2 || first.format == 3;
+    device.topology.includes_cpu = device.topology.integrated || preset_ == find_preset("mi300a");
     if (gpu.hwmon.empty()) return;
-    note_watts(facts, "default_limit_w", gpu.hwmon / "power1_cap_default");
-    note_watts(facts, "min_limit_w", gpu.hwmon / "power1_cap_min");
-    note_watts(facts, "max_limit_w", gpu.hwmon / "power1_cap_max");
-    if (is_present(gpu.hwmon / "power1_cap")) facts["limit_file"] = gpu.hwmon / "power1_cap";
+    device.limits = {watts_in(gpu.hwmon / "power1_cap_default"), watts_in(gpu.hwmon / "power1_cap_min"),
+                     watts_in(gpu.hwmon / "power1_cap_max")};
+    if (is_present(gpu.hwmon / "power1_cap")) device.limits.file = gpu.hwmon / "power1_cap";
   }
 
   [[nodiscard]] ModelPrior model_of(Quantity quantity) const {
@@ -113,8 +112,8 @@ class AmdGpu final : public FileSource {
 
 int partitions_of(const Device& device) {
   const std::map<std::string, int> counts{
-      {"DPX", 2}, {"TPX", 3}, {"QPX", 4}, {"CPX", device.facts.contains(kIncludesCpu) ? 6 : 8}};
-  const auto found = counts.find(fact(device.facts, "partitions"));
+      {"DPX", 2}, {"TPX", 3}, {"QPX", 4}, {"CPX", device.topology.includes_cpu ? 6 : 8}};
+  const auto found = counts.find(device.topology.partition_mode);
   return found == counts.end() ? 1 : found->second;
 }
 
@@ -146,7 +145,7 @@ void list_for_runtime(const AmdCards& cards, Discovery& discovery) {
   for (const auto& card : cards) {
     Device* device = discovery.find(card.second.device);
     if (device != nullptr && std::ranges::count(gpus, device->id, &VisibleGpu::device) == 0)
-      device->left_out = "is not open to this job";
+      device->left_out = Exclusion{Exclusion::Reason::kNotOpenToJob};
   }
   discovery.gpus.add("ROCR_VISIBLE_DEVICES", gpus);
   const std::vector<VisibleGpu> for_hip = discovery.gpus.left_by("ROCR_VISIBLE_DEVICES");
@@ -160,12 +159,11 @@ std::shared_ptr<Source> open_amd(const PciGpu& gpu, int number, bool may_sleep, 
     return suspended_device(describe_amd(gpu, number), gpu.folder,
                             [=] { return std::make_shared<AmdGpu>(gpu, number); });
   const auto source = std::make_shared<AmdGpu>(gpu, number);
-  const Facts& facts = source->devices.front().facts;
-  if (source->first.format > 0 && !source->first.is_known && !facts.contains("integrated")) {
+  if (source->first.format > 0 && !source->first.is_known && !source->devices.front().topology.integrated) {
     discovery.unavailable.push_back(
         {kAmdKind,
-         fmt::format("gpu{} has gpu_metrics version {}, of an unknown layout, so its counter is not read", number,
-                     fact(facts, "gpu_metrics")),
+         fmt::format("gpu{} has gpu_metrics version {}.{}, of an unknown layout, so its counter is not read", number,
+                     source->first.format, source->first.content),
          "upgrade truewatt; it knows 1.3 to 1.9", true});
   }
   return source;
@@ -178,14 +176,14 @@ void discover_amd(Discovery& discovery, const SensorOptions& options) {
   for (const PciGpu& gpu : pci_gpus("0x1002")) {
     const std::shared_ptr<Source> source = open_amd(gpu, discovery.gpu_numbers++, options.may_sleep, discovery);
     const Device& device = source->devices.front();
-    VisibleGpu visible{device.name, fact(device.facts, "uuid")};
+    VisibleGpu visible{device.name, device.identity.key()};
     if (!source->channels.empty()) {
       visible.device = device.id;
       discovery.sources.push_back(source);
     } else if (!cards.empty() && !cards.back().second.device.empty() &&
                amd_preset(device.name + text_in(gpu.folder / "device")) == find_preset("mi250x")) {
       visible.device = cards.back().second.device;  // a card's second die, whose power the first one reports
-      discovery.find(visible.device)->facts["second_die"] = gpu.address;
+      discovery.find(visible.device)->topology.second_die = gpu.address;
     } else {
       discovery.unavailable.push_back(
           {kAmdKind, fmt::format("{} at {} reports neither power nor energy", device.id, gpu.address),

@@ -49,14 +49,14 @@ class DcgmExporter final : public FileSource {
   }
 
   void add_gpu(const std::string& id, const std::string& uuid, const ExportedGpu& gpu) {
-    devices.push_back(
-        {id, DeviceKind::kGpu, fact(gpu.labels, "modelName"), "", "", {{"uuid", uuid}, {"driver", "dcgm-exporter"}}});
-    devices.back().facts[kAgeReach] = std::to_string(shortest_wait_s / 2);
+    devices.push_back({id, DeviceKind::kGpu, fact(gpu.labels, "modelName"), "", {}, "dcgm-exporter"});
+    from_facts({{"uuid", uuid}}, devices.back());
     const Preset* preset = nvidia_preset(devices.back().name, "", "");
     for (const DcgmField& field : kDcgmFields) {
       if (!gpu.values.contains(field.quantity)) continue;
       declare(field.quantity, std::string(field.name), 1e-3,
               preset != nullptr && is_power(field.quantity) ? preset->prior_for(field.quantity) : ModelPrior{});
+      channels.back().uncertainty.age_s = shortest_wait_s / 2;
       uuids_.push_back(uuid);
     }
   }
@@ -108,8 +108,7 @@ void discover_dcgm(Discovery& discovery, const SensorOptions& options) {
   std::vector<VisibleGpu> visible;
   for (const auto& entry : by_index) {
     const std::string& uuid = entry.second->first;
-    if (std::ranges::any_of(discovery.devices(),
-                            [&](const Device* known) { return fact(known->facts, "uuid") == uuid; }))
+    if (std::ranges::any_of(discovery.devices(), [&](const Device* known) { return known->identity.key() == uuid; }))
       continue;
     exporter->add_gpu(fmt::format("gpu{}", discovery.gpu_numbers++), uuid, entry.second->second);
     visible.push_back({exporter->devices.back().name, uuid, {}, exporter->devices.back().id});
@@ -120,7 +119,7 @@ void discover_dcgm(Discovery& discovery, const SensorOptions& options) {
     discovery.warnings.push_back({WarningCode::kRemoteServer, url.text,
                                   "this address is not the measured machine's, so its GPUs may be another node's",
                                   "check that it is this node's exporter"});
-  std::erase_if(discovery.unavailable, [](const auto& missing) { return missing.kind == "NVIDIA GPUs"; });
+  std::erase_if(discovery.unavailable, [](const auto& missing) { return missing.dcgm_reads; });
   discovery.sources.push_back(exporter);
 }
 

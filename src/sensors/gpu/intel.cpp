@@ -20,16 +20,16 @@ std::filesystem::path intel_chip(const PciGpu& gpu) {
 
 std::shared_ptr<Source> open_intel(Device device, const std::filesystem::path& chip) {
   const auto source = std::make_shared<FileSource>();
-  Facts& facts = source->devices.emplace_back(std::move(device)).facts;
+  Device& own = source->devices.emplace_back(std::move(device));
   source->longest_wait_s = 30;  // xe widens its register only when it is read
   if (!source->add_file(Quantity::kEnergy, chip / "energy1_input", 1e-6)) {
     if (!source->add_file(Quantity::kEnergy, chip / "energy2_input", 1e-6)) return nullptr;
-    facts["covers"] = "the package, and not the rest of the card";
+    own.labels["covers"] = "the package, and not the rest of the card";
   }
   for (const std::string limit : {"power1", "power2"}) {
     if (!source->add_file(Quantity::kPowerLimit, chip / (limit + "_max"), 1e-6)) continue;
-    facts["limit_file"] = chip / (limit + "_max");
-    note_watts(facts, "default_limit_w", chip / (limit + "_rated_max"));
+    own.limits.file = chip / (limit + "_max");
+    own.limits.default_w = watts_in(chip / (limit + "_rated_max"));
     break;
   }
   if (!source->add_file(Quantity::kTemperature, chip / "temp1_input", 1e-3))
@@ -49,8 +49,9 @@ void discover_intel(Discovery& discovery, const SensorOptions& options) {
       continue;  // integrated: RAPL has it
     Device device{fmt::format("gpu{}", discovery.gpu_numbers++), DeviceKind::kGpu,
                   "Intel GPU " + text_in(gpu.folder / "device")};
-    device.facts = local_identity(gpu.address, text_in(chip / "name") + " " + fact(host_facts(), "kernel"));
-    device.facts["pci_bus_id"] = gpu.address;
+    device.identity = local_identity(gpu.address);
+    device.driver = text_in(chip / "name") + " " + kernel_release();
+    device.identity.pci_address = gpu.address;
     const auto open = [=] { return open_intel(device, chip); };
     ++found;
     if (const auto source =

@@ -59,10 +59,11 @@ void discover_jetson(Discovery& discovery, const SensorOptions& /*options*/) {
     const FileSource::Reader reader = microwatts_of(rails[i]);
     if (!reader() && !reader()) {
       discovery.unavailable.push_back({kKind, fmt::format("cannot read {}: {}", labels[i], std::strerror(errno)),
-                                       "run as root, or have root start truewatt serve", true});
+                                       "run as root, or have root start truewatt serve", true, devices[i].kind});
       continue;
     }
-    source->devices.emplace_back(devices[i]).facts = local_identity(devices[i].id, "ina3221");
+    source->devices.emplace_back(devices[i]).identity = local_identity(devices[i].id);
+    source->devices.back().driver = "ina3221";
     source->add(Quantity::kPower, labels[i], 1e-6, reader);
   }
   if (!source->devices.empty()) discovery.sources.push_back(source);

@@ -36,10 +36,9 @@ UnavailableSensor explain(nvml::Status status, const std::string& what) {
 }
 
 VisibleGpu as_cuda_sees(const Device& device) {
-  VisibleGpu gpu{device.name, fact(device.facts, "uuid")};
-  for (const auto& [key, uuids] : device.facts) {
-    if (key.starts_with("mig")) std::ranges::copy(words_of(uuids), std::back_inserter(gpu.instances));
-  }
+  VisibleGpu gpu{device.name, device.identity.uuid};
+  for (const auto& instance : device.topology.mig_uuids)
+    std::ranges::copy(words_of(instance.second), std::back_inserter(gpu.instances));
   return gpu;
 }
 
@@ -83,12 +82,14 @@ void discover_through_nvml(Discovery& discovery, bool has_card, const std::vecto
 
 void discover_nvidia(Discovery& discovery, const SensorOptions& options) {
   const std::vector<PciGpu> cards = pci_gpus("0x10de");
-  if (!options.may_sleep || cards.size() != 1 || !is_asleep(cards.front().folder))
-    return discover_through_nvml(discovery, !cards.empty(), options.fellow_ranks);
+  if (!options.may_sleep || cards.size() != 1 || !is_asleep(cards.front().folder)) {
+    discover_through_nvml(discovery, !cards.empty(), options.fellow_ranks);
+    for (UnavailableSensor& missing : discovery.unavailable) missing.dcgm_reads = true;
+    return;
+  }
   // A laptop's. Starting NVML would wake it.
-  Device gpu{"gpu0", DeviceKind::kGpu, "NVIDIA GPU"};
-  gpu.facts = local_identity(cards.front().address, "nvidia");
-  gpu.facts["pci_bus_id"] = cards.front().address;
+  Device gpu{"gpu0", DeviceKind::kGpu, "NVIDIA GPU", "", local_identity(cards.front().address), "nvidia"};
+  gpu.identity.pci_address = cards.front().address;
   discovery.sources.push_back(suspended_device(gpu, cards.front().folder, [] {
     Discovery awake;
     discover_through_nvml(awake, true);

@@ -132,7 +132,7 @@ class NvidiaGpu final : public Source {
     };
   }
 
-  void describe_instances(Facts& facts) const {
+  void describe_instances(Topology& topology) const {
     unsigned most = 0;
     call(api_->mig_count, gpu_, &most);
     for (unsigned i = 0; i < most; ++i) {
@@ -141,35 +141,28 @@ class NvidiaGpu final : public Source {
       unsigned id = i;
       call(api_->mig_id, instance, &id);
       // Compute instances within one GPU instance share its number.
-      std::string& uuids = facts[fmt::format("mig{}", id)];
+      std::string& uuids = topology.mig_uuids[static_cast<int>(id)];
       uuids += (uuids.empty() ? "" : " ") + nvml_text(api_->uuid, instance);
     }
   }
 
   void describe(unsigned index) {
     Device device{fmt::format("gpu{}", index), DeviceKind::kGpu, nvml_text(api_->name, gpu_)};
-    Facts& facts = device.facts;
-    facts["driver"] = nvml_text(api_->driver_version);
-    facts["uuid"] = nvml_text(api_->uuid, gpu_);
-    facts["nvml_index"] = std::to_string(index);
-    describe_instances(facts);
-    if (nvml::PciInfo pci{}; call(api_->pci, gpu_, &pci) == kSuccess) {
-      facts["pci_bus_id"] = fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
-    }
+    device.driver = nvml_text(api_->driver_version);
+    device.identity = {.uuid = nvml_text(api_->uuid, gpu_), .nvml_index = index};
+    describe_instances(device.topology);
+    if (nvml::PciInfo pci{}; call(api_->pci, gpu_, &pci) == kSuccess)
+      device.identity.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
     unsigned value = 0;
     unsigned most = 0;
-    if (call(api_->architecture, gpu_, &value) == kSuccess) facts["architecture"] = architecture_name(value);
-    if (call(api_->default_limit, gpu_, &value) == kSuccess)
-      facts["default_limit_w"] = fmt::format("{:g}", value / 1e3);
-    if (call(api_->limit_range, gpu_, &value, &most) == kSuccess) {
-      facts["min_limit_w"] = fmt::format("{:g}", value / 1e3);
-      facts["max_limit_w"] = fmt::format("{:g}", most / 1e3);
-    }
-    if (call(api_->persistence, gpu_, &value) == kSuccess) facts["persistence"] = value != 0 ? "on" : "off";
-    if (call(api_->compute_mode, gpu_, &value) == kSuccess && value < kComputeModes.size())
-      facts["compute_mode"] = kComputeModes.at(value);
-    preset_ = nvidia_preset(device.name, facts["architecture"], facts["driver"]);
-    std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+    if (call(api_->architecture, gpu_, &value) == kSuccess) device.architecture = architecture_name(value);
+    if (call(api_->limit_range, gpu_, &value, &most) == kSuccess)
+      device.limits = {.min_w = value / 1e3, .max_w = most / 1e3};
+    if (call(api_->default_limit, gpu_, &value) == kSuccess) device.limits.default_w = value / 1e3;
+    if (call(api_->persistence, gpu_, &value) == kSuccess) device.persistence = value != 0;
+    if (call(api_->compute_mode, gpu_, &value) == kSuccess && value < Names<ComputeMode>::kAll.size())
+      device.compute_mode = static_cast<ComputeMode>(value);
+    preset_ = nvidia_preset(device.name, device.architecture, device.driver);
     devices.push_back(std::move(device));
   }
 
@@ -211,7 +204,8 @@ class NvidiaGpu final : public Source {
   void add_scopes(unsigned index) {
     const Device gpu = devices.front();
     const auto add_scope = [&](Device device, unsigned scope) {
-      device.facts = {{"uuid", fact(gpu.facts, "uuid") + "-" + device.id}, {"driver", fact(gpu.facts, "driver")}};
+      device.identity.uuid = gpu.identity.uuid + "-" + device.id;
+      device.driver = gpu.driver;
       devices.push_back(std::move(device));
       const bool has_instant =
           add_field(nvml::kFieldPowerInstant, "power", Quantity::kInstantPower, "power.draw.instant", scope);

@@ -11,8 +11,6 @@
 namespace truewatt {
 
 constexpr const char* kNvmlLibrary = "libnvidia-ml.so.1";
-constexpr std::array<std::string_view, 4> kComputeModes{"default", "exclusive-thread", "prohibited",
-                                                        "exclusive-process"};
 
 /// An initialised NVML, shut down when its last user lets go of it.
 struct NvmlSession : nvml::Api {

@@ -35,7 +35,8 @@ void discover_acpi(Discovery& discovery, const SensorOptions& /*options*/) {
       if (device.kind != DeviceKind::kNode) continue;  // NVML has the module already
       device.id += std::to_string(found);
     }
-    device.facts = local_identity(device.id, "acpi_power_meter");
+    device.identity = local_identity(device.id);
+    device.driver = "acpi_power_meter";
     const auto source = std::make_shared<FileSource>();
     source->is_slow = true;
     source->shortest_wait_s = 0.009;

@@ -39,8 +39,8 @@ void discover_battery(Discovery& discovery, const SensorOptions& /*options*/) {
   const auto source = std::make_shared<FileSource>();
   source->is_slow = true;
   source->shortest_wait_s = 0.19;
-  source->devices.push_back({"battery", DeviceKind::kNode, text_in(batteries.front() / "model_name"), "", "",
-                             local_identity("battery", "power_supply")});
+  source->devices.push_back({"battery", DeviceKind::kNode, text_in(batteries.front() / "model_name"), "",
+                             local_identity("battery"), "power_supply"});
   source->add(
       Quantity::kPower, "power_now", 1e-6, [batteries] { return discharge_uw(batteries); }, bmc_guess());
   discovery.sources.push_back(source);

@@ -35,7 +35,8 @@ class Cray final : public FileSource {
     PolledFile file(folder_ / (prefix + "energy"));
     const CrayValue first = read_cray_value(file);
     if (first.count == RawSample::kFailed) return;
-    device.facts.merge(local_identity(device.id, "pm_counters"));
+    device.identity = local_identity(device.id);
+    device.driver = "pm_counters";
     devices.push_back(std::move(device));
     const ModelPrior model = first.stamp_ns > 0 ? exact_counter() : require_preset("cray").prior_for(Quantity::kEnergy);
     counters_.push_back({declare(Quantity::kEnergy, "Cray " + prefix + "energy", 1, model), std::move(file)});
@@ -75,10 +76,10 @@ void discover_cray(Discovery& discovery, const SensorOptions& /*options*/) {
   const auto cray = std::make_shared<Cray>(folder);
   const auto add_part = [&](const std::string& name, DeviceKind kind) {
     Device part{name, kind, "Cray PM " + name, "node"};
-    if (discovery.has(kind)) part.facts[kApart] = "repeats a quicker sensor";
-    const auto includes_cpu = [](const Device* device) { return device->facts.contains(kIncludesCpu); };
+    if (discovery.has(kind)) part.apart = Exclusion{Exclusion::Reason::kSlowerView};
+    const auto includes_cpu = [](const Device* device) { return device->topology.includes_cpu; };
     if (kind != DeviceKind::kGpu && std::ranges::any_of(discovery.devices(), includes_cpu))
-      part.facts[kApart] = "shares its socket with a GPU";
+      part.apart = Exclusion{Exclusion::Reason::kSharedSocket};
     cray->add_domain(name + "_", std::move(part));
   };
   cray->add_domain("", {"node", DeviceKind::kNode, "Cray PM"});

@@ -55,8 +55,9 @@ void discover_hwmon(Discovery& discovery, const SensorOptions& /*options*/) {
       for (int copy = 2; discovery.find(id) != nullptr; ++copy) id = fmt::format("{}.{}-{}", chip.name, copy, meter);
       Device& device =
           source->devices.emplace_back(Device{id, DeviceKind::kOther, text_in(chip.folder / (meter + "_label"))});
-      device.facts = local_identity(id, chip.name);
-      device.facts[kApart] = "may overlap any other device; --devices can name it";
+      device.identity = local_identity(id);
+      device.driver = chip.name;
+      device.apart = Exclusion{Exclusion::Reason::kMayOverlap};
       found = true;
       if (add_meter(chip.folder / meter, meter.starts_with("energy"), *source)) continue;
       discovery.unavailable.push_back({kKind, fmt::format("cannot read {}: {}", id, std::strerror(errno)),

@@ -75,7 +75,8 @@ void discover_ipmi(Discovery& discovery, const SensorOptions& /*options*/) {
   if (device.get() < 0) {
     return discovery.unavailable.push_back(
         {kKind, fmt::format("cannot open {}: {}", path.string(), std::strerror(errno)),
-         "have root start truewatt serve; access to the device itself would give full control of the BMC"});
+         "have root start truewatt serve; access to the device itself would give full control of the BMC", false,
+         DeviceKind::kNode});
   }
   const auto dcmi = std::make_shared<Dcmi>(std::move(device));
   if (!dcmi->watts())
@@ -84,7 +85,7 @@ void discover_ipmi(Discovery& discovery, const SensorOptions& /*options*/) {
   source->is_slow = true;
   source->shortest_wait_s = 0.48;
   source->timeout_s = 0.6;
-  source->devices.push_back({"ipmi", DeviceKind::kNode, "BMC", "", "", local_identity("ipmi", "dcmi")});
+  source->devices.push_back({"ipmi", DeviceKind::kNode, "BMC", "", local_identity("ipmi"), "dcmi"});
   source->add(
       Quantity::kPower, "DCMI", 1, [dcmi] { return dcmi->watts(); }, bmc_guess());
   discovery.sources.push_back(source);

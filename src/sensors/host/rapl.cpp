@@ -55,17 +55,17 @@ std::optional<Device> device_of_zone(const std::string& folder, const std::map<s
 
 void note_rapl_limit(const fs::path& zone, FileSource& rapl) {
   if (text_in(zone / "constraint_0_name") != "long_term") return;
-  Facts& facts = rapl.devices.back().facts;
   if (!rapl.add_file(Quantity::kPowerLimit, zone / "constraint_0_power_limit_uw", 1e-6)) return;
-  facts["limit_file"] = zone / "constraint_0_power_limit_uw";
-  note_watts(facts, "default_limit_w", zone / "constraint_0_max_power_uw");
+  rapl.devices.back().limits = {.default_w = watts_in(zone / "constraint_0_max_power_uw"),
+                                .file = zone / "constraint_0_power_limit_uw"};
 }
 
 /// Returns errno if the zone cannot be read.
 int add_zone(Device device, const fs::path& zone, FileSource& rapl) {
-  if (device.kind == DeviceKind::kCpu) device.name = fact(host_facts(), "cpu");
-  device.facts = local_identity(device.id, "powercap");
-  device.facts["zone"] = zone.filename();
+  if (device.kind == DeviceKind::kCpu) device.name = cpu_model();
+  device.identity = local_identity(device.id);
+  device.driver = "powercap";
+  device.topology.rapl_zone = zone.filename();
   rapl.devices.push_back(std::move(device));
   if (!rapl.add_file(Quantity::kEnergy, zone / "energy_uj", 1e-6,
                      require_preset("rapl").prior_for(Quantity::kEnergy))) {
@@ -133,7 +133,7 @@ void discover_rapl(Discovery& discovery, const SensorOptions& /*options*/) {
                    "setcap cap_perfmon+ep on truewatt (in a container, --cap-add PERFMON); or, until the next boot, "
                    "chmod a+r {}/intel-rapl:*/energy_uj",
                    folder.string()),
-       true});
+       true, DeviceKind::kCpu});
 }
 
 }  // namespace truewatt

@@ -36,9 +36,10 @@ int add_perf_counter(const std::filesystem::path& unit, const std::string& event
   wanted.config = std::strtoull(terms.substr(terms.find('=') + 1).c_str(), nullptr, 0);
   const auto opened = static_cast<int>(::syscall(SYS_perf_event_open, &wanted, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC));
   if (opened < 0) return errno;
-  if (device.kind == DeviceKind::kCpu) device.name = fact(host_facts(), "cpu");
-  device.facts = local_identity(device.id, "perf");
-  device.facts["zone"] = event;
+  if (device.kind == DeviceKind::kCpu) device.name = cpu_model();
+  device.identity = local_identity(device.id);
+  device.driver = "perf";
+  device.topology.rapl_zone = event;
   rapl.devices.push_back(std::move(device));
   // In its own ticks of 2^-32 J, the count would pass 63 bits within months.
   const auto read = [counter = std::make_shared<Descriptor>(opened),

@@ -2,6 +2,7 @@
 #include <cmath>
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
+#include "core/formats/facts.hpp"
 #include "core/sensor/presets.hpp"
 #include "platform/clock.hpp"
 #include "sensors/kinds.hpp"
@@ -19,13 +20,11 @@ class DaemonSource final : public Source {
     timeout_s = 0.4;
     for (const nlohmann::json& one : json_at(offer, "/devices")) {
       const std::string id = json_string(one, "/id");
-      const auto* kind = std::ranges::find(Names<DeviceKind>::kAll, json_string(one, "/kind"));
-      if (discovery.find(id) != nullptr || kind == Names<DeviceKind>::kAll.end()) continue;
-      Device& device = devices.emplace_back(
-          Device{id, static_cast<DeviceKind>(kind - Names<DeviceKind>::kAll.begin()), json_string(one, "/name")});
-      for (const auto& [key, value] : json_at(one, "/facts").items())
-        device.facts[key] = value.is_string() ? value.get<std::string>() : "";
-      device.facts["driver"] = "truewatt serve";
+      const auto kind = from_name<DeviceKind>(json_string(one, "/kind"));
+      if (discovery.find(id) != nullptr || !kind) continue;
+      Device& device = devices.emplace_back(Device{id, *kind, json_string(one, "/name")});
+      from_facts(json_texts(one, "/facts"), device);
+      device.driver = "truewatt serve";
       const bool is_counter = one.contains("joules");
       add_channel({.id = id + (is_counter ? "/energy" : "/power"),
                    .device = id,
@@ -68,8 +67,7 @@ void discover_daemon(Discovery& discovery, const SensorOptions& options) {
   if (source->devices.empty()) return;
   discovery.sources.push_back(source);
   std::erase_if(discovery.unavailable, [&](const UnavailableSensor& missing) {
-    return contains(missing.remedy, "truewatt serve") &&
-           discovery.has(contains(missing.kind, "RAPL") ? DeviceKind::kCpu : DeviceKind::kNode);
+    return missing.daemon_reads && discovery.has(*missing.daemon_reads);
   });
 }
 

@@ -74,7 +74,8 @@ class ExternalMeter final : public FileSource {
         const auto first = parse_meter_line(text);
         last_line_ = text;
         if (!first) continue;
-        devices.push_back({id, DeviceKind::kNode, "external meter", "", "", {{"driver", "meter"}}});
+        devices.push_back({id, DeviceKind::kNode, "external meter", "", {}, "meter"});
+        devices.back().topology.is_own_feed = true;
         declare(first->quantity, "meter", 1e-3);
         return;
       }

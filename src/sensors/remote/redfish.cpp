@@ -173,10 +173,10 @@ void discover_redfish(Discovery& discovery, const SensorOptions& options) {
   Chassis chassis;
   try {
     chassis = chassis_of_node(*bmc);
-  } catch (const Error& error) {
-    if (contains(error.what(), "certificate"))
+  } catch (const HttpError& error) {
+    if (error.outcome.untrusted)
       throw Error(error.what(), "give the BMC's certificate with --redfish-ca, or add --redfish-insecure");
-    if (contains(error.what(), "HTTP 40"))
+    if (error.outcome.status / 10 == 40)
       throw Error(
           error.what(),
           "check the address, and --redfish-credentials or TRUEWATT_REDFISH_USER and TRUEWATT_REDFISH_PASSWORD");
@@ -186,8 +186,8 @@ void discover_redfish(Discovery& discovery, const SensorOptions& options) {
   source->is_slow = true;
   source->shortest_wait_s = 0.48;
   source->timeout_s = 0.6;
-  const Facts facts{{"uuid", bmc->url.host + chassis.link}, {"driver", "redfish"}};
-  source->devices.push_back({"redfish", DeviceKind::kNode, json_string(chassis.resource, "/Model"), "", "", facts});
+  source->devices.push_back({"redfish", DeviceKind::kNode, json_string(chassis.resource, "/Model"), "",
+                             local_identity(chassis.link, bmc->url.host), "redfish"});
   const auto add = [&](Quantity quantity, const RedfishReadings& readings, ModelPrior model) {
     const auto read = [bmc, readings]() -> std::optional<std::int64_t> {
       const auto value = bmc->read(readings);
