@@ -127,32 +127,32 @@ void add_up(Result& result) {
 }
 
 /// A virtual machine shows RAPL zones that never move. Without them the total has a narrower boundary, and is whole.
-bool was_never_connected(const DeviceEstimate& answer, const std::vector<DeviceEstimate>& all) {
+bool was_never_connected(const DeviceEstimate& estimate, const std::vector<DeviceEstimate>& all) {
   const auto is_live_sibling = [&](const DeviceEstimate& other) {
-    return other.device.device.kind == answer.device.device.kind && other.device.usage.energy;
+    return other.device.device.kind == estimate.device.device.kind && other.device.usage.energy;
   };
-  return !answer.device.device.topology.rapl_zone.empty() && std::ranges::none_of(all, is_live_sibling) &&
-         std::ranges::count(answer.warnings, WarningCode::kDeadCounter, &Warning::code) > 0;
+  return !estimate.device.device.topology.rapl_zone.empty() && std::ranges::none_of(all, is_live_sibling) &&
+         std::ranges::count(estimate.warnings, WarningCode::kDeadCounter, &Warning::code) > 0;
 }
 
 /// A device with nothing to show leaves the total, and never counts as 0 J.
-void drop_unread_devices(std::vector<DeviceEstimate>& answers, Result& result) {
+void drop_unread_devices(std::vector<DeviceEstimate>& estimates, Result& result) {
   const bool any_energy =
-      std::ranges::any_of(answers, [](auto& a) { return a.device.in_total && a.device.usage.energy; });
+      std::ranges::any_of(estimates, [](auto& a) { return a.device.in_total && a.device.usage.energy; });
   const Warning* cause = nullptr;
-  for (DeviceEstimate& answer : answers) {
-    DeviceResult& device = answer.device;
+  for (DeviceEstimate& estimate : estimates) {
+    DeviceResult& device = estimate.device;
     if (!device.in_total || (any_energy ? device.usage.energy.has_value() : device.usage.mean_w.has_value())) continue;
     device.in_total = false;
     const bool slept = device.status.contains(Quantity::kAsleep) && device.status.at(Quantity::kAsleep).least > 0;
     device.device.left_out = Exclusion{slept ? Exclusion::Reason::kAsleep : Exclusion::Reason::kUnreadable};
-    if (cause == nullptr && !answer.warnings.empty()) cause = &answer.warnings.front();
-    if (slept || was_never_connected(answer, answers)) continue;
+    if (cause == nullptr && !estimate.warnings.empty()) cause = &estimate.warnings.front();
+    if (slept || was_never_connected(estimate, estimates)) continue;
     result.complete = false;
     result.warnings.push_back(
         {WarningCode::kIncomplete, device.device.id, "it gave no usable readings, so the total leaves it out", ""});
   }
-  if (std::ranges::any_of(answers, [](auto& a) { return a.device.in_total; })) return;
+  if (std::ranges::any_of(estimates, [](auto& a) { return a.device.in_total; })) return;
   const std::string where = result.command ? "the sensors" : result.file;
   if (cause == nullptr)
     throw Error(where + " gave too few readings for any figure", "log power or energy at least twice");
@@ -185,37 +185,37 @@ Result analyze(const Measurement& measurement, const AnalysisOptions& options) {
   const Exclusions left_out = select_devices(measurement.devices, selection, measurement.command.has_value());
   const Timelines timelines(measurement, left_out, result.window);
 
-  std::vector<DeviceEstimate> answers(measurement.devices.size());
-  in_parallel(answers.size(), threads_for(measurement, options), [&](std::size_t device) {
-    DeviceQuery question{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
-                         options};
+  std::vector<DeviceEstimate> estimates(measurement.devices.size());
+  in_parallel(estimates.size(), threads_for(measurement, options), [&](std::size_t device) {
+    DeviceQuery query{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
+                      options};
     for (const Occurrence& occurrence : result.occurrences) {
       if (measurement.regions.covers(occurrence.device, device, !left_out[device]))
-        question.occurrences.push_back(occurrence.time);
+        query.occurrences.push_back(occurrence.time);
     }
-    const std::size_t of_regions = question.occurrences.size();
-    std::ranges::copy(process_stretches(measurement, question.device.id, result.window),
-                      std::back_inserter(question.occurrences));
-    answers[device] = analyze_device(question);
-    if (const std::span all(answers[device].of_occurrence); all.size() > of_regions)
-      answers[device].processes =
-          share_among_processes(measurement, question.device.id, result.window, all.subspan(of_regions));
-    answers[device].device.device.left_out = left_out[device];
-    answers[device].device.in_total = !left_out[device];
+    const std::size_t of_regions = query.occurrences.size();
+    std::ranges::copy(process_stretches(measurement, query.device.id, result.window),
+                      std::back_inserter(query.occurrences));
+    estimates[device] = analyze_device(query);
+    if (const std::span all(estimates[device].of_occurrence); all.size() > of_regions)
+      estimates[device].processes =
+          share_among_processes(measurement, query.device.id, result.window, all.subspan(of_regions));
+    estimates[device].device.device.left_out = left_out[device];
+    estimates[device].device.in_total = !left_out[device];
   });
-  drop_unread_devices(answers, result);
-  attribute(measurement.regions, timelines.of_device, answers, result);
+  drop_unread_devices(estimates, result);
+  attribute(measurement.regions, timelines.of_device, estimates, result);
 
-  for (DeviceEstimate& answer : answers) {
-    for (ChannelResult& channel : answer.channels) {
-      channel.in_total = answer.device.in_total && channel.channel.id == answer.device.channel;
-      if (channel.channel.id == answer.device.channel) channel.usage.energy = answer.device.usage.energy;
+  for (DeviceEstimate& estimate : estimates) {
+    for (ChannelResult& channel : estimate.channels) {
+      channel.in_total = estimate.device.in_total && channel.channel.id == estimate.device.channel;
+      if (channel.channel.id == estimate.device.channel) channel.usage.energy = estimate.device.usage.energy;
       result.channels.push_back(std::move(channel));
     }
-    result.complete = result.complete && (answer.complete || !answer.device.in_total);
-    std::ranges::move(answer.warnings, std::back_inserter(result.warnings));
-    std::ranges::move(answer.processes, std::back_inserter(result.processes));
-    result.devices.push_back(std::move(answer.device));
+    result.complete = result.complete && (estimate.complete || !estimate.device.in_total);
+    std::ranges::move(estimate.warnings, std::back_inserter(result.warnings));
+    std::ranges::move(estimate.processes, std::back_inserter(result.processes));
+    result.devices.push_back(std::move(estimate.device));
   }
   result.boundary = boundary_of(result.devices);
   add_up(result);

@@ -141,7 +141,7 @@ void compare_channels(std::vector<Subject>& subjects, const Timeline& timeline, 
   }
 }
 
-void warn_of_doubt(const Subject& subject, std::size_t edges, std::vector<Warning>& warnings) {
+void warn_if_imprecise(const Subject& subject, std::size_t edges, std::vector<Warning>& warnings) {
   const ChannelCharacterization& own = subject.found;
   if (own.model.period_s == 0) {
     warnings.push_back({WarningCode::kSlowPolling, own.channel.id,
@@ -151,7 +151,7 @@ void warn_of_doubt(const Subject& subject, std::size_t edges, std::vector<Warnin
   if (own.precise || (subject.probe.readings.counter && edges == 0)) return;
   const char* why =
       edges == 0 ? "with no regions, only the period can be found"
-      : edges < kFewestEdgesToRefine
+      : edges < kEstimator.thresholds.edges_to_refine
           ? "a single step or two cannot tell the sensor's lag from the load's own ramp, so the filter is a rough guess"
           : "the readings do not follow the single regions, so the filter is a rough guess";
   warnings.push_back({WarningCode::kFewEdges, own.channel.id, why,
@@ -194,7 +194,7 @@ Characterization characterize(const Measurement& measurement, const Measurement*
     }
     if (!subjects.empty()) compare_channels(subjects, timeline, trust, out);
     for (Subject& subject : subjects) {
-      warn_of_doubt(subject, timeline.changes_in(measurement.span()), out.warnings);
+      warn_if_imprecise(subject, timeline.changes_in(measurement.span()), out.warnings);
       subject.found.step_response = fold_steps(subject.probe.readings, timeline, subject.found.model);
       out.channels.push_back(std::move(subject.found));
     }

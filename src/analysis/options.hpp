@@ -7,6 +7,7 @@
 #include <map>
 #include "core/base/option.hpp"
 #include "core/results/result.hpp"
+#include "estimate/options.hpp"
 #include "importers/log_options.hpp"
 
 namespace truewatt {
@@ -36,8 +37,8 @@ struct AnalysisOptions {
   std::size_t nodes_with_tracks = 0;  ///< the first so many
   bool stacks = false;
   bool one_thread = false;
-  bool thrifty = false;   ///< as in a ChannelRequest
-  bool thorough = false;  ///< never thrifty, however many nodes a job has
+  Effort effort = Effort::kFull;
+  bool thorough = false;  ///< never Effort::kFast, however many nodes a job has
 };
 
 void bind_selection(Options& options, Selection& selection);

@@ -1,43 +1,41 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "core/data/power_curve.hpp"
-#include "core/data/series.hpp"
 #include "core/results/energy.hpp"
-#include "core/sensor/sensor_model.hpp"
 #include "estimate/identify/choose_model.hpp"
-#include "estimate/model/timeline.hpp"
-#include "estimate/sampling/polls.hpp"
+#include "estimate/request.hpp"
 
 namespace truewatt {
 
-struct ChannelRequest {
-  PollRules rules;
-  ModelPrior prior;
-  std::vector<Interval> windows;  ///< stretches whose energy is wanted besides the timeline's queries
-  Interval peak_range;
-  Interval seen = kAllTime;            ///< nothing is counted outside it
-  bool queued = false;                 ///< work may run some time after its marks
-  PowerCurve missed;                   ///< power that the sensor may have failed to count
-  const Series* as_written = nullptr;  ///< power for the plain sum, if that is not of the series itself
-  bool is_plain_log = false;           ///< it has no gaps, and nothing is asked that needs detail within it
-  bool thrifty = false;  ///< one device of very many: the prior is not refined, and quick readings are fitted in groups
-};
+// From a channel's polls to true energy, in five stages with plain data between them:
+//
+//   clean_polls -> recover_readings -> choose_model -> pass_in_blocks -> budget_of
+//
+// Start at docs/method.md.
 
 struct ChannelEstimate {
   std::vector<Energy> of_query;  ///< for the timeline's queries
   std::vector<Energy> of_window;
   double peak_w = 0;
   ModelChoice model;
+  FitSummary summary;
   bool period_contradicted = false;
-  bool queued = false;        ///< as in the request
   double spacing_s = 0;       ///< the usual time between readings
   double alias_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
+
+  [[nodiscard]] const Energy& operator[](QuerySet::One query) const { return of_window[query.index]; }
+  [[nodiscard]] std::span<const Energy> operator[](QuerySet::Many queries) const {
+    return std::span(of_window).subspan(queries.first, queries.count);
+  }
 };
 
-/// Works back from a channel's polls to true energy, a block at a time: in linear time and bounded memory.
 /// The series must hold two polls that can be believed, and a counter must rise between them.
 ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request);
+
+/// A further pass under the models already found, for steps of a curve. Being apart, it cannot change any figure.
+std::vector<Energy> estimate_steps(const Series& series, const Timeline& timeline, ChannelRequest request,
+                                   const ChannelEstimate& found, std::span<const Interval> steps);
 
 }  // namespace truewatt

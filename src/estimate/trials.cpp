@@ -19,34 +19,35 @@ Energy energy_per_unit(const std::vector<Energy>& energies, const std::vector<do
   std::vector<double> residuals;
   for (std::size_t i = 0; i < energies.size(); ++i) residuals.push_back(energies[i].joules - each.joules * amounts[i]);
   const double standard_error = standard_deviation(residuals) / std::sqrt(count) / mean(amounts);
-  each.independent_j = std::max(each.independent_j, student_t95(count - 1) * standard_error);
+  const double spread_j = student_t95(count - 1) * standard_error;
+  each.budget.raise_to(ErrorSource::kTrialSpread, {spread_j, spread_j});
   return each;
 }
 
 void welch_ratio_interval(const Arm& a, const Arm& b, bool same_devices, Comparison& comparison) {
   // Welch's test, on shares of each side's energy.
   const auto freedom = [](const Arm& c) { return c.trials < 2 ? 1e6 : static_cast<double>(c.trials - 1); };
-  const Energy x = a.energy.scaled(1 / a.energy.joules);
-  const Energy y = b.energy.scaled(1 / b.energy.joules);
+  const ErrorSums x = a.energy.budget.sums().scaled(1 / a.energy.joules);
+  const ErrorSums y = b.energy.budget.sums().scaled(1 / b.energy.joules);
   const double variance_a = square(x.independent_j / student_t95(freedom(a)));
   const double variance_b = square(y.independent_j / student_t95(freedom(b)));
   const double variance = variance_a + variance_b;
   const double welch = square(variance) / (square(variance_a) / freedom(a) + square(variance_b) / freedom(b));
-  double reach = variance > 0 ? student_t95(welch) * std::sqrt(variance) : 0;
-  double below = y.below_j + x.above_j;
-  double above = y.above_j + x.below_j;
-  if (same_devices) {
-    reach = std::hypot(reach, x.correlated_j - y.correlated_j);
-    below = std::max(y.below_j - x.below_j, 0.0) + std::max(x.above_j - y.above_j, 0.0);
-    above = std::max(y.above_j - x.above_j, 0.0) + std::max(x.below_j - y.below_j, 0.0);
-  } else {
-    reach = std::hypot(reach, std::hypot(x.correlated_j, y.correlated_j), std::hypot(a.tolerance, b.tolerance));
-  }
+  // Of the errors that both sides share, only the difference is left. All others count on each side.
+  const ErrorSums shared_x = same_devices ? a.of_model.scaled(1 / a.energy.joules) : ErrorSums{};
+  const ErrorSums shared_y = same_devices ? b.of_model.scaled(1 / b.energy.joules) : ErrorSums{};
+  const double cancelled = std::min(shared_x.below_j, shared_y.below_j) + std::min(shared_x.above_j, shared_y.above_j);
+  const Reach reach =
+      combine({variance > 0 ? student_t95(welch) * std::sqrt(variance) : 0,
+               std::hypot(shared_x.correlated_j - shared_y.correlated_j,
+                          std::hypot(x.correlated_j - shared_x.correlated_j, y.correlated_j - shared_y.correlated_j),
+                          same_devices ? 0 : std::hypot(a.tolerance, b.tolerance)),
+               y.below_j + x.above_j - cancelled, y.above_j + x.below_j - cancelled});
   comparison.of_a = a.energy;
   comparison.of_b = b.energy;
   comparison.ratio = b.energy.joules / a.energy.joules;
-  comparison.low = comparison.ratio * std::exp(-reach - below);
-  comparison.high = comparison.ratio * std::exp(reach + above);
+  comparison.low = comparison.ratio * std::exp(-reach.below_j);
+  comparison.high = comparison.ratio * std::exp(reach.above_j);
   comparison.verdict = comparison.low > 1 ? Change::kMore : comparison.high < 1 ? Change::kLess : Change::kCannotTell;
 }
 

@@ -19,6 +19,7 @@ struct Arm {
   Energy energy;
   std::size_t trials = 0;  ///< that its noise was estimated from; under 2 if from none
   double tolerance = 0;
+  ErrorSums of_model = energy.budget.sums_of(ErrorScope::kModel);
 };
 
 /// Fills in the ratio, its interval and the verdict. On the same devices, the errors that both sides share cancel.

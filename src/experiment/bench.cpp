@@ -275,7 +275,7 @@ bool Bench::phases_need_more_trials() {
   if (!is_part_time_ || options_.protocol.trials != protocol::kTrials) return false;
   return std::ranges::any_of(result().benchmarks, [](const Benchmark& one) {
     if (!one.per_iteration || one.trials.size() >= kMostTrials || one.trials.front().phase_shifts == 0) return false;
-    return one.per_iteration->gross.independent_j > kWantedSpread * one.per_iteration->gross.best_j();
+    return one.per_iteration->gross.independent_j() > kWantedSpread * one.per_iteration->gross.best_j();
   });
 }
 
@@ -287,10 +287,11 @@ bool Bench::wants_more_trials(double started) {
   std::size_t trials = 0;
   for (const Benchmark& benchmark : result().benchmarks) {
     if (!benchmark.per_iteration) return false;
-    Energy gross = benchmark.per_token.value_or(*benchmark.per_iteration).gross;
+    const Energy gross = benchmark.per_token.value_or(*benchmark.per_iteration).gross;
     reach = std::max(reach, gross.max_deviation_j() / gross.best_j());
-    gross.independent_j = 0;
-    lasting = std::max(lasting, gross.max_deviation_j() / gross.best_j());
+    ErrorSums rest = gross.budget.sums();
+    rest.independent_j = 0;
+    lasting = std::max(lasting, combine(rest).longer_j() / gross.best_j());
     trials = benchmark.trials.size();
   }
   if (trials < 2) return true;

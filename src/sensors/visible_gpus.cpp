@@ -39,8 +39,8 @@ std::vector<std::pair<std::string, std::size_t>> usable_entries(const std::vecto
   return entries;
 }
 
-void warn_of_doubts(const std::string& variable, const std::vector<VisibleGpu>& gpus, const std::string& list,
-                    std::vector<Warning>& warnings) {
+void warn_of_ambiguity(const std::string& variable, const std::vector<VisibleGpu>& gpus, const std::string& list,
+                       std::vector<Warning>& warnings) {
   const auto entries = usable_entries(gpus, list);
   if (std::ranges::any_of(entries, [](auto& entry) { return entry.first.starts_with("MIG-"); })) {
     warnings.push_back({WarningCode::kAmbiguousDevices, "",
@@ -95,7 +95,7 @@ std::map<std::string, std::string> GpuLists::hidden_here(std::vector<Warning>& w
     const auto list = environment(variable.c_str());
     if (!list) continue;
     for (const std::string& id : hidden_by(variable, *list)) settings[id] = variable + "=" + printable(*list);
-    warn_of_doubts(variable, gpus, *list, warnings);
+    warn_of_ambiguity(variable, gpus, *list, warnings);
   }
   return settings;
 }

@@ -32,15 +32,6 @@ TEST(SensorView, LagApproachesExponentially) {
   EXPECT_NEAR(SensorView(curve, {}).count(2), 400, 1e-9);
 }
 
-TEST(Energy, IndependentErrorsAddInQuadratureAndSharedOnesLinearly) {
-  Energy sum{.joules = 100, .independent_j = 3, .correlated_j = 5};
-  sum += {.joules = 100, .independent_j = 4, .correlated_j = 7};
-  EXPECT_DOUBLE_EQ(sum.low_j(), 187);
-  EXPECT_TRUE(sum.resolved());
-  sum.above_j = 28;
-  EXPECT_FALSE(sum.resolved());
-}
-
 TEST(ModelTerms, ReadBackWhatTheyWrite) {
   const std::string terms = "period=100ms,window=25ms,delay=-1ms,gain=0.95,offset=-1.3W";
   EXPECT_EQ(format_model_terms(parse_model_terms(terms).candidates.at(0)), terms);

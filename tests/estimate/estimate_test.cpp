@@ -67,7 +67,7 @@ ChannelEstimate estimate(const PowerCurve& truth, const SensorModel& model, cons
   ChannelRequest request;
   request.prior.source = ModelSource::kGiven;
   request.prior.candidates = {model};
-  request.windows = {{0, 10}};
+  request.queries.add(Interval{0, 10});
   return estimate_channel(MemorySeries(polls), timeline, request);
 }
 

@@ -7,6 +7,12 @@
 namespace truewatt {
 namespace {
 
+Energy with_error(double joules, ErrorSource source, double size_j) {
+  Energy energy{joules};
+  energy.budget.add(source, size_j);
+  return energy;
+}
+
 /// The share of 2,000 pairs of 6 trials with 1% noise that get this verdict.
 double share_called(Change verdict, double ratio) {
   constexpr int kPairs = 2000;
@@ -14,7 +20,7 @@ double share_called(Change verdict, double ratio) {
   const auto side = [&](double joules) {
     std::vector<Energy> trials(6);
     for (Energy& trial : trials)
-      trial = {.joules = std::normal_distribution(joules, joules / 100)(random), .correlated_j = joules / 50};
+      trial = with_error(std::normal_distribution(joules, joules / 100)(random), ErrorSource::kDelay, joules / 50);
     return Arm{energy_per_unit(trials, std::vector(6, 1.0)), 6, 0.05};
   };
   int called = 0;
@@ -37,8 +43,8 @@ TEST(Trials, ThreePercentIsFound) {
 
 TEST(Trials, CalibrationCancelsOnOneDeviceOnly) {
   Comparison comparison;
-  const Arm a{{100, 0.5}, 4, 0.05};
-  const Arm b{{103, 0.5}, 4, 0.05};
+  const Arm a{with_error(100, ErrorSource::kPosterior, 0.5), 4, 0.05};
+  const Arm b{with_error(103, ErrorSource::kPosterior, 0.5), 4, 0.05};
   welch_ratio_interval(a, b, true, comparison);
   EXPECT_EQ(comparison.verdict, Change::kMore);
   welch_ratio_interval(a, b, false, comparison);

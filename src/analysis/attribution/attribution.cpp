@@ -25,7 +25,7 @@ std::optional<double> rhythm_of(const std::vector<Interval>& sorted) {
 }
 
 bool beats_against(double rhythm_s, const SensorModel& model) {
-  if (model.period_s <= 0 || model.unobserved_fraction(model.period_s) < 0.3) return false;
+  if (model.period_s <= 0 || model.unobserved_fraction(model.period_s) < kEstimator.thresholds.part_time) return false;
   const double cycles = model.period_s / rhythm_s;
   return cycles > 0.45 && cycles < 4.5 && std::abs(std::remainder(cycles, cycles < 0.75 ? 0.5 : 1)) < 0.1;
 }
@@ -34,8 +34,7 @@ bool beats_against(double rhythm_s, const SensorModel& model) {
 /// regular. So the region may hold anything from half its fitted energy to that of its gaps as well.
 void allow_for_any_split(Energy& energy, double duty) {
   const double gaps = std::clamp(1 / std::max(duty, 1e-3) - 1, 0.0, 1.0);
-  energy.above_j = std::max(energy.above_j, gaps * energy.best_j());
-  energy.below_j = std::max(energy.below_j, gaps * energy.best_j() / 2);
+  energy.budget.raise_to(ErrorSource::kStrictRhythm, {gaps * energy.best_j() / 2, gaps * energy.best_j()});
 }
 
 double union_length(const std::vector<Interval>& sorted) {
@@ -49,13 +48,13 @@ double union_length(const std::vector<Interval>& sorted) {
 }
 
 /// Each name's time, as the mean over the hosts that ran it.
-std::vector<double> durations_by_host(const Regions& regions, const std::vector<DeviceEstimate>& answers) {
+std::vector<double> durations_by_host(const Regions& regions, const std::vector<DeviceEstimate>& estimates) {
   std::map<int, std::string> host_of_place;
   std::map<std::pair<int, std::string>, std::vector<Interval>> times;
   for (const Region& region : regions.all) {
     const auto [host, is_new] = host_of_place.try_emplace(region.device);
-    for (std::size_t device = 0; is_new && device < answers.size(); ++device) {
-      if (regions.covers(region.device, device, true)) host->second = answers[device].device.device.identity.host;
+    for (std::size_t device = 0; is_new && device < estimates.size(); ++device) {
+      if (regions.covers(region.device, device, true)) host->second = estimates[device].device.device.identity.host;
     }
     times[{region.name, host->second}].push_back(region.time);
   }
@@ -69,18 +68,18 @@ std::vector<double> durations_by_host(const Regions& regions, const std::vector<
 }
 
 /// While a device was not read, it may have drawn anything up to its peak.
-void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstimate>& answers, Result& result) {
-  for (std::size_t device = 0; device < answers.size(); ++device) {
-    const DeviceEstimate& answer = answers[device];
-    if (answer.complete) continue;
+void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstimate>& estimates, Result& result) {
+  for (std::size_t device = 0; device < estimates.size(); ++device) {
+    const DeviceEstimate& estimate = estimates[device];
+    if (estimate.complete) continue;
     const double most_w =
-        std::max(answer.device.usage.peak_w.value_or(0), answer.device.device.limits.default_w.value_or(0));
+        std::max(estimate.device.usage.peak_w.value_or(0), estimate.device.device.limits.default_w.value_or(0));
     for (const Region& region : regions.all) {
-      if (region.name >= std::ssize(result.regions) || !regions.covers(region.device, device, answer.device.in_total))
+      if (region.name >= std::ssize(result.regions) || !regions.covers(region.device, device, estimate.device.in_total))
         continue;
-      const double unread_j = most_w * (region.time.length() - region.time.within(answer.read).length());
-      result.regions[region.name].energy.above_j += unread_j;
-      result.regions[region.name].self.above_j += unread_j;
+      const double unread_j = most_w * (region.time.length() - region.time.within(estimate.read).length());
+      result.regions[region.name].energy.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
+      result.regions[region.name].self.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
     }
   }
 }
@@ -120,7 +119,7 @@ std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vect
 }
 
 void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
-               const std::vector<DeviceEstimate>& answers, Result& result) {
+               const std::vector<DeviceEstimate>& estimates, Result& result) {
   const int names = std::min(regions.names.size(), regions.first_context_name);
   if (regions.all.empty() || names == 0) return;
   result.regions.resize(names);
@@ -139,51 +138,52 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     if (regions.work.contains(name)) region.work = regions.work.at(name);
     region.duration_s = union_length(times[name]);
     const auto rhythm = rhythm_of(times[name]);
-    for (std::size_t device = 0; device < answers.size(); ++device) {
-      const DeviceEstimate& answer = answers[device];
-      if (answer.of_query.empty()) continue;
-      const bool hidden = rhythm && !answer.edges_show && answer.shape_model.width_s() > 3 * *rhythm;
+    for (std::size_t device = 0; device < estimates.size(); ++device) {
+      const DeviceEstimate& estimate = estimates[device];
+      if (estimate.of_query.empty()) continue;
+      const bool hidden = rhythm && !estimate.edges_show && estimate.shape_model.width_s() > 3 * *rhythm;
       const auto with_uncertainty = [&](Energy energy) {
         if (hidden) allow_for_any_split(energy, region.duration_s / (*rhythm * static_cast<double>(region.count)));
         if (region.timing == Timing::kHost)
-          energy.correlated_j += answer.doubt_per_call_j * static_cast<double>(region.count);
+          energy.budget.add(ErrorSource::kHostMarks, estimate.host_mark_j * static_cast<double>(region.count));
         return energy;
       };
-      const Energy& fitted = answer.of_query[Timeline::inclusive_query(name)];
+      const Energy& fitted = estimate.of_query[Timeline::inclusive_query(name)];
       if (fitted.joules == 0 && fitted.max_deviation_j() == 0) continue;  // it never ran there
       const Energy inclusive = with_uncertainty(fitted);
       region.energy += inclusive;
-      region.self += with_uncertainty(answer.of_query[timelines[device]->self_query(name)]);
+      region.self += with_uncertainty(estimate.of_query[timelines[device]->self_query(name)]);
       region.by_device.push_back({static_cast<int>(device), inclusive});
-      if (rhythm && beats_against(*rhythm, answer.shape_model) && !answer.device.from_counter &&
+      if (rhythm && beats_against(*rhythm, estimate.shape_model) && !estimate.device.from_counter &&
           !std::exchange(told_of_aliasing, true)) {
         result.warnings.push_back(
-            {WarningCode::kAliasing, answer.device.device.id,
+            {WarningCode::kAliasing, estimate.device.device.id,
              fmt::format("{} repeats every {}, nearly in step with the sensor's {} updates, so plain readings mislead",
-                         quote(region.name), format_duration(*rhythm), format_duration(answer.shape_model.period_s)),
+                         quote(region.name), format_duration(*rhythm), format_duration(estimate.shape_model.period_s)),
              "the corrected figure allows for that; random pauses would make it surer still"});
       }
     }
   }
 
-  allow_for_unread_time(regions, answers, result);
-  const auto host_of = [](const DeviceEstimate& answer) { return answer.device.device.identity.host; };
-  if (std::ranges::count(answers, host_of(answers.front()), host_of) < std::ssize(answers)) {
-    const std::vector<double> durations = durations_by_host(regions, answers);
+  allow_for_unread_time(regions, estimates, result);
+  const auto host_of = [](const DeviceEstimate& estimate) { return estimate.device.device.identity.host; };
+  if (std::ranges::count(estimates, host_of(estimates.front()), host_of) < std::ssize(estimates)) {
+    const std::vector<double> durations = durations_by_host(regions, estimates);
     for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];
   }
 
   Energy& outside = result.outside_regions.emplace();
-  for (std::size_t device = 0; device < answers.size(); ++device) {
-    const DeviceEstimate& answer = answers[device];
-    if (answer.of_query.empty()) continue;
-    if (answer.device.in_total) outside += answer.of_query[Timeline::kOutsideQuery];
-    auto found = answer.of_occurrence.begin();
+  for (std::size_t device = 0; device < estimates.size(); ++device) {
+    const DeviceEstimate& estimate = estimates[device];
+    if (estimate.of_query.empty()) continue;
+    if (estimate.device.in_total) outside += estimate.of_query[Timeline::kOutsideQuery];
+    auto found = estimate.of_occurrence.begin();
     for (Occurrence& occurrence : result.occurrences) {
-      if (found != answer.of_occurrence.end() && regions.covers(occurrence.device, device, answer.device.in_total)) {
+      if (found != estimate.of_occurrence.end() &&
+          regions.covers(occurrence.device, device, estimate.device.in_total)) {
         occurrence.energy += *found++;
         if (result.regions[occurrence.region].timing == Timing::kHost)
-          occurrence.energy.correlated_j += answer.doubt_per_call_j;
+          occurrence.energy.budget += ErrorBudget({.correlated_j = estimate.host_mark_j});
       }
     }
   }

@@ -12,8 +12,8 @@ namespace truewatt {
 std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vector<std::string>& names);
 
 /// Adds up the devices' answers into the result's regions and occurrences, and warns of those that are in doubt.
-/// `timelines` and `answers` have an entry for each device.
+/// `timelines` and `estimates` have an entry for each device.
 void attribute(const Regions& regions, const std::vector<const Timeline*>& timelines,
-               const std::vector<DeviceEstimate>& answers, Result& result);
+               const std::vector<DeviceEstimate>& estimates, Result& result);
 
 }  // namespace truewatt

@@ -146,7 +146,7 @@ class Auditor {
     const auto percent = [&](double joules) { return significant(100 * joules / std::max(gross.best_j(), 1e-300), 2); };
     return {"spread", true,
             fmt::format("\u00b1{}% at 95%; the trials' spread alone gives \u00b1{}%", percent(gross.max_deviation_j()),
-                        percent(gross.independent_j))};
+                        percent(gross.independent_j()))};
   }
 
   [[nodiscard]] AuditCheck boundary() const {

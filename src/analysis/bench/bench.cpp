@@ -31,9 +31,9 @@ std::optional<GrossAndMarginal> per_unit(const std::vector<Trial>& trials, doubl
   GrossAndMarginal each{energy_per_unit(gross, amounts)};
   if (!idle) return each;
   // One baseline serves all trials, so its error does not average out.
-  Energy doubt = idle->scaled(-seconds / (mean(amounts) * static_cast<double>(amounts.size())));
-  doubt.joules = 0;
-  each.marginal = energy_per_unit(marginal, amounts) += doubt;
+  Energy error = idle->scaled(-seconds / (mean(amounts) * static_cast<double>(amounts.size())));
+  error.joules = 0;
+  each.marginal = energy_per_unit(marginal, amounts) += error;
   return each;
 }
 
@@ -50,7 +50,7 @@ void add_up(Benchmark& benchmark, const std::optional<Energy>& idle) {
   if (!benchmark.per_iteration) return;
   const Energy time = energy_per_unit(times, iterations);
   benchmark.duration_s = time.joules;
-  benchmark.duration_reach_s = time.independent_j;
+  benchmark.duration_reach_s = time.independent_j();
 }
 
 /// Each is told once. Those about rhythm are moot once the phases have been shifted.

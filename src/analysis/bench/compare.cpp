@@ -41,12 +41,17 @@ std::vector<DeviceResult> devices_from_json(const nlohmann::json& list) {
   return devices;
 }
 
-Energy energy_from_json(const nlohmann::json& figure) {
+/// Without its trials, all of a figure's interval is taken for noise.
+Arm arm_from_json(const nlohmann::json& figure, std::size_t trials, double tolerance) {
   const double joules = figure.at("energy_j");
-  if (!figure.contains("errors"))
-    return {joules, std::max(joules - figure.at("low_j").get<double>(), figure.at("high_j").get<double>() - joules)};
+  if (!figure.contains("errors")) {
+    const double reach_j =
+        std::max(joules - figure.at("low_j").get<double>(), figure.at("high_j").get<double>() - joules);
+    return {{joules, 0, ErrorBudget({.independent_j = reach_j})}, trials, tolerance};
+  }
   const nlohmann::json& errors = figure.at("errors");
-  return {joules, errors.at("trials_j"), errors.at("shared_j"), errors.at("below_j"), errors.at("above_j")};
+  const ErrorSums sums{errors.at("trials_j"), errors.at("shared_j"), errors.at("below_j"), errors.at("above_j")};
+  return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, sums};
 }
 
 Entry entry_from(const std::string& label, const nlohmann::json& result, bool marginal) {
@@ -75,8 +80,8 @@ Entry entry_from(const std::string& label, const nlohmann::json& result, bool ma
     throw Error(fmt::format("{} has no {} energy", label, marginal ? "marginal" : "gross"),
                 marginal ? "gross is never compared with marginal; leave out --marginal" : "measure it again");
   }
-  entry.figure = {energy_from_json(figure), of_bench ? result.at("trials").size() : 0,
-                  (of_bench ? result : figures).at("tolerance")};
+  entry.figure =
+      arm_from_json(figure, of_bench ? result.at("trials").size() : 0, (of_bench ? result : figures).at("tolerance"));
   entry.what = fmt::format("{} per {}",
                            marginal ? "energy above " + figure.at("idle").get<std::string>() + " idle" : "gross energy",
                            per_token ? "output token" : "iteration");

@@ -50,8 +50,8 @@ void split_phases(Measurement recording, std::vector<event::Request> requests, c
     if (region == result.regions.end() || !region->energy.resolved()) continue;
     Energy each = region->energy.scaled(1 / static_cast<double>(requests.size()));
     const Energy length = energy_per_unit(lengths.at(phase), std::vector(requests.size(), 1.0));
-    each.independent_j =
-        std::hypot(each.independent_j, length.joules > 0 ? each.joules * length.independent_j / length.joules : 0);
+    if (length.joules > 0)
+      each.budget.add(ErrorSource::kRequestLength, each.best_j() * length.independent_j() / length.joules);
     *figure = each;
   }
 }

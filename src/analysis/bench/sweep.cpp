@@ -70,7 +70,7 @@ std::vector<SweepChoice> choose_per_phase(const Measurement& recording, const Sw
     for (const auto& [name, own] : by_name) {
       const Energy time = energy_per_unit(own.times, own.counts);
       points_of[name].push_back({whole.benchmark, whole.settings, whole.parameters,
-                                 energy_per_unit(own.energies, own.counts), time.joules, time.independent_j});
+                                 energy_per_unit(own.energies, own.counts), time.joules, time.independent_j()});
     }
   }
   std::vector<SweepChoice> phases;
@@ -100,7 +100,8 @@ void warn_about_best(SweepResult& sweep) {
   }
   const auto alternatives = std::ranges::count_if(points, [&](const SweepPoint& other) {
     return &other != &best && other.slowdown <= best.slowdown &&
-           other.energy.joules - best.energy.joules < std::hypot(other.energy.independent_j, best.energy.independent_j);
+           other.energy.joules - best.energy.joules <
+               std::hypot(other.energy.independent_j(), best.energy.independent_j());
   });
   if (alternatives > 0)
     sweep.bench.warnings.push_back(

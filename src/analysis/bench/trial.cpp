@@ -29,8 +29,7 @@ Measurement with_work_as_regions(Measurement recording, const std::vector<event:
 /// which no fit can promise. The pauses are taken off at the power seen just after the work.
 Energy sum_over_phases(const Measurement& recording, const Result& result, const ChannelResult& channel,
                        const Trial& trial) {
-  constexpr double kPauseDoubt = 0.2;  // a device may not settle to that power within a pause
-  constexpr double kNonlinearity = 0.005;
+  constexpr double kPauseUncertainty = 0.2;  // a device may not settle to that power within a pause
   const SensorModel& model = channel.model;
   const Track& track = *std::ranges::find(recording.tracks, channel.channel.id, [](auto& t) { return t.channel.id; });
   const double rest_w =
@@ -38,10 +37,12 @@ Energy sum_over_phases(const Measurement& recording, const Result& result, const
   const double raw_j = channel.usage.energy.value_or(Energy{}).raw_j;
   const double rest_s = result.window.length() - trial.duration_s;
   const double joules = (raw_j - model.offset_w * result.window.length()) / model.gain - rest_w * rest_s;
-  return {.joules = joules,
-          .correlated_j =
-              std::hypot(kNonlinearity * joules, kPauseDoubt * rest_w * (trial.time.length() - trial.duration_s)),
-          .raw_j = raw_j - rest_w * rest_s};
+  Energy energy{joules, raw_j - rest_w * rest_s};
+  const double nonlinear_j = kEstimator.priors.power_nonlinearity * std::abs(joules);
+  const double both_j = std::hypot(nonlinear_j, kPauseUncertainty * rest_w * (trial.time.length() - trial.duration_s));
+  energy.budget.add(ErrorSource::kNonlinearity, nonlinear_j);
+  energy.budget.raise_to(ErrorSource::kPauses, {both_j, both_j});
+  return energy;
 }
 
 Energy energy_of_shifted(const Measurement& recording, const Result& result, const Trial& trial) {
@@ -70,7 +71,7 @@ void note_status(const Result& result, Trial& trial) {
 
 bool is_part_time(const ChannelResult* channel) {
   return channel != nullptr && is_power(channel->channel.quantity) &&
-         channel->model.unobserved_fraction(channel->model.period_s) > 0.3;
+         channel->model.unobserved_fraction(channel->model.period_s) > kEstimator.thresholds.part_time;
 }
 
 TrialStudy study_trial(const Measurement& recording, const event::Trial& event, const std::string& region,

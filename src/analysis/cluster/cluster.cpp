@@ -173,7 +173,7 @@ class NodeSum {
 };
 
 /// In a large job the nodes' own errors average out, and only those that they share matter. So a few nodes are fitted
-/// in full to find the sensors' model, and the others thriftily with that.
+/// in full to find the sensors' model, and the others quickly with that.
 std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const InputOptions& input,
                                    AnalysisOptions options) {
   constexpr std::size_t kLargeJob = 16;
@@ -194,7 +194,7 @@ std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const In
   const std::size_t in_full = nodes.size() < kLargeJob || options.thorough ? nodes.size() : kFittedInFull;
   study(0, in_full);
   for (std::size_t i = 0; i < in_full && in_full < nodes.size(); ++i) models.learn(studies[i].result);
-  options.thrifty = true;
+  options.effort = Effort::kFast;
   study(in_full, nodes.size() - in_full);
   return studies;
 }

@@ -50,8 +50,9 @@ void find_outliers(Cluster& cluster, std::vector<Warning>& warnings) {
   const double scatter_j = kMostDeviations * median(joules);
   std::vector<std::string> named;
   for (NodeResult& node : cluster.nodes) {
-    const double doubt_j = node.usage.energy.value_or(Energy{}).max_deviation_j() + node.usage.tolerance * usual_j;
-    node.outlier = node.complete && std::abs(joules_of(node) - usual_j) > std::max(scatter_j, doubt_j);
+    const double uncertainty_j =
+        node.usage.energy.value_or(Energy{}).max_deviation_j() + node.usage.tolerance * usual_j;
+    node.outlier = node.complete && std::abs(joules_of(node) - usual_j) > std::max(scatter_j, uncertainty_j);
     if (node.outlier) named.push_back(fmt::format("{} ({:+.0f}%)", node.name, 100 * (joules_of(node) / usual_j - 1)));
   }
   if (named.empty()) return;

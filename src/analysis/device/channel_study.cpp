@@ -115,7 +115,7 @@ class Warner {
     const SensorModel& model = study_.result.model;
     const ModelPrior& prior = study_.track->channel.model;
     if (study_.is_counter()) return;
-    if (prior.source == ModelSource::kGuess && !estimate.model.refined) {
+    if (prior.source == ModelSource::kGuess && !estimate.model.refined()) {
       add(WarningCode::kGuessedModel, "how this sensor averages is not known, so the interval spans the usual kinds",
           "name the device with --sensor-model, or run truewatt characterize");
     } else if (estimate.period_contradicted) {
@@ -137,7 +137,7 @@ class Warner {
           fmt::format("it was polled only every {}, so most of what happened was not seen",
                       format_duration(estimate.spacing_s)),
           "poll five times per update, as with nvidia-smi -lms 20, or log an energy counter");
-    } else if (model.unobserved_fraction(model.period_s) > 0.3 && !has_whole_view) {
+    } else if (model.unobserved_fraction(model.period_s) > kEstimator.thresholds.part_time && !has_whole_view) {
       add(WarningCode::kPartTime,
           fmt::format(
               "the sensor sees only {:.0f}% of the time, and would miss unmarked work in step with its {} updates",

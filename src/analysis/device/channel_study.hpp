@@ -20,6 +20,7 @@ struct ChannelStudy {
   [[nodiscard]] Interval covered(Interval window) const;
   /// The share of time that its readings do not see.
   [[nodiscard]] double unobserved_fraction() const;
+  [[nodiscard]] bool is_part_time() const { return unobserved_fraction() >= kEstimator.thresholds.part_time; }
 
   const Track* track;
   double off_s;  ///< for which a node is taken to have been switched off

@@ -20,7 +20,7 @@ bool agree(const ChannelStudy* a, const ChannelStudy* b) {
   return x.low_j() <= y.high_j() + slack && y.low_j() <= x.high_j() + slack;
 }
 
-bool sees_everything(const ChannelStudy* study) { return study->unobserved_fraction() < 0.3 && !study->stuck; }
+bool sees_everything(const ChannelStudy* study) { return !study->is_part_time() && !study->stuck; }
 
 /// A part-time sensor's interval cannot allow for work that keeps step with it, so one that sees everything is
 /// believed where they disagree.
@@ -29,10 +29,10 @@ ChannelStudy* best_power(const std::vector<ChannelStudy*>& power) {
   for (ChannelStudy* study : power) {
     const auto refutes = [&](auto* other) { return sees_everything(other) && !agree(study, other); };
     if (!sees_everything(study) && std::ranges::any_of(power, refutes)) continue;
-    const auto doubt = [](const ChannelStudy* s) {
+    const auto uncertainty = [](const ChannelStudy* s) {
       return energy_of(s).max_deviation_j() * (sees_everything(s) ? 1 : 2);
     };
-    if (best == nullptr || doubt(study) < doubt(best)) best = study;
+    if (best == nullptr || uncertainty(study) < uncertainty(best)) best = study;
   }
   return best;
 }
@@ -74,10 +74,7 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
     const double difference = energy_of(other).best_j() - verdict.energy.best_j();
     const bool loses = other == counter && (counter_loses || counter->stuck);
     const bool missed_it = !sees_everything(other) && (difference < 0 || std::ranges::any_of(power, sees_everything));
-    if (!loses && !missed_it) {
-      double& side = difference > 0 ? verdict.energy.above_j : verdict.energy.below_j;
-      side = std::max(side, std::abs(difference));
-    }
+    if (!loses && !missed_it) verdict.energy.budget.raise_to(ErrorSource::kChannelsDisagree, {-difference, difference});
     warnings.push_back(
         {WarningCode::kChannelsDisagree, other->track->channel.id,
          fmt::format("it gives {:.1f}% {} than {}, which is used",

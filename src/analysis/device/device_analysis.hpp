@@ -2,21 +2,12 @@
 
 #include <vector>
 
-#include "analysis/options.hpp"
+#include "analysis/device/device_query.hpp"
 #include "core/data/measurement.hpp"
 #include "core/results/result.hpp"
 #include "estimate/model/timeline.hpp"
 
 namespace truewatt {
-
-struct DeviceQuery {
-  const Measurement& measurement;
-  const Device& device;
-  const Timeline& timeline;
-  Interval window;
-  std::vector<Interval> occurrences;
-  const AnalysisOptions& options;
-};
 
 struct DeviceEstimate {
   DeviceResult device;  ///< has no usage if none of its channels can be used
@@ -26,13 +17,13 @@ struct DeviceEstimate {
   std::vector<Warning> warnings;
   std::vector<ProcessShare> processes;
   bool complete = true;
-  Interval read = kAllTime;     ///< if it is not complete
-  bool edges_show = false;      ///< the readings were seen to follow the single regions
-  double doubt_per_call_j = 0;  ///< what each occurrence of a region marked on the host may have missed
-  SensorModel shape_model;      ///< of the channel that tells the regions apart
+  Interval read = kAllTime;  ///< if it is not complete
+  bool edges_show = false;   ///< the readings were seen to follow the single regions
+  double host_mark_j = 0;    ///< what each occurrence of a region marked on the host may have missed
+  SensorModel shape_model;   ///< of the channel that tells the regions apart
 };
 
 /// Estimates every channel of one device, checks them against each other, and answers from the best.
-DeviceEstimate analyze_device(const DeviceQuery& question);
+DeviceEstimate analyze_device(const DeviceQuery& query);
 
 }  // namespace truewatt

@@ -1,50 +1,42 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
+
+#include "core/results/error_budget.hpp"
 
 namespace truewatt {
 
-/// An estimate with the parts of its 95% interval, kept apart because they add up in different ways.
+/// An estimate with its uncertainty.
 struct Energy {
-  double joules = 0;
-  double independent_j = 0;  ///< half-width from errors that are independent between devices
-  double correlated_j = 0;   ///< half-width from errors that devices share
-  double below_j = 0;        ///< how much lower another plausible account of the readings comes out
-  double above_j = 0;
-  double raw_j = 0;  ///< what adding up the readings gives
+  static constexpr double kResolvedReach = 0.2;
 
-  [[nodiscard]] double half_width_j() const { return std::hypot(independent_j, correlated_j); }
+  double joules = 0;
+  double raw_j = 0;  ///< what adding up the readings gives
+  ErrorBudget budget;
+
+  /// Of a figure whose interval alone is known.
+  static Energy within(double joules, Reach reach, double raw_j = 0) {
+    return {joules, raw_j, ErrorBudget({.below_j = reach.below_j, .above_j = reach.above_j})};
+  }
+
+  [[nodiscard]] Reach reach() const { return combine(budget.sums()); }
   // Noise can push the estimate of a very short stretch below zero, which no device can do.
   [[nodiscard]] double best_j() const { return std::max(joules, 0.0); }
-  [[nodiscard]] double low_j() const { return std::max(joules - half_width_j() - below_j, 0.0); }
-  [[nodiscard]] double high_j() const { return best_j() + half_width_j() + above_j; }
-  /// How far the interval reaches from the estimate on its longer side.
-  [[nodiscard]] double max_deviation_j() const { return half_width_j() + std::max(below_j, above_j); }
+  [[nodiscard]] double low_j() const { return std::max(joules - reach().below_j, 0.0); }
+  [[nodiscard]] double high_j() const { return best_j() + reach().above_j; }
+  [[nodiscard]] double max_deviation_j() const { return reach().longer_j(); }
+  /// The part of the interval that more trials would shrink.
+  [[nodiscard]] double independent_j() const { return budget.sums().independent_j; }
   [[nodiscard]] bool resolved() const { return max_deviation_j() <= kResolvedReach * best_j(); }
 
   Energy& operator+=(const Energy& other) {
     joules += other.joules;
-    independent_j = std::sqrt(independent_j * independent_j + other.independent_j * other.independent_j);
-    correlated_j += other.correlated_j;
-    below_j += other.below_j;
-    above_j += other.above_j;
     raw_j += other.raw_j;
+    budget += other.budget;
     return *this;
   }
-
-  [[nodiscard]] Energy scaled(double factor) const {
-    const double size = std::abs(factor);
-    const bool flips = factor < 0;
-    return {joules * factor,
-            independent_j * size,
-            correlated_j * size,
-            (flips ? above_j : below_j) * size,
-            (flips ? below_j : above_j) * size,
-            raw_j * factor};
-  }
-
-  static constexpr double kResolvedReach = 0.2;
+  [[nodiscard]] Energy scaled(double factor) const { return {joules * factor, raw_j * factor, budget.scaled(factor)}; }
+  [[nodiscard]] Energy without_sources() const { return {joules, raw_j, ErrorBudget(budget.sums())}; }
 };
 
 }  // namespace truewatt

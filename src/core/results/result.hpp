@@ -11,6 +11,7 @@
 #include "core/data/region.hpp"
 #include "core/data/warning.hpp"
 #include "core/results/energy.hpp"
+#include "core/results/fit_summary.hpp"
 
 namespace truewatt {
 
@@ -34,6 +35,7 @@ struct ChannelResult {
   bool model_refined = false;
   double mark_shift_s = 0;  ///< fitted on top of a given model's delay
   std::vector<SensorModel> alternative_models;
+  std::optional<FitSummary> fit;
 };
 
 /// A command's energy against the bare device at rest before it.

@@ -69,7 +69,7 @@ ChannelCharacterization characterize_channel(const Probe& probe, const Timeline&
   }
   const SensorModelEstimate& best = refinement.candidates.front();
   found.model = best.model;
-  found.precise = refinement.informative && edges >= kFewestEdgesToRefine;
+  found.precise = refinement.informative && edges >= kEstimator.thresholds.edges_to_refine;
   for (const SensorModelEstimate& sensor : refinement.candidates) note_fit(found, sensor.model, sensor.residual_rms_w);
   if (found.precise) {
     found.width_sd = std::max(best.width_sd, 1e-4);

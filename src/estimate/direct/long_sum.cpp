@@ -64,7 +64,7 @@ const LongSum::SoFar& LongSum::at(double time) const {
   return *std::ranges::lower_bound(edges_, time, {}, &SoFar::time);
 }
 
-std::vector<Estimate> LongSum::answers(const SensorModelEstimate& sensor, double spacing_s, double resolution) const {
+std::vector<Estimate> LongSum::estimates(const SensorModelEstimate& sensor, double spacing_s, double resolution) const {
   const SensorModel& model = sensor.model;
   const auto sensitivity_points = sensor.sensitivity_points();
   const auto near = [&](double time) {
@@ -73,23 +73,23 @@ std::vector<Estimate> LongSum::answers(const SensorModelEstimate& sensor, double
   };
   std::vector<Estimate> found;
   for (const Interval& window : windows_) {
-    Estimate& answer = found.emplace_back();
+    Estimate& estimate = found.emplace_back();
     if (window.length() <= 0) continue;
     const SoFar& from = at(window.start);
     const SoFar& to = at(window.end);
     const Samples near_start = near(window.start);
     const Samples near_end = near(window.end);
-    answer.raw_j = to.joules - from.joules;
+    estimate.raw_j = to.joules - from.joules;
     const auto by = [&](const SensorModel& one) {
-      return (answer.raw_j + in_transit_j(near_end, window.end, one) - in_transit_j(near_start, window.start, one) -
+      return (estimate.raw_j + in_transit_j(near_end, window.end, one) - in_transit_j(near_start, window.start, one) -
               one.offset_w * window.length()) /
              one.gain;
     };
-    answer.joules = by(model);
+    estimate.joules = by(model);
     for (std::size_t i = 0; i < sensitivity_points.size(); ++i)
-      answer.model_errors[i] = answer.joules - by(sensitivity_points[i]);
+      estimate.model_errors[i] = estimate.joules - by(sensitivity_points[i]);
     // Unseen time is taken to differ from the readings beside it as much as those differ from each other.
-    answer.variance =
+    estimate.variance =
         (to.squared_changes - from.squared_changes) * square(spacing_s * model.unobserved_fraction(spacing_s)) +
         std::max(to.squared_holds - from.squared_holds, 0.0) * square(kUniformSd * resolution) +
         2 * square(spread_w_ * (spacing_s + model.width_s()) / 2);

@@ -14,8 +14,8 @@ class LongSum {
  public:
   LongSum(const Series& series, const PollRules& rules, std::vector<Interval> windows);
   /// Per window. `spacing_s` is the usual time between readings, and `resolution` the step to which they are rounded.
-  [[nodiscard]] std::vector<Estimate> answers(const SensorModelEstimate& sensor, double spacing_s,
-                                              double resolution) const;
+  [[nodiscard]] std::vector<Estimate> estimates(const SensorModelEstimate& sensor, double spacing_s,
+                                                double resolution) const;
   [[nodiscard]] double highest() const { return highest_; }
 
  private:

@@ -34,7 +34,7 @@ double energy_of(const Samples& values, bool counter, const SensorModel& model, 
 bool can_sum(const Readings& readings, const SensorModel& model, Interval range) {
   const auto& all = readings.all;
   const Interval read = as_read(range, model);
-  if (all.size() < 100 || all.front().time > read.start || all.back().time < read.end) return false;
+  if (all.size() < 2 || all.front().time > read.start || all.back().time < read.end) return false;
   for (std::size_t k = 1; k < all.size(); ++k) {
     const bool is_gap = !readings.counter && all[k].time - all[k - 1].time > readings.longest_wait_s();
     if (is_gap || all[k].after_break) return false;
@@ -46,10 +46,10 @@ Estimate running_sum(const Readings& readings, const SensorModelEstimate& sensor
   Samples values;
   values.reserve(readings.all.size());
   for (const Reading& reading : readings.all) values.push_back({reading.time, reading.value});
-  Estimate answer{energy_of(values, readings.counter, sensor.model, range)};
+  Estimate estimate{energy_of(values, readings.counter, sensor.model, range)};
   const auto sensitivity_points = sensor.sensitivity_points();
   for (std::size_t i = 0; i < sensitivity_points.size(); ++i) {
-    answer.model_errors[i] = answer.joules - energy_of(values, readings.counter, sensitivity_points[i], range);
+    estimate.model_errors[i] = estimate.joules - energy_of(values, readings.counter, sensitivity_points[i], range);
   }
 
   // Unseen time is taken to differ from the readings beside it as much as those differ from each other.
@@ -63,15 +63,15 @@ Estimate running_sum(const Readings& readings, const SensorModelEstimate& sensor
       transit += square(change - (values[k - 1].value - values[k - 2].value)) / 4;
       continue;
     }
-    answer.variance += square(change * step_s * sensor.model.unobserved_fraction(step_s));
+    estimate.variance += square(change * step_s * sensor.model.unobserved_fraction(step_s));
     transit += square(change * (step_s + sensor.model.window_s + sensor.model.lag_s) / 2);
     run_s += step_s;
     if (change != 0 || k + 1 == values.size()) {
-      answer.variance += square(kUniformSd * readings.resolution * std::exchange(run_s, 0));
+      estimate.variance += square(kUniformSd * readings.resolution * std::exchange(run_s, 0));
     }
   }
-  answer.variance += 2 * transit / static_cast<double>(values.size());
-  return answer;
+  estimate.variance += 2 * transit / static_cast<double>(values.size());
+  return estimate;
 }
 
 }  // namespace truewatt

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
+#include "estimate/options.hpp"
 #include "estimate/sampling/period.hpp"
 #include "estimate/sampling/readings.hpp"
 
@@ -100,10 +101,11 @@ double SparseCounter::lost_j(std::span<const Energy> of_needed, double lost_per_
 }
 
 Energy SparseCounter::energy(std::span<const Energy> of_needed) const {
-  Energy sum{.joules = rise_j_, .correlated_j = 0.001 * rise_j_};
+  Energy sum{rise_j_};
+  sum.budget.add(ErrorSource::kNonlinearity, kEstimator.priors.counter_nonlinearity * rise_j_);
   for (std::size_t i = 0; i < terms_.size(); ++i) {
     sum += of_needed[i].scaled(terms_[i].sign);
-    sum += {.independent_j = terms_[i].doubt * of_needed[i].best_j()};
+    sum.budget.add(ErrorSource::kCounterTiming, terms_[i].timing_share * of_needed[i].best_j());
   }
   // A plain tool would have read it at the end, where a killed run could not.
   constexpr std::size_t kToEnd = 1;

@@ -29,8 +29,8 @@ class SparseCounter {
   void need_power_near(Interval bracket);
 
   struct Term {
-    double sign;   // of the stretch's energy in the sum, or 0
-    double doubt;  // the share of its energy that is an error of timing
+    double sign;          // of the stretch's energy in the sum, or 0
+    double timing_share;  // the share of its energy that is an error of timing
   };
   std::vector<Interval> needed_;
   std::vector<Term> terms_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
+#include "estimate/options.hpp"
 
 namespace truewatt {
 namespace {
@@ -27,15 +28,17 @@ Aliasing find_aliasing(const Readings& readings, const std::vector<double>& unex
   const double blind = readings.counter ? 0 : model.unobserved_fraction(readings.spacing_s);
   const double low = quantile(unexplained, 0.03);
   const double range = quantile(unexplained, 0.97) - low;
-  if (blind < 0.3 || range < 0.1 * scale_w) return {};
+  if (blind < kEstimator.thresholds.part_time || range < kEstimator.thresholds.aliasing_swing * scale_w) return {};
   const std::vector<std::size_t> turns = crossings(unexplained, low, range);
   if (turns.size() < 4) return {};
 
   std::vector<double> cycles;
   for (std::size_t i = 2; i < turns.size(); ++i) cycles.push_back(static_cast<double>(turns[i] - turns[i - 2]));
   const double cycle = median(cycles);
-  const auto steady = std::ranges::count_if(cycles, [&](double c) { return std::abs(c - cycle) <= 0.2 * cycle + 1; });
-  if (cycle < 4 || 4 * static_cast<std::size_t>(steady) < 3 * cycles.size()) return {};
+  const auto steady = std::ranges::count_if(
+      cycles, [&](double c) { return std::abs(c - cycle) <= kEstimator.thresholds.aliasing_cycle_spread * cycle + 1; });
+  if (cycle < kEstimator.thresholds.aliasing_least_cycle || 4 * static_cast<std::size_t>(steady) < 3 * cycles.size())
+    return {};
 
   // In a beat the load slides through the sensor's view a little with each tick, which limits how fast readings move.
   std::vector<double> steps;

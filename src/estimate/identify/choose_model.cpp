@@ -11,35 +11,36 @@
 namespace truewatt {
 namespace {
 
-constexpr double kUnknownWidthSd = 0.7;
-
-struct Doubt {
-  double delay_sd_s;
-  double width_sd;
-};
-
-/// A log's stamps alone shift the delay by milliseconds from one tool or machine to the next.
-Doubt doubt_of(const ModelPrior& prior) {
-  if (prior.width_sd > 0) return {std::hypot(prior.delay_sd_s, 1e-3), std::hypot(prior.width_sd, 0.01)};
-  switch (prior.source) {
-    case ModelSource::kGiven:
-    case ModelSource::kProfile:
-      return {1e-3, 0.01};
-    case ModelSource::kPreset:
-      return {5e-3, 0.1};
-    case ModelSource::kGuess:
-      break;
-  }
-  return {10e-3, 0.2};
+bool is_trusted(const ModelPrior& prior) {
+  return prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
 }
 
-/// Real power takes up to 2 ms to move, which is like coming up to 1 ms late. A fitted shift of the marks says more
-/// only as far as the sensor's own delay is known.
+EstimatorOptions::ModelSd uncertainty_of(const ModelPrior& prior) {
+  constexpr auto kGiven = kEstimator.priors.given_model;
+  if (prior.width_sd > 0)
+    return {std::hypot(prior.delay_sd_s, kGiven.delay_s), std::hypot(prior.width_sd, kGiven.log_width)};
+  if (is_trusted(prior)) return kGiven;
+  return prior.source == ModelSource::kPreset ? kEstimator.priors.preset_model : kEstimator.priors.guessed_model;
+}
+
+/// The mean of its posterior plus one standard deviation. A fitted shift of the marks counts only as far as the
+/// sensor's own delay is known.
 double edge_lag(double fitted_shift_s, double delay_sd_s) {
-  constexpr double kUsual = 0.2e-3;
-  constexpr double kSd = 0.35e-3;
-  const double trust = square(kSd) / (square(kSd) + square(delay_sd_s));
-  return std::clamp(kUsual + trust * (fitted_shift_s - kUsual) + kSd * std::sqrt(1 - trust), 0.25e-3, 2e-3);
+  const auto& priors = kEstimator.priors;
+  const double weight = square(priors.edge_lag_sd_s) / (square(priors.edge_lag_sd_s) + square(delay_sd_s));
+  const double mean_s = priors.usual_edge_lag_s + weight * (fitted_shift_s - priors.usual_edge_lag_s);
+  return std::clamp(mean_s + priors.edge_lag_sd_s * std::sqrt(1 - weight), priors.least_edge_lag_s,
+                    priors.most_edge_lag_s);
+}
+
+ModelChoice choice_from(const Refinement& refinement, const Readings& sample, ModelBasis basis) {
+  ModelChoice choice{plausible_models(refinement, sample), basis};
+  const double ruled_out = choice.candidates.front().neg_log_posterior + log_bayes_factor_threshold(sample);
+  for (const SensorModelEstimate& sensor : refinement.candidates) {
+    if (sensor.neg_log_posterior > ruled_out)
+      choice.rejected.push_back({sensor.model, ModelFate::kRuledOut, sensor.neg_log_posterior});
+  }
+  return choice;
 }
 
 std::size_t changes_among(const Samples& polls) {
@@ -53,7 +54,8 @@ Samples most_informative_polls(const Series& series, const Timeline& timeline, d
   const Interval span = series.span();
   const double length = span.length() * most_polls / static_cast<double>(series.size());
   if (length >= span.length()) return series.read(span);
-  if (timeline.changes_in(span) >= kFewestEdgesToRefine) return series.read(busiest_stretch(timeline, span, length));
+  if (timeline.changes_in(span) >= kEstimator.thresholds.edges_to_refine)
+    return series.read(busiest_stretch(timeline, span, length));
   Samples best;
   for (int place = 0; place < kPlacesToTry; ++place) {
     const double start = span.start + (span.length() - length) * place / (kPlacesToTry - 1);
@@ -67,16 +69,15 @@ std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const Model
   const Readings& readings = probe.readings;
   std::vector<SensorModel> models = prior.candidates;
   if (models.empty()) models = readings.counter ? std::vector<SensorModel>(1) : plausible_filters(probe.period_s);
-  const Doubt doubt = doubt_of(prior);
+  const auto sd = uncertainty_of(prior);
   // With the period unknown, so is the age of a reading.
   const double age_sd = probe.period_s > 0 ? 0 : std::min(probe.poll_s, kOldestUnknownReading) / 3;
-  const double own_sd =
-      readings.counter ? std::min(doubt.delay_sd_s, std::max(probe.period_s / 10, 5e-4)) : doubt.delay_sd_s;
+  const double own_sd = readings.counter ? std::min(sd.delay_s, std::max(probe.period_s / 10, 5e-4)) : sd.delay_s;
   std::vector<SensorModelEstimate> candidates;
   for (SensorModel model : models) {
     model.period_s = probe.period_s;
     const double delay_sd = std::hypot(own_sd, readings.phase_sd_s, age_sd);
-    candidates.push_back({model, delay_sd, doubt.width_sd, 0, edge_lag(0, kForever)});
+    candidates.push_back({model, delay_sd, sd.log_width, 0, edge_lag(0, kForever)});
   }
   return candidates;
 }
@@ -115,10 +116,10 @@ Readings refinement_sample(const Readings& readings, const Timeline& timeline,
 
 bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
   constexpr double kShortestLook = 0.04;  // long enough for noise not to pass for movement
-  constexpr double kLargestGpuSwingW = 700;
   const auto& all = readings.all;
   if (readings.counter || model.width_s() < 0.3) return false;
-  const double swing = std::max(kLargestGpuSwingW, 2 * std::ranges::max(all, {}, &Reading::value).value);
+  const double swing =
+      std::max(kEstimator.priors.largest_swing_w, 2 * std::ranges::max(all, {}, &Reading::value).value);
   for (std::size_t k = 1, earlier = 0; k < all.size(); ++k) {
     while (earlier + 1 < k && all[k].time - all[earlier + 1].time >= kShortestLook) ++earlier;
     const double apart = std::max(all[k].time - all[earlier].time + 2 * all[k].time_sd, kShortestLook);
@@ -128,35 +129,27 @@ bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
 }
 
 bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample) {
-  constexpr double kMostUnexplained = 0.25;
   std::vector<double> values;
   for (const Reading& reading : sample.all) values.push_back(reading.value / sensor.model.gain);
-  return !sample.counter && sensor.residual_rms_w > kMostUnexplained * standard_deviation(values);
+  return !sample.counter && sensor.residual_rms_w > kEstimator.thresholds.poor_fit * standard_deviation(values);
 }
 
 namespace {
 
-ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
-  std::vector<SensorModelEstimate> candidates = prior_estimates(probe, prior);
-  if (probe.readings.all.size() < 2) return {candidates};
+ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& probe, const ModelPrior& prior,
+                   const Timeline& timeline) {
   const bool ranked = prior.ranked && !prior.candidates.empty();
-  const auto too_slow = [&](const SensorModelEstimate& sensor) {
-    return moves_too_fast_for(probe.readings, sensor.model);
-  };
-  if (!std::ranges::all_of(candidates, too_slow)) std::erase_if(candidates, too_slow);
-
   const Readings sample = refinement_sample(probe.readings, timeline, candidates);
   const std::size_t edges = timeline.changes_in(sample.span());
-  const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
-  if (edges >= kFewestEdgesToRefine) {
+  if (edges >= kEstimator.thresholds.edges_to_refine) {
     std::vector<SensorModelEstimate> priors = candidates;
     if (prior.source == ModelSource::kGuess) {
-      for (SensorModelEstimate& sensor : priors) sensor.width_sd = kUnknownWidthSd;
+      for (SensorModelEstimate& sensor : priors) sensor.width_sd = kEstimator.priors.unknown_log_width_sd;
     }
-    const Refinement refinement = refine_models(timeline, sample, priors, !trusted);
+    const Refinement refinement = refine_models(timeline, sample, priors, !is_trusted(prior));
     if (refinement.informative) {
-      ModelChoice choice{plausible_models(refinement, sample), true};
-      if (trusted) {
+      ModelChoice choice = choice_from(refinement, sample, ModelBasis::kRefined);
+      if (is_trusted(prior)) {
         SensorModelEstimate& sensor = choice.candidates.front();
         const double shift = sensor.model.delay_s - candidates.front().model.delay_s;
         sensor.edge_lag_s = edge_lag(shift, std::hypot(sensor.delay_sd_s, sample.phase_sd_s, 2e-4));
@@ -175,9 +168,23 @@ ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Time
   if (edges > 0 && !ranked && candidates.size() > 1) {
     // A step or two can show which candidate is likeliest, but cannot rule out the others.
     const Refinement ranking = rank_models(timeline, sample, candidates);
-    if (ranking.informative) return {ranking.candidates};
+    if (ranking.informative) return {ranking.candidates, ModelBasis::kRanked};
   }
   return {candidates};
+}
+
+ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
+  const std::vector<SensorModelEstimate> all = prior_estimates(probe, prior);
+  if (probe.readings.all.size() < 2) return {all};
+  std::vector<SensorModelEstimate> quick_enough;
+  std::vector<TriedModel> too_slow;
+  for (const SensorModelEstimate& sensor : all)
+    moves_too_fast_for(probe.readings, sensor.model) ? too_slow.push_back({sensor.model, ModelFate::kTooSlow})
+                                                     : quick_enough.push_back(sensor);
+  if (quick_enough.empty()) return narrow(all, probe, prior, timeline);
+  ModelChoice choice = narrow(quick_enough, probe, prior, timeline);
+  std::ranges::copy(too_slow, std::back_inserter(choice.rejected));
+  return choice;
 }
 
 /// No fit can place edges that come by the hundred per reading, or by the handful under names too rare for a level.
@@ -190,19 +197,18 @@ bool edges_cannot_show(const Readings& readings, const Timeline& timeline) {
 /// Fits the time by which work follows its marks, as part of the delay. Nothing if the readings do not show it.
 std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
   std::vector<SensorModelEstimate> candidates = prior_estimates(probe, prior);
-  if (probe.readings.all.size() < 20) return std::nullopt;
+  if (probe.readings.all.size() < kEstimator.thresholds.readings_to_judge) return std::nullopt;
   const Readings sample = refinement_sample(probe.readings, timeline, candidates);
-  if (timeline.changes_in(sample.span()) < kFewestEdgesToRefine) return std::nullopt;
+  if (timeline.changes_in(sample.span()) < kEstimator.thresholds.edges_to_refine) return std::nullopt;
   const double shift = find_gross_shift(timeline, sample, candidates.front().model);
   for (SensorModelEstimate& sensor : candidates) {
     sensor.model.delay_s += shift;
     sensor.delay_sd_s = std::hypot(sensor.delay_sd_s, kQueueSdS / 2);
-    if (prior.source == ModelSource::kGuess) sensor.width_sd = kUnknownWidthSd;
+    if (prior.source == ModelSource::kGuess) sensor.width_sd = kEstimator.priors.unknown_log_width_sd;
   }
-  const bool trusted = prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
-  const Refinement refinement = refine_models(timeline, sample, candidates, !trusted);
+  const Refinement refinement = refine_models(timeline, sample, candidates, !is_trusted(prior));
   if (!refinement.informative || fits_poorly(refinement.candidates.front(), sample)) return std::nullopt;
-  return ModelChoice{.candidates = plausible_models(refinement, sample), .refined = true, .follows_queue = true};
+  return choice_from(refinement, sample, ModelBasis::kQueue);
 }
 
 /// Tries every known kind of filter, and a gross shift of the marks, against a belief that fits poorly.
@@ -216,11 +222,11 @@ std::optional<SensorModelEstimate> find_alternative(const Probe& probe, const Se
   const SensorModelEstimate own = rank_models(timeline, sample, {held}).candidates.front();
   if (!fits_poorly(own, sample)) return std::nullopt;
 
-  const bool few_edges = timeline.changes_in(sample.span()) < kFewestEdgesToRefine;
+  const bool few_edges = timeline.changes_in(sample.span()) < kEstimator.thresholds.edges_to_refine;
   for (SensorModelEstimate& alternative : alternatives) {
     alternative.model.gain = held.model.gain;
     alternative.model.offset_w = held.model.offset_w;
-    if (!few_edges) alternative.width_sd = kUnknownWidthSd;
+    if (!few_edges) alternative.width_sd = kEstimator.priors.unknown_log_width_sd;
   }
   if (const double shift = few_edges ? 0 : find_gross_shift(timeline, sample, held.model); shift != 0) {
     for (SensorModelEstimate alternative : std::vector(alternatives)) {
@@ -232,29 +238,47 @@ std::optional<SensorModelEstimate> find_alternative(const Probe& probe, const Se
       few_edges ? rank_models(timeline, sample, alternatives) : refine_models(timeline, sample, alternatives, true);
   const SensorModelEstimate& best = other.candidates.front();
   const bool wins = other.informative &&
-                    best.neg_log_posterior < own.neg_log_posterior - 2 * log_bayes_factor_threshold(sample) &&
-                    best.residual_rms_w < 0.7 * own.residual_rms_w;
+                    best.neg_log_posterior < own.neg_log_posterior - kEstimator.thresholds.overruling_factors *
+                                                                         log_bayes_factor_threshold(sample) &&
+                    best.residual_rms_w < kEstimator.thresholds.overruling_residual * own.residual_rms_w;
   return wins ? std::optional(best) : std::nullopt;
 }
 
 }  // namespace
 
-ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, bool queued) {
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, MarkTiming marks) {
   if (probe.readings.all.empty() || edges_cannot_show(probe.readings, timeline))
     return narrow_prior(probe, prior, Timeline{});
-  if (auto followed = queued ? follow_queued_work(probe, prior, timeline) : std::nullopt) return std::move(*followed);
+  if (auto followed = marks == MarkTiming::kQueued ? follow_queued_work(probe, prior, timeline) : std::nullopt)
+    return std::move(*followed);
   ModelChoice choice = narrow_prior(probe, prior, timeline);
-  if (!timeline.has_regions() || probe.readings.counter || probe.readings.all.size() < 20) return choice;
+  if (!timeline.has_regions() || probe.readings.counter ||
+      probe.readings.all.size() < kEstimator.thresholds.readings_to_judge)
+    return choice;
   const auto better = find_alternative(probe, choice.candidates.front(), timeline);
   if (!better) return choice;
-  const bool clear = timeline.changes_in(probe.readings.span()) >= kFewestEdgesToRefine;
+  const bool clear = timeline.changes_in(probe.readings.span()) >= kEstimator.thresholds.edges_to_refine;
   if (prior.source != ModelSource::kGuess) choice.overruled_by = better->model;
   // What the user gave still makes the estimate, but the interval reaches to what the readings say.
-  if (!clear || prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile) {
+  if (!clear || is_trusted(prior)) {
     choice.candidates.push_back(*better);
     return choice;
   }
-  return {{*better}, true, choice.overruled_by};
+  // Their scores come from another sample, and cannot be compared with its own.
+  std::vector<TriedModel> rejected = choice.tried();
+  for (TriedModel& one : rejected) one = {one.model, std::max(one.fate, ModelFate::kRuledOut)};
+  return {{*better}, ModelBasis::kOverruled, std::move(rejected), choice.overruled_by};
+}
+
+std::vector<TriedModel> ModelChoice::tried() const {
+  std::vector<TriedModel> all;
+  for (const SensorModelEstimate& sensor : candidates) {
+    all.push_back({sensor.model, all.empty() ? ModelFate::kChosen : ModelFate::kPlausible});
+    const bool is_of_other_sample = basis != ModelBasis::kOverruled && overruled_by && &sensor == &candidates.back();
+    if (basis != ModelBasis::kPrior && !is_of_other_sample) all.back().neg_log_posterior = sensor.neg_log_posterior;
+  }
+  std::ranges::copy(rejected, std::back_inserter(all));
+  return all;
 }
 
 }  // namespace truewatt

@@ -4,16 +4,15 @@
 #include <vector>
 
 #include "core/data/series.hpp"
+#include "core/results/fit_summary.hpp"
 #include "core/sensor/sensor_model.hpp"
 #include "estimate/model/sensor_model_estimate.hpp"
 #include "estimate/model/timeline.hpp"
+#include "estimate/options.hpp"
 #include "estimate/sampling/polls.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
-
-/// Fewer changes of label than this cannot tell the sensor's response from the load's own ramp.
-constexpr std::size_t kFewestEdgesToRefine = 8;
 
 /// A channel's liveliest stretch, with its ticks recovered.
 struct Probe {
@@ -22,16 +21,16 @@ struct Probe {
   bool period_contradicted = false;
   double poll_s = 0;
 };
-constexpr double kProbedPolls = 60000;
 Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
-                    double most_polls = kProbedPolls);
+                    double most_polls = kEstimator.costs.probed_polls);
 
 /// The filters that sensors are known to have, for a sensor with this period (0 if unknown); the commonest first.
 std::vector<SensorModel> plausible_filters(double period_s);
 
 /// The readings around the most changes of label, few enough to fit many times under any of `candidates`.
 Readings refinement_sample(const Readings& readings, const Timeline& timeline,
-                           const std::vector<SensorModelEstimate>& candidates, double most_readings = 500);
+                           const std::vector<SensorModelEstimate>& candidates,
+                           double most_readings = kEstimator.costs.sampled_readings);
 
 /// Whether the readings move faster than this filter would let them.
 bool moves_too_fast_for(const Readings& readings, const SensorModel& model);
@@ -41,13 +40,17 @@ bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample);
 
 struct ModelChoice {
   std::vector<SensorModelEstimate> candidates;  ///< the first gives the estimate; the interval spans them all
-  bool refined = false;
+  ModelBasis basis = ModelBasis::kPrior;
+  std::vector<TriedModel> rejected;
   std::optional<SensorModel> overruled_by;  ///< a model that fits the marked work far better than the expected one
-  bool follows_queue = false;               ///< the delay holds the time from a mark to its work
+
+  [[nodiscard]] bool refined() const { return basis != ModelBasis::kPrior && basis != ModelBasis::kRanked; }
+  [[nodiscard]] bool follows_queue() const { return basis == ModelBasis::kQueue; }
+  /// The candidates, and then the rejected.
+  [[nodiscard]] std::vector<TriedModel> tried() const;
 };
 
 /// Narrows what is believed about a sensor by what its readings show.
-/// With `queued`, work may run some time after its marks.
-ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, bool queued);
+ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, MarkTiming marks);
 
 }  // namespace truewatt

@@ -11,13 +11,6 @@
 namespace truewatt {
 namespace {
 
-/// A fit's own curvature understates its error, because the wander is only roughly as described.
-constexpr double kCurvatureInflation = 2;
-constexpr double kLeastDelaySd = 1e-4;
-constexpr double kLeastWidthSd = 0.004;
-/// A fit's cost grows with the square of this.
-constexpr double kMostOpenWindows = 40;
-
 /// One candidate on its way to the best fit. A point is the delay's change and the logarithm of the width's.
 class Search {
  public:
@@ -55,13 +48,14 @@ class Search {
 
   /// Whether the labels explain the readings much better than those of a plainer timeline do.
   [[nodiscard]] bool beats(const Timeline& plainer) const {
-    // A label that matters shows in most of the readings that its edges touch, not just in a few.
     const std::size_t touched = std::min(problem_.timeline->changes_in(problem_.readings.span()), problem_.data.size());
-    const double clear_gain = 10 + 0.6 * static_cast<double>(touched);
+    const double clear_gain =
+        kEstimator.thresholds.informative + kEstimator.thresholds.informative_per_edge * static_cast<double>(touched);
     Problem unlabelled(plainer, problem_.readings, problem_.model);
     unlabelled.conditions.timing_var = problem_.conditions.timing_var;
     double labelled = neg_log_posterior_ - neg_log_prior(at_);
-    if (whole_.levels.count() > kFewLevels) labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
+    if (whole_.levels.count() > kEstimator.costs.levels_searched)
+      labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
     return fit_hyperparameters(unlabelled) > labelled + clear_gain;
   }
 
@@ -79,7 +73,9 @@ class Search {
     const double delay_sd = curvature_sd(surface, at_, 0, prior_.delay_sd_s);
     // Errors of the ticks' times blur short regions into each other, just as a wrong delay does.
     const double tick_sd = problem_.readings.time_sd();
-    sensor.delay_sd_s = std::min(std::hypot(kCurvatureInflation * delay_sd, kLeastDelaySd, tick_sd), prior_.delay_sd_s);
+    sensor.delay_sd_s = std::min(std::hypot(kEstimator.thresholds.curvature_inflation * delay_sd,
+                                            kEstimator.thresholds.least_delay_sd_s, tick_sd),
+                                 prior_.delay_sd_s);
     if (!fit_width_) return sensor;
 
     // A wider filter looks much like a longer delay, so the width's doubt is taken along the valley between them.
@@ -92,7 +88,9 @@ class Search {
     const double tie = bend > 0 ? std::clamp(-twist / (4 * bend) * reach / step, -width, width) : 0;
     const Surface valley = [&](Point point) { return rise(tie * point[1], point[1]); };
     const double width_sd = curvature_sd(valley, {0, 0}, 1, prior_.width_sd);
-    sensor.width_sd = std::min(std::hypot(kCurvatureInflation * width_sd, kLeastWidthSd), prior_.width_sd);
+    sensor.width_sd = std::min(
+        std::hypot(kEstimator.thresholds.curvature_inflation * width_sd, kEstimator.thresholds.least_log_width_sd),
+        prior_.width_sd);
     sensor.delay_per_width = tie;
     return sensor;
   }
@@ -104,15 +102,16 @@ class Search {
     return model;
   }
 
-  /// With heavy tails, so that clear evidence can overrule a preset.
+  /// Student's t in both terms.
   [[nodiscard]] double neg_log_prior(Point point) const {
-    const auto cost = [](double deviations) { return 2.5 * std::log1p(square(deviations) / 4); };
+    constexpr double kFreedom = kEstimator.priors.student_freedom;
+    const auto cost = [](double deviations) { return (kFreedom + 1) / 2 * std::log1p(square(deviations) / kFreedom); };
     return cost(point[0] / prior_.delay_sd_s) + cost(point[1] / (fit_width_ ? prior_.width_sd : 1e-2));
   }
 
   double cost_at(Point point) {
     const SensorModel model = model_at(point);
-    if (model.window_s > kMostOpenWindows * problem_.readings.spacing_s) return kForever;
+    if (model.window_s > kEstimator.costs.open_windows_searched * problem_.readings.spacing_s) return kForever;
     problem_.set_model(model);
     return problem_.fit().neg_log_likelihood + neg_log_prior(point);
   }
@@ -160,8 +159,11 @@ void sort_by_posterior(std::vector<Search>& searches) {
 }
 
 bool are_alike(const SensorModel& a, const SensorModel& b) {
-  const auto close = [](double x, double y) { return std::abs(x - y) <= 0.05 * std::max(x, y); };
-  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) && std::abs(a.delay_s - b.delay_s) < 2e-3;
+  const auto close = [](double x, double y) {
+    return std::abs(x - y) <= kEstimator.thresholds.alike_width * std::max(x, y);
+  };
+  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) &&
+         std::abs(a.delay_s - b.delay_s) < kEstimator.thresholds.alike_delay_s;
 }
 
 }  // namespace
@@ -187,7 +189,7 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings,
   }
   sort_by_posterior(searches);
   for (const SensorModelEstimate& twin : twins_of(searches.front().as_is())) {
-    if (twin.model.window_s <= kMostOpenWindows * readings.spacing_s)
+    if (twin.model.window_s <= kEstimator.costs.open_windows_searched * readings.spacing_s)
       searches.emplace_back(timeline, readings, twin, fit_width).descend(0.3);
   }
   sort_by_posterior(searches);
@@ -214,7 +216,7 @@ double find_gross_shift(const Timeline& timeline, const Readings& readings, cons
   constexpr double kReachS = 2;
   constexpr int kSteps = 80;
   Problem problem(timeline, readings, model, readings.span().widened(kReachS));
-  if (problem.levels.count() > 4 * kFewLevels) return 0;
+  if (problem.levels.count() > 4 * kEstimator.costs.levels_searched) return 0;
   problem.cover = {kForever, -kForever};
   problem.parameters.log_of[NoiseParameters::kWhiteBusy] = problem.parameters.log_of[NoiseParameters::kWhiteRest] =
       std::log(0.1);

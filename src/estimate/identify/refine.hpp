@@ -4,6 +4,7 @@
 
 #include "estimate/model/sensor_model_estimate.hpp"
 #include "estimate/model/timeline.hpp"
+#include "estimate/options.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
@@ -30,10 +31,10 @@ double narrowed_width_sd(const Timeline& timeline, const Readings& readings, con
 Refinement rank_models(const Timeline& timeline, const Readings& readings,
                        const std::vector<SensorModelEstimate>& priors);
 
-/// A model that fits worse than the best by more than this is ruled out. Real readings never follow any model
-/// exactly, so the margin grows with their number.
+/// A model that fits worse than the best by more than this is ruled out.
 inline double log_bayes_factor_threshold(const Readings& readings) {
-  return 8 + 0.03 * static_cast<double>(readings.all.size());
+  return kEstimator.thresholds.log_bayes_factor +
+         kEstimator.thresholds.log_bayes_factor_per_reading * static_cast<double>(readings.all.size());
 }
 
 }  // namespace truewatt

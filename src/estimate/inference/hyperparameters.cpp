@@ -10,8 +10,6 @@
 namespace truewatt {
 namespace {
 
-constexpr std::size_t kSampleReadings = 500;
-
 double cost_at(Problem& problem, std::size_t term, double log_value) {
   const double kept = std::exchange(problem.parameters.log_of[term], log_value);
   const double cost = problem.fit().neg_log_likelihood + problem.parameters.neg_log_prior();
@@ -63,9 +61,9 @@ double noise_between_jumps(const Problem& problem) {
 Interval most_informative_stretch(const Problem& problem) {
   const auto& all = problem.readings.all;
   const Interval span = problem.readings.span();
-  if (all.size() <= kSampleReadings * 3 / 2) return span;
+  if (all.size() <= kEstimator.costs.sampled_readings * 3 / 2) return span;
   if (problem.timeline->changes_in(span) > 2) {
-    return busiest_stretch(*problem.timeline, span, kSampleReadings * problem.readings.spacing_s);
+    return busiest_stretch(*problem.timeline, span, kEstimator.costs.sampled_readings * problem.readings.spacing_s);
   }
   std::vector<double> movement(all.size(), 0);
   for (std::size_t k = 2; k < all.size(); ++k) {
@@ -73,22 +71,23 @@ Interval most_informative_stretch(const Problem& problem) {
     movement[k] = movement[k - 1] + square(problem.data[k] - problem.data[k - 1] - before);
   }
   std::size_t best = 0;
-  for (std::size_t k = 0; k + kSampleReadings < all.size(); ++k) {
-    if (movement[k + kSampleReadings] - movement[k] > movement[best + kSampleReadings] - movement[best]) best = k;
+  for (std::size_t k = 0; k + kEstimator.costs.sampled_readings < all.size(); ++k) {
+    if (movement[k + kEstimator.costs.sampled_readings] - movement[k] >
+        movement[best + kEstimator.costs.sampled_readings] - movement[best])
+      best = k;
   }
-  return {all[best].time, all[best + kSampleReadings].time};
+  return {all[best].time, all[best + kEstimator.costs.sampled_readings].time};
 }
 
 /// Real loads jump now and then, which one size of wander for the whole stretch would smear out and understate.
 /// Around readings that it fails to predict, the wander is made as much larger as it takes.
 void inflate_variance(Problem& problem, const std::vector<double>& watts) {
-  constexpr double kOrdinary = 4;  // squared standard deviations
   Variances variances;
   work_out_variances(problem.grid, problem.parameters, problem.conditions, variances);
   const Smoother smoother(problem.grid, variances);
   const std::size_t count = problem.data.size();
   Matrix standardized_innovations(count, 1);
-  if (problem.levels.count() <= kFewLevels) {
+  if (problem.levels.count() <= kEstimator.costs.levels_searched) {
     std::ranges::copy(problem.data, standardized_innovations[0]);
     smoother.whiten(standardized_innovations);
     std::ignore = LevelFit(smoother, problem.levels, problem.data, problem.level_sd_w())
@@ -100,7 +99,7 @@ void inflate_variance(Problem& problem, const std::vector<double>& watts) {
   std::vector<double>& variance_inflation = problem.conditions.variance_inflation;
   variance_inflation.assign(count, 1);
   for (std::size_t k = 0; k < count; ++k) {
-    const double excess = square(standardized_innovations[k][0]) - kOrdinary;
+    const double excess = square(standardized_innovations[k][0]) - kEstimator.thresholds.ordinary_innovation;
     if (excess <= 0) continue;
     variance_inflation[k] += excess;
     if (k > 0) variance_inflation[k - 1] += excess / 4;
@@ -136,7 +135,7 @@ NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameter
   NoiseParameters upper = upper_noise(sample, cost);
   problem.parameters = sample.parameters;
   upper.log_of[NoiseParameters::kNoise] = std::max(upper.log_of[NoiseParameters::kNoise], noise_between_jumps(problem));
-  if (problem.levels.count() > kFewLevels) {
+  if (problem.levels.count() > kEstimator.costs.levels_searched) {
     // The pattern was fitted to these very readings, so it leaves less of them unexplained than the truth would.
     const auto readings = static_cast<double>(problem.data.size());
     const double free_share = std::max(1 - problem.levels.count() / readings, 0.1);

@@ -13,7 +13,7 @@ constexpr double kPeakSpanS = 0.095;
 /// Sweeps through time with a running total per lane. A query is what the total gains between its edges.
 class Integrator {
  public:
-  Integrator(const Problem& problem, const Posterior& posterior, const Queries& queries, SideSums sides)
+  Integrator(const Problem& problem, const Posterior& posterior, const BlockQueries& queries, SideSums sides)
       : problem_(problem),
         timeline_(*problem.timeline),
         posterior_(posterior),
@@ -46,14 +46,15 @@ class Integrator {
       watch_peak(problem_.grid.cells[i].time.end);
     }
     take_edges_until(kForever);
-    Estimates answers{std::vector<Estimate>(queries_.count), peak_w_};
+    Estimates estimates{std::vector<Estimate>(queries_.count), peak_w_};
     for (int query = 0; query < queries_.count; ++query) {
       const double* sum = sums_[query];
-      Estimate& answer = answers.of_query[query];
-      answer = {sum[0], mean_square(sum + kFirstErrorColumn), {}, sum[columns_], sum[columns_ + 1], sum[columns_ + 2]};
-      std::copy_n(sum + kFirstModelColumn, answer.model_errors.size(), answer.model_errors.begin());
+      Estimate& estimate = estimates.of_query[query];
+      estimate = {sum[0],           mean_square(sum + kFirstErrorColumn), {}, sum[columns_], sum[columns_ + 1],
+                  sum[columns_ + 2]};
+      std::copy_n(sum + kFirstModelColumn, estimate.model_errors.size(), estimate.model_errors.begin());
     }
-    return answers;
+    return estimates;
   }
 
  private:
@@ -70,7 +71,7 @@ class Integrator {
 
   Sides side_sums(double time) {
     const double late = late_.empty() ? 0 : late_.energy_until(time - sides_.edge_lag_s) - on_time_.energy_until(time);
-    return {late, sides_.other_account.energy_until(time), sides_.raw.until(time)};
+    return {late, sides_.missed.energy_until(time), sides_.raw.until(time)};
   }
 
   double mean_square(const double* errors) const {
@@ -177,7 +178,7 @@ class Integrator {
   const Problem& problem_;
   const Timeline& timeline_;
   const Posterior& posterior_;
-  const Queries& queries_;
+  const BlockQueries& queries_;
   SideSums sides_;
   std::size_t columns_;
   std::size_t draws_;
@@ -201,7 +202,7 @@ class Integrator {
 
 }  // namespace
 
-Estimates integrate(const Problem& problem, const Posterior& posterior, const Queries& queries, SideSums sides) {
+Estimates integrate(const Problem& problem, const Posterior& posterior, const BlockQueries& queries, SideSums sides) {
   return Integrator(problem, posterior, queries, sides).run();
 }
 

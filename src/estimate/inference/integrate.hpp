@@ -11,7 +11,7 @@
 namespace truewatt {
 
 /// The queries that touch one stretch of time, numbered from 0, each with balanced edges in time order.
-struct Queries {
+struct BlockQueries {
   std::vector<Edge> edges;
   int count = 0;
   Interval peak_range;
@@ -25,10 +25,10 @@ struct Estimates {
 /// What is added up over the same queries beside the fit.
 struct SideSums {
   NaiveIntegral& raw;
-  const PowerCurve& other_account;
+  const PowerCurve& missed;
   double edge_lag_s = 0;
 };
 
-Estimates integrate(const Problem& problem, const Posterior& posterior, const Queries& queries, SideSums sides);
+Estimates integrate(const Problem& problem, const Posterior& posterior, const BlockQueries& queries, SideSums sides);
 
 }  // namespace truewatt

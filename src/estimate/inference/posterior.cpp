@@ -8,21 +8,21 @@
 namespace truewatt {
 namespace {
 
-/// With 32 draws an interval's width is good to 12%; small problems can afford more.
+/// Small problems can afford more. Eight fill a vector register or two.
 std::size_t draws_for(const Problem& problem) {
   const std::size_t steps = problem.grid.cells.size() + problem.grid.shares.size() / 4;
-  return std::clamp<std::size_t>(300000 / steps / 8 * 8, 32, 160);
+  return std::clamp<std::size_t>(kEstimator.costs.draws_times_steps / steps / 8 * 8, kEstimator.costs.least_draws,
+                                 kEstimator.costs.most_draws);
 }
 
 /// Unrest lowers the weight of a burst's readings in their level, and the level fills the time that no reading saw.
 /// So it shapes the fit only where readings weigh all moments alike. Elsewhere it widens the interval alone.
 Conditions conditions_for_fit(const Problem& problem) {
-  constexpr double kNegligibleShare = 0.005;  // of a burst, which is then the most that can be lost
   Conditions conditions = problem.conditions;
   // The share of white power that readings through a lag leave open is 1 - tanh(x) / x.
   const double x = conditions.spacing_s / (2 * problem.model.lag_s);
   const double unseen = (1 - problem.model.window_s / conditions.spacing_s) * (1 - std::tanh(x) / x);
-  if (!conditions.counter && unseen > kNegligibleShare) conditions.variance_inflation.clear();
+  if (!conditions.counter && unseen > kEstimator.thresholds.negligible_unseen) conditions.variance_inflation.clear();
   return conditions;
 }
 
@@ -110,15 +110,15 @@ void draw_noise(const Problem& problem, const Variances& drawn, RademacherDraws&
 }  // namespace
 
 Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
-                         bool few_draws) {
-  constexpr std::size_t kFewDraws = 16;
+                         Effort effort) {
   Posterior out;
   work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), out.fitted);
   work_out_variances(problem.grid, upper, conditions_for_draws(problem), out.drawn);
   const Smoother smoother(problem.grid, out.fitted);
   const LevelFit fit(smoother, problem.levels, problem.data, problem.level_sd_w());
 
-  const std::size_t width = kFirstErrorColumn + (few_draws ? kFewDraws : draws_for(problem));
+  const std::size_t width =
+      kFirstErrorColumn + (effort == Effort::kFast ? kEstimator.costs.fast_draws : draws_for(problem));
   Matrix readings(problem.data.size(), width);
   RademacherDraws signs;
   out.disturbances = Disturbances(problem.grid.cells.size(), width);

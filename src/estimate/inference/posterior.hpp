@@ -24,8 +24,8 @@ struct Posterior {
   Disturbances disturbances{0, 0};
 };
 
-/// With `few_draws` the errors are only roughly known, which will do where many devices' are added up.
+/// With Effort::kFast the errors are only roughly known, which will do where many devices' are added up.
 Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
-                         bool few_draws = false);
+                         Effort effort);
 
 }  // namespace truewatt

@@ -159,7 +159,7 @@ Problem Problem::sample(Interval range, const std::vector<double>& watts) const 
   const auto first = std::ranges::lower_bound(readings.all, part.readings.all.front().time, {}, &Reading::time);
   std::copy_n(conditions.timing_var.begin() + (first - readings.all.begin()), part.data.size(),
               part.conditions.timing_var.begin());
-  if (part.levels.count() > kFewLevels) {
+  if (part.levels.count() > kEstimator.costs.levels_searched) {
     std::vector<double> pattern = watts;
     for (double& level : pattern) level += reference_w - part.reference_w;
     part.set_levels(collapse_levels(levels, pattern, conditions.scale_w));

@@ -7,6 +7,7 @@
 #include "estimate/model/levels.hpp"
 #include "estimate/model/noise.hpp"
 #include "estimate/model/timeline.hpp"
+#include "estimate/options.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
@@ -26,7 +27,7 @@ struct Problem {
     double neg_log_likelihood = 0;  ///< minus the logarithm of the likelihood
   };
   [[nodiscard]] Fit fit() const;
-  [[nodiscard]] double level_sd_w() const { return 2 * conditions.scale_w; }
+  [[nodiscard]] double level_sd_w() const { return kEstimator.priors.level_sd * conditions.scale_w; }
 
   /// True power if the levels were all there is to it.
   [[nodiscard]] PowerCurve curve_of(const std::vector<double>& watts) const;
@@ -55,8 +56,5 @@ struct Problem {
   Conditions conditions;
   NoiseParameters parameters;
 };
-
-/// Above this many levels, searches fit their pattern as one.
-constexpr int kFewLevels = 12;
 
 }  // namespace truewatt

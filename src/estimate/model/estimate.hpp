@@ -11,7 +11,7 @@ struct Estimate {
   double variance = 0;
   std::array<double, 4> model_errors{};  ///< if the sensor were each of `SensorModelEstimate::extremes`
   double edge_lag_j = 0;                 ///< the change if true power follows the marks late
-  double other_account_j = 0;            ///< the change if a swing of the readings is a beat, or a counter was stuck
+  double missed_j = 0;                   ///< the change if a swing of the readings is a beat, or a counter was stuck
   double raw_j = 0;
 
   Estimate& operator+=(const Estimate& other) {
@@ -19,7 +19,7 @@ struct Estimate {
     variance += other.variance;
     for (std::size_t i = 0; i < model_errors.size(); ++i) model_errors[i] += other.model_errors[i];
     edge_lag_j += other.edge_lag_j;
-    other_account_j += other.other_account_j;
+    missed_j += other.missed_j;
     raw_j += other.raw_j;
     return *this;
   }

@@ -7,6 +7,7 @@
 #include "core/sensor/sensor_model.hpp"
 #include "estimate/model/levels.hpp"
 #include "estimate/model/timeline.hpp"
+#include "estimate/options.hpp"
 #include "estimate/sampling/readings.hpp"
 
 namespace truewatt {
@@ -75,7 +76,7 @@ class CellWeights {
 };
 
 /// The fit's cost grows with the square of the windows open at once, so readings closer than this are left out.
-inline double closest_readings_s(const SensorModel& model) { return model.window_s / 14; }
+inline double closest_readings_s(const SensorModel& model) { return model.window_s / kEstimator.costs.open_windows; }
 
 /// Cells that cover both the readings and `cover`.
 Grid build_grid(const Readings& readings, const SensorModel& model, const Timeline& timeline, const Levels& levels,

@@ -4,6 +4,7 @@
 
 #include "core/time/interval.hpp"
 #include "estimate/model/timeline.hpp"
+#include "estimate/options.hpp"
 
 namespace truewatt {
 
@@ -21,7 +22,7 @@ struct Levels {
 };
 
 /// Gives a level to each label that occurs in `range`, or to the `most` that last longest there.
-Levels choose_levels(const Timeline& timeline, Interval range, int most = 256);
+Levels choose_levels(const Timeline& timeline, Interval range, int most = kEstimator.costs.most_levels);
 
 /// One level that scales the whole pattern of already fitted ones, so that further fits are cheap.
 Levels collapse_levels(const Levels& levels, const std::vector<double>& fitted_w, double scale_w);

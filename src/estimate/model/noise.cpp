@@ -8,28 +8,13 @@
 namespace truewatt {
 namespace {
 
-struct TermPrior {
-  double typical;
-  double log_sd;
-  double least;
-  double most;
-};
+constexpr auto kPriors = kEstimator.priors.noise;
+static_assert(kPriors.size() == NoiseParameters::kTerms);
 
-// Readings often cannot tell white wander from sensor noise. Wander gives the wider intervals, so the tighter prior
-// is on the noise.
-constexpr std::array<TermPrior, NoiseParameters::kTerms> kPriors{{
-    {0.03, 2.0, 5e-4, 3},    // white, busy
-    {0.01, 2.0, 5e-4, 3},    // white, at rest
-    {0.03, 2.0, 5e-4, 3},    // swing, busy
-    {0.01, 2.0, 5e-4, 3},    // swing, at rest
-    {0.02, 2.0, 5e-4, 3},    // drift
-    {2e-3, 1.2, 2e-5, 0.3},  // noise
-    {5.0, 1.2, 0.5, 300},    // swing time
-    {0.3, 1.0, 0.02, 3},     // drift at rest
-}};
-
-/// Over a gap in the readings, mean power is taken to be this uncertain, as a share of the device's power.
-constexpr double kGapSd = 0.4;
+double measurement_sd(const NoiseParameters& parameters, const Conditions& conditions) {
+  return parameters[NoiseParameters::kNoise] * conditions.scale_w *
+         (conditions.counter ? std::min(conditions.spacing_s, 0.1) : 1);
+}
 
 /// exp(-x), cheaply where x is small, as it nearly always is.
 double decay(double x) { return x < 0.2 ? (1 - x / 2 + x * x / 12) / (1 + x / 2 + x * x / 12) : std::exp(-x); }
@@ -40,7 +25,7 @@ double NoiseParameters::operator[](Term term) const { return std::exp(log_of[ter
 
 std::array<double, NoiseParameters::kTerms> NoiseParameters::typical() {
   std::array<double, kTerms> logs{};
-  for (std::size_t term = 0; term < kTerms; ++term) logs[term] = std::log(kPriors[term].typical);
+  for (std::size_t term = 0; term < kTerms; ++term) logs[term] = std::log(kPriors[term].median);
   return logs;
 }
 
@@ -67,7 +52,7 @@ void work_out_variances(const Grid& grid, const NoiseParameters& parameters, con
   const double fast_rest = square(parameters[NoiseParameters::kFastRest] * scale);
   const double slow_ou = square(parameters[NoiseParameters::kSlow] * scale);
   const double fast_rate = 1 / (parameters[NoiseParameters::kFastTime] * spacing);
-  const double slow_rate = 1 / std::max(5.0, 50 * spacing);
+  const double slow_rate = 1 / std::max(kEstimator.priors.slow_time_s, kEstimator.priors.slow_time_readings * spacing);
   out.slow_at_rest = parameters[NoiseParameters::kSlowAtRest];
 
   out.cells.resize(grid.cells.size());
@@ -78,7 +63,7 @@ void work_out_variances(const Grid& grid, const NoiseParameters& parameters, con
     const double variance_inflation =
         conditions.variance_inflation.empty() ? 1 : conditions.variance_inflation[reading];
     const double apart = (previous_length + cell.time.length()) / 2;
-    const double gap = square(kGapSd * scale) * cell.gap_s;
+    const double gap = square(kEstimator.priors.gap_sd * scale) * cell.gap_s;
     Variances::OfCell& v = out.cells[i];
     v.fast_transition = cell.fresh ? 0 : decay(apart * fast_rate);
     v.fast_ou =
@@ -96,9 +81,16 @@ void work_out_variances(const Grid& grid, const NoiseParameters& parameters, con
     if (cell.reading >= 0) reading = std::min<std::size_t>(cell.reading + 1, conditions.timing_var.size() - 1);
   }
 
-  const double noise = parameters[NoiseParameters::kNoise] * scale * (conditions.counter ? std::min(spacing, 0.1) : 1);
+  const double noise = measurement_sd(parameters, conditions);
   out.readings = conditions.timing_var;
   for (double& variance : out.readings) variance += square(noise) + conditions.rounding_var;
+}
+
+NoiseSummary summary_of(const NoiseParameters& parameters, const Conditions& conditions) {
+  const auto watts = [&](NoiseParameters::Term term) { return parameters[term] * conditions.scale_w; };
+  return {watts(NoiseParameters::kWhiteBusy), watts(NoiseParameters::kFastBusy),
+          parameters[NoiseParameters::kFastTime] * conditions.spacing_s, watts(NoiseParameters::kSlow),
+          measurement_sd(parameters, conditions)};
 }
 
 }  // namespace truewatt

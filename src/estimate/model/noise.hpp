@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/results/fit_summary.hpp"
 #include "estimate/model/grid.hpp"
+#include "estimate/options.hpp"
 
 namespace truewatt {
 
@@ -61,5 +63,7 @@ struct Conditions {
 
 void work_out_variances(const Grid& grid, const NoiseParameters& parameters, const Conditions& conditions,
                         Variances& out);
+
+NoiseSummary summary_of(const NoiseParameters& parameters, const Conditions& conditions);
 
 }  // namespace truewatt

@@ -91,7 +91,8 @@ class Otf2Writer {
     const std::string id = device.device.id.substr(result_.cluster ? result_.cluster->nodes[node].name.size() + 1 : 0);
     const int metric = metrics_.intern(id);
     const Energy whole = device.usage.energy.value_or(Energy{});
-    doubts_[metric] = std::max(doubts_[metric], whole.best_j() > 0 ? whole.max_deviation_j() / whole.best_j() : 0);
+    uncertainties_[metric] =
+        std::max(uncertainties_[metric], whole.best_j() > 0 ? whole.max_deviation_j() / whole.best_j() : 0);
     add_location({id, static_cast<std::uint32_t>(node), OTF2_LOCATION_TYPE_METRIC}, [&](OTF2_EvtWriter* events) {
       std::array<OTF2_Type, kMembers.size()> types{};
       types.fill(OTF2_TYPE_DOUBLE);
@@ -149,7 +150,7 @@ class Otf2Writer {
         members[i] = static_cast<OTF2_MetricMemberRef>(metric * members.size() + i);
         errors_.check(OTF2_GlobalDefWriter_WriteMetricMember(
             global_, members[i], text(metrics_[metric] + kMembers[i].name),
-            text(kMembers[i].description + (i == 0 ? fmt::format("{:.3g}", doubts_[metric]) : "")),
+            text(kMembers[i].description + (i == 0 ? fmt::format("{:.3g}", uncertainties_[metric]) : "")),
             OTF2_METRIC_TYPE_USER, i == 0 ? OTF2_METRIC_ACCUMULATED_START : OTF2_METRIC_ABSOLUTE_NEXT, OTF2_TYPE_DOUBLE,
             OTF2_BASE_DECIMAL, 0, text(i == 0 ? "J" : "W")));
       }
@@ -164,7 +165,7 @@ class Otf2Writer {
   OTF2_GlobalDefWriter* global_ = nullptr;
   std::vector<Location> locations_;
   NameTable metrics_;
-  std::map<int, double> doubts_;
+  std::map<int, double> uncertainties_;
   NameTable strings_;
   std::uint64_t last_tick_ = 0;
 };

@@ -119,10 +119,9 @@ std::string HtmlPage::finish() const {
 std::optional<Energy> energy_in(const nlohmann::json& figure) {
   const auto joules = json_number(figure, "/energy_j");
   if (!joules) return std::nullopt;
-  return Energy{.joules = *joules,
-                .below_j = *joules - json_number(figure, "/low_j").value_or(*joules),
-                .above_j = json_number(figure, "/high_j").value_or(*joules) - *joules,
-                .raw_j = json_number(figure, "/raw_j").value_or(0)};
+  const Reach reach{*joules - json_number(figure, "/low_j").value_or(*joules),
+                    json_number(figure, "/high_j").value_or(*joules) - *joules};
+  return Energy::within(*joules, reach, json_number(figure, "/raw_j").value_or(0));
 }
 
 EnergyFormat format_beside(const Energy& energy, std::optional<double> like_j) {

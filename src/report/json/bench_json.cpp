@@ -51,11 +51,13 @@ class BenchWriter {
       if (!with_parts) return;
       json_.number("energy_wh", energy->joules / 3600);
       json_.cost(result_.setting.scaling, *energy);
+      json_.budget(energy);
       json_.object("errors", [&] {
-        json_.number("trials_j", energy->independent_j);
-        json_.number("shared_j", energy->correlated_j);
-        json_.number("below_j", energy->below_j);
-        json_.number("above_j", energy->above_j);
+        const ErrorSums& sums = energy->budget.sums();
+        json_.number("trials_j", sums.independent_j);
+        json_.number("shared_j", sums.correlated_j);
+        json_.number("below_j", sums.below_j);
+        json_.number("above_j", sums.above_j);
       });
     });
   }

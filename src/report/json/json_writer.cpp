@@ -73,8 +73,19 @@ void JsonWriter::energy(const std::optional<Energy>& value) {
 
 void JsonWriter::difference(const Energy& value) {
   number("energy_j", value.joules);
-  number("low_j", value.joules - value.half_width_j() - value.below_j);
-  number("high_j", value.joules + value.half_width_j() + value.above_j);
+  number("low_j", value.joules - value.reach().below_j);
+  number("high_j", value.joules + value.reach().above_j);
+}
+
+void JsonWriter::budget(const std::optional<Energy>& value) {
+  if (!value) return null("budget");
+  array("budget", value->budget.terms(), [&](const ErrorBudget::Term& term) {
+    object("", [&] {
+      text("source", info_of(term.source).name);
+      number("below_j", term.reach.below_j);
+      number("above_j", term.reach.above_j);
+    });
+  });
 }
 
 void JsonWriter::facts(std::string_view key, const Facts& all) {

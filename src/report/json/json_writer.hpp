@@ -42,6 +42,7 @@ class JsonWriter {
   void energy(const std::optional<Energy>& value);
   /// energy_j, low_j and high_j of a figure that can truly be negative.
   void difference(const Energy& value);
+  void budget(const std::optional<Energy>& value);
   void facts(std::string_view key, const Facts& all);
   /// boundary, scaled and scaling, as members of the open object.
   void boundary(const Result& result);

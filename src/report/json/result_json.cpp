@@ -119,6 +119,7 @@ class ResultWriter {
     json_.number("peak_w", used.peak_w);
     json_.number("tolerance", used.tolerance);
     json_.flag("resolved", used.energy && used.energy->resolved());
+    json_.budget(used.energy);
   }
 
   void usage(const Usage& used, const std::optional<AboveIdle>& above) {
@@ -174,6 +175,29 @@ class ResultWriter {
     json_.number("mark_shift_s", item.mark_shift_s);
     json_.array("rival_models", item.alternative_models,
                 [&](auto& model) { json_.object("", [&] { json_.model_terms(model); }); });
+    item.fit ? json_.object("fit", [&] { fit(*item.fit); }) : json_.null("fit");
+  }
+
+  void fit(const FitSummary& summary) {
+    json_.text("method", name_of(summary.method));
+    json_.number("readings", static_cast<double>(summary.readings));
+    if (const auto& noise = summary.noise) {
+      json_.object("noise", [&] {
+        json_.number("white_w", noise->white_w);
+        json_.number("fast_w", noise->fast_w);
+        json_.number("fast_time_s", noise->fast_time_s);
+        json_.number("slow_w", noise->slow_w);
+        json_.number("measurement", noise->measurement);
+      });
+    }
+    json_.text("basis", name_of(summary.basis));
+    json_.array("models", summary.models, [&](const TriedModel& tried) {
+      json_.object("", [&] {
+        json_.model_terms(tried.model);
+        json_.text("fate", name_of(tried.fate));
+        json_.number("neg_log_posterior", tried.neg_log_posterior);
+      });
+    });
   }
 
   static std::optional<double> per(const std::optional<Energy>& energy, double amount) {
@@ -194,6 +218,7 @@ class ResultWriter {
       return item.measured() ? std::optional(energy) : std::nullopt;
     };
     stretch(item.duration_s, if_measured(item.energy));
+    json_.budget(if_measured(item.energy));
     json_.text("timing", name_of(item.timing));
     if (result_.cluster) imbalance(item.energy_imbalance, item.time_imbalance);
     json_.number("per_call_j", per(if_measured(item.energy), static_cast<double>(item.count)));

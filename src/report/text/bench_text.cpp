@@ -89,8 +89,7 @@ Rows figures_of(const BenchResult& result, const Benchmark& benchmark) {
       rows.emplace_back("Cost of 1,000", cost);
     if (setting.tdp_w) {
       const double tdp_j = *setting.tdp_w * benchmark.duration_s;
-      rows.emplace_back("TDP x time",
-                        EnergyFormat(tdp_j).plain(tdp_j, {.independent_j = tdp_j / 20}) + " each, for comparison");
+      rows.emplace_back("TDP x time", EnergyFormat(tdp_j).plain(tdp_j, tdp_j / 20) + " each, for comparison");
     }
   } else {
     rows.emplace_back("Energy", "no figure, as no work was done");

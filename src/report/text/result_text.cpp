@@ -60,8 +60,7 @@ std::string headline(const Result& result, const Style& style) {
     if (const std::string cost = describe_cost(result.scaling, energy); !cost.empty()) line("Cost", cost);
     if (result.tdp_w) {
       const double tdp_j = *result.tdp_w * result.window.length();
-      line("TDP x time",
-           format.plain(tdp_j, {.independent_j = tdp_j / 20}) + style.dim("  (for comparison; not a measurement)"));
+      line("TDP x time", format.plain(tdp_j, tdp_j / 20) + style.dim("  (for comparison; not a measurement)"));
     }
     const bool several = std::ranges::count(result.devices, true, &DeviceResult::in_total) > 1;
     line("Power", fmt::format("{} mean, {} peak{}", watts_or_dash(total.mean_w), watts_or_dash(total.peak_w),
@@ -96,7 +95,7 @@ std::string processes(const Result& result, const Style& style) {
   Table table({"process", "pid", "device", "estimated share"});
   for (const ProcessShare& share : result.processes)
     table.add({shortened(share.name, 40), std::to_string(share.process), printable(share.device),
-               format.plain(share.energy_j, {.independent_j = share.energy_j / 10})});
+               format.plain(share.energy_j, share.energy_j / 10)});
   return "\n" + table.render(style);
 }
 

@@ -55,9 +55,9 @@ EnergyFormat::EnergyFormat(double largest_j) {
 }
 
 // The interval keeps two digits, and the figure stops where the interval does, unless that would make it 0.
-std::string EnergyFormat::rounded(double joules, double doubt_j, bool keep_a_digit) const {
+std::string EnergyFormat::rounded(double joules, double uncertainty_j, bool keep_a_digit) const {
   const auto place_of = [&](double amount) { return static_cast<int>(std::floor(std::log10(amount / size_ * 1.005))); };
-  int place = doubt_j > 0 ? place_of(doubt_j) - 1 : 0;
+  int place = uncertainty_j > 0 ? place_of(uncertainty_j) - 1 : 0;
   if (keep_a_digit && joules > 0) place = std::clamp(place_of(joules), place - 3, place);
   const double step = std::pow(10.0, place);
   return fmt::format("{:.{}f}", std::round(joules / size_ / step) * step + 0.0, std::clamp(-place, 0, 9));
@@ -65,8 +65,8 @@ std::string EnergyFormat::rounded(double joules, double doubt_j, bool keep_a_dig
 
 std::string EnergyFormat::with_interval(const Energy& energy, bool may_be_negative) const {
   const double value = may_be_negative ? energy.joules : energy.best_j();
-  const double below = may_be_negative ? energy.half_width_j() + energy.below_j : value - energy.low_j();
-  const double above = energy.half_width_j() + energy.above_j;
+  const double below = may_be_negative ? energy.reach().below_j : value - energy.low_j();
+  const double above = energy.reach().above_j;
   const double reach = std::max(below, above);
   if (std::min(below, above) > 0.6 * reach || reach == 0) {
     return fmt::format("{} \u00b1 {} {}", rounded(value, reach, true), rounded(reach, reach), unit_);
@@ -74,8 +74,8 @@ std::string EnergyFormat::with_interval(const Energy& energy, bool may_be_negati
   return fmt::format("{} +{}/-{} {}", rounded(value, reach, true), rounded(above, reach), rounded(below, reach), unit_);
 }
 
-std::string EnergyFormat::plain(double joules, const Energy& like) const {
-  return fmt::format("{} {}", rounded(joules, like.max_deviation_j(), true), unit_);
+std::string EnergyFormat::plain(double joules, double uncertainty_j) const {
+  return fmt::format("{} {}", rounded(joules, uncertainty_j, true), unit_);
 }
 
 std::string Table::render(const Style& style) const {

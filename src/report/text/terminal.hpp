@@ -25,10 +25,13 @@ class EnergyFormat {
   /// "412.3 ± 6.1 J", or "412 +3/-19 J" where the two sides differ much.
   [[nodiscard]] std::string with_interval(const Energy& energy, bool may_be_negative = false) const;
   /// `joules` to as many digits as `like` gets.
-  [[nodiscard]] std::string plain(double joules, const Energy& like) const;
+  [[nodiscard]] std::string plain(double joules, const Energy& like) const {
+    return plain(joules, like.max_deviation_j());
+  }
+  [[nodiscard]] std::string plain(double joules, double uncertainty_j) const;
 
  private:
-  [[nodiscard]] std::string rounded(double joules, double doubt_j, bool keep_a_digit = false) const;
+  [[nodiscard]] std::string rounded(double joules, double uncertainty_j, bool keep_a_digit = false) const;
   double size_ = 1;
   std::string_view unit_ = "J";
 };

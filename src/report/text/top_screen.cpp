@@ -11,7 +11,7 @@
 namespace truewatt {
 namespace {
 
-std::string joules_text(double joules) { return EnergyFormat(joules).plain(joules, {.independent_j = joules / 50}); }
+std::string joules_text(double joules) { return EnergyFormat(joules).plain(joules, joules / 50); }
 
 /// Counts anything beyond Latin and the block elements as two columns, so that no line wraps.
 std::string fitted(const std::string& text, std::size_t width) {

@@ -1,0 +1,180 @@
+#include "estimate/channel_pass.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/statistics.hpp"
+#include "estimate/direct/running_sum.hpp"
+#include "estimate/identify/aliasing.hpp"
+#include "estimate/inference/block_splitter.hpp"
+#include "estimate/inference/hyperparameters.hpp"
+#include "estimate/method.hpp"
+#include "estimate/model/decimate.hpp"
+
+namespace truewatt {
+namespace {
+
+class Pass {
+ public:
+  Pass(const Series& series, const Timeline& timeline, const ChannelRequest& request, const SensorModelEstimate& sensor,
+       double spacing_s)
+      : series_(series), timeline_(timeline), request_(request), sensor_(sensor), spacing_s_(spacing_s) {}
+
+  PassResult run() && {
+    const std::vector<Edge> window_edges = edges_of(request_.queries.windows(), timeline_.queries);
+    std::vector<Estimate>& estimates = out_.estimates;
+    estimates.resize(timeline_.queries + request_.queries.windows().size());
+    Interval asked{kForever, -kForever};
+    for (const auto* edges : {&timeline_.edges, &window_edges}) {
+      if (!edges->empty())
+        asked = {std::min(asked.start, edges->front().time), std::max(asked.end, edges->back().time)};
+    }
+    if (asked.length() > 0) asked = asked.within(request_.seen);
+    if (asked.length() <= 0) return std::move(out_);
+
+    BlockSplitter splitter(timeline_.edges, window_edges, static_cast<int>(estimates.size()));
+    const long blocks = std::max(1L, std::lround(asked.length() / block_length(asked)));
+    const auto boundary = [&](long i) {
+      return i == blocks ? asked.end
+                         : asked.start + asked.length() * static_cast<double>(i) / static_cast<double>(blocks);
+    };
+    for (long i = 0; i < blocks; ++i) {
+      const Interval block{boundary(i), boundary(i + 1)};
+      BlockQueries queries = splitter.deal(block, i + 1 == blocks);
+      if (queries.count == 0) continue;
+      queries.peak_range = request_.peak_range.within(block);
+      const std::vector<Estimate> found = estimate_block(block, queries, splitter.has_own_edges());
+      for (int local = 0; local < queries.count; ++local) estimates[splitter.query_of(local)] += found[local];
+    }
+    return std::move(out_);
+  }
+
+ private:
+  [[nodiscard]] std::size_t group_size() const {
+    const double longest_s = std::min(kEstimator.costs.decimated_spacing_s,
+                                      series_.span().length() / kEstimator.costs.least_decimated_readings);
+    return request_.effort == Effort::kFast && spacing_s_ > 0
+               ? static_cast<std::size_t>(std::max(longest_s / spacing_s_, 1.0))
+               : 1;
+  }
+
+  [[nodiscard]] double used_spacing() const {
+    return std::max(static_cast<double>(group_) * spacing_s_, closest_readings_s(sensor_.model));
+  }
+
+  [[nodiscard]] double poll_s() const { return series_.span().length() / static_cast<double>(series_.size()); }
+
+  [[nodiscard]] double block_length(Interval asked) const {
+    const bool labelled = timeline_.changes_in(asked) > 4;
+
+    const double length =
+        (labelled ? kEstimator.costs.readings_per_labelled_block : kEstimator.costs.readings_per_block) *
+        used_spacing();
+    // Nothing is gained by cutting a long silence into many blocks.
+    return std::max(std::min(length, kEstimator.costs.polls_per_block * poll_s()), 100 * poll_s());
+  }
+
+  /// The block with enough readings around it for its edges to be as sure as its middle.
+  [[nodiscard]] Interval with_context(Interval block) const {
+    const SensorModel& model = sensor_.model;
+    const double spacing = used_spacing();
+    double margin = std::max(kEstimator.costs.context_readings * spacing,
+                             std::min(3 * model.width_s(), kEstimator.costs.most_context_readings * spacing)) +
+                    std::abs(model.delay_s);
+    // A short question about a short recording may as well learn from all of it.
+    margin = std::max(
+        margin, (std::min(kEstimator.costs.readings_per_block * spacing, kEstimator.costs.polls_per_block * poll_s()) -
+                 block.length()) /
+                    2);
+    return block.widened(margin);
+  }
+
+  std::vector<Estimate> estimate_block(Interval block, const BlockQueries& queries, bool has_own_edges) {
+    Interval range = with_context(block);
+    CleanPolls polls;
+    Readings readings;
+    for (bool everything = false; readings.all.size() < 2 && !everything; range = range.widened(range.length())) {
+      everything = range.start <= series_.span().start && range.end >= series_.span().end;
+      polls = clean_polls(series_.read(range), request_.rules);
+      readings = recover_readings(polls, sensor_.model.period_s, request_.rules.counter);
+    }
+    watch_peak(readings, queries.peak_range);
+    out_.summary.readings +=
+        std::ranges::count_if(readings.all, [&](const Reading& r) { return block.contains(r.time); });
+    const Samples written = request_.as_written != nullptr ? request_.as_written->read(range) : Samples{};
+    NaiveIntegral raw(written.empty() ? polls.samples : written, written.empty() && request_.rules.counter,
+                      written.empty() ? kAllTime : series_.span());
+    const bool has_edges = has_own_edges || std::ranges::any_of(queries.edges, &Edge::shared);
+    if (choose_method(block, has_edges, readings, sensor_.model) == Method::kRunningSum) {
+      Estimate estimate = running_sum(readings, sensor_, block);
+      estimate.missed_j = request_.missed.energy(block.start, block.end);
+      estimate.raw_j = -raw.until(block.start);
+      estimate.raw_j += raw.until(block.end);
+      std::vector<Estimate> same_for_all(queries.count, estimate);
+      return same_for_all;
+    }
+    return fit_block(block, queries, readings, raw);
+  }
+
+  std::vector<Estimate> fit_block(Interval block, const BlockQueries& queries, const Readings& readings,
+                                  NaiveIntegral& raw) {
+    const Readings fitted = group_ > 1 ? decimate(readings, group_) : Readings{};
+    const bool is_grouped = fitted.spacing_s > readings.spacing_s;
+    const SensorModelEstimate sensor =
+        is_grouped && !readings.counter ? decimate(sensor_, group_, readings.spacing_s) : sensor_;
+    Problem problem(timeline_, (is_grouped ? fitted : readings).subset(kAllTime, closest_readings_s(sensor.model)),
+                    sensor.model, block);
+    const NoiseParameters upper = prepare_fit(problem, parameters_);
+    parameters_ = problem.parameters;
+    out_.summary.method = Method::kFit;
+    out_.summary.noise = summary_of(problem.parameters, problem.conditions);
+    const Posterior posterior = find_posterior(problem, upper, sensor, request_.effort);
+    std::vector<double> watts(posterior.levels.rows());
+    for (std::size_t level = 0; level < watts.size(); ++level) watts[level] = posterior.levels[level][0];
+    const bool part_time = !readings.counter && sensor_.model.unobserved_fraction(readings.spacing_s) > 0;
+    const Aliasing aliasing =
+        part_time ? find_aliasing(problem.readings, problem.residuals(watts), sensor_.model, problem.conditions.scale_w)
+                  : Aliasing{};
+    out_.alias_period_s = std::max(out_.alias_period_s, aliasing.period_s);
+    Estimates estimates = integrate(problem, posterior, queries,
+                                    {raw, readings.counter ? request_.missed : aliasing.excess, sensor_.edge_lag_s});
+    out_.peak_w = std::max(out_.peak_w, estimates.peak_w);
+    return std::move(estimates.of_query);
+  }
+
+  /// True power was at least as high as any mean of it.
+  void watch_peak(const Readings& readings, Interval range) {
+    constexpr double kCounterSpanS = 0.095;
+    const SensorModel& model = sensor_.model;
+    const auto& all = readings.all;
+    for (std::size_t k = 0, earlier = 0; k < all.size(); ++k) {
+      if (all[k].after_break) earlier = k;
+      while (earlier + 1 < k && all[k].time - all[earlier + 1].time >= kCounterSpanS) ++earlier;
+      const double looks_back = readings.counter ? all[k].time - all[earlier].time : model.window_s;
+      if (!range.contains(all[k].time - model.delay_s - looks_back / 2)) continue;
+      if (readings.counter && looks_back < kCounterSpanS) continue;
+      const double longest = looks_back + 2 * (all[k].time_sd + all[earlier].time_sd);
+      const double shown =
+          readings.counter ? (all[k].value - all[earlier].value - readings.resolution) / longest : all[k].value;
+      out_.peak_w = std::max(out_.peak_w, (shown - model.offset_w) / model.gain);
+    }
+  }
+
+  const Series& series_;
+  const Timeline& timeline_;
+  const ChannelRequest& request_;
+  const SensorModelEstimate& sensor_;
+  double spacing_s_;
+  std::size_t group_ = group_size();
+  std::optional<NoiseParameters> parameters_;  // of the block before
+  PassResult out_;
+};
+
+}  // namespace
+
+PassResult pass_in_blocks(const Series& series, const Timeline& timeline, const ChannelRequest& request,
+                          const SensorModelEstimate& sensor, double spacing_s) {
+  return Pass(series, timeline, request, sensor, spacing_s).run();
+}
+
+}  // namespace truewatt

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace truewatt {
+
+/// Every number that shapes an estimate or its interval, but for those of tick recovery and of `characterize`, which
+/// stand beside their code. "Tuned" means set by hand against the cases of benchmarks/evidence/coverage.py and the
+/// real recordings of docs/accuracy.md. Symbols are those of docs/method.md.
+struct EstimatorOptions {
+  /// A log-normal prior, cut off at both ends.
+  struct Hyperprior {
+    double median;
+    double log_sd;
+    double least;
+    double most;
+  };
+  struct ModelSd {
+    double delay_s;
+    double log_width;
+  };
+
+  struct Priors {
+    /// In the order of NoiseParameters::Term, as shares of S unless that says otherwise. Tuned. Readings often cannot
+    /// tell w from e. As w gives the wider intervals, the tighter prior is on e.
+    std::array<Hyperprior, 8> noise{{
+        {0.03, 2.0, 5e-4, 3},    // w, busy
+        {0.01, 2.0, 5e-4, 3},    // w, at rest
+        {0.03, 2.0, 5e-4, 3},    // u, busy
+        {0.01, 2.0, 5e-4, 3},    // u, at rest
+        {0.02, 2.0, 5e-4, 3},    // d
+        {2e-3, 1.2, 2e-5, 0.3},  // sigma
+        {5.0, 1.2, 0.5, 300},    // the time constant of u
+        {0.3, 1.0, 0.02, 3},     // a(t) at rest
+    }};
+    double level_sd = 2;     ///< of a level about its parent's, in S: so wide that it only keeps the fit solvable
+    double slow_time_s = 5;  ///< the time constant of d is the longer of these two. Tuned.
+    double slow_time_readings = 50;
+    double gap_sd = 0.4;  ///< of mean power over a gap in the readings, in S. Tuned.
+
+    // A log's stamps alone shift the delay by milliseconds from one tool or machine to the next. Tuned.
+    ModelSd given_model{1e-3, 0.01};
+    ModelSd preset_model{5e-3, 0.1};
+    ModelSd guessed_model{10e-3, 0.2};
+    double unknown_log_width_sd = 0.7;  ///< when a guessed filter is fitted: a factor of two
+    double student_freedom = 4;         ///< heavy tails, so that clear evidence can overrule a preset
+
+    // Real power takes up to 2 ms to move in the meter traces, which is like coming up to 1 ms late.
+    double usual_edge_lag_s = 0.2e-3;
+    double edge_lag_sd_s = 0.35e-3;
+    double least_edge_lag_s = 0.25e-3;
+    double most_edge_lag_s = 2e-3;
+
+    double power_nonlinearity = 0.005;    ///< what gain and offset leave unexplained against the meter traces
+    double counter_nonlinearity = 0.001;  ///< assumed: no recording has a counter beside a meter
+    double most_lost_per_read_s = 0.01;   ///< by a counter, as reported for one RTX 4090
+    double largest_swing_w = 700;         ///< the H100's limit
+  } priors;
+
+  /// All are tuned.
+  struct Thresholds {
+    double part_time = 0.3;              ///< a sensor is part-time if it misses this share of the time
+    std::size_t edges_to_refine = 8;     ///< fewer cannot tell the sensor's response from the load's own ramp
+    std::size_t readings_to_judge = 20;  ///< fewer neither overrule a model nor show a queue
+    /// A model is ruled out by this log Bayes factor. Real readings follow no model exactly, so it grows with them.
+    double log_bayes_factor = 8;
+    double log_bayes_factor_per_reading = 0.03;
+    double overruling_factors = 2;     ///< times that, to overrule the expected model
+    double overruling_residual = 0.7;  ///< and at most this share of its residual
+    double poor_fit = 0.25;            ///< residual, as a share of the readings' standard deviation
+    /// Regions explain the readings if they raise the log likelihood by this. One that matters shows at most edges.
+    double informative = 10;
+    double informative_per_edge = 0.6;
+    double alike_width = 0.05;  ///< two models this close, in both, are one
+    double alike_delay_s = 2e-3;
+    double curvature_inflation =
+        2;  ///< a fit's curvature understates its error, as the noise is not quite as described
+    double least_delay_sd_s = 1e-4;
+    double least_log_width_sd = 0.004;
+    double ordinary_innovation = 4;    ///< squared, in standard deviations; a larger one inflates the process noise
+    double negligible_unseen = 0.005;  ///< the share of a burst that inflation may cost the estimate
+
+    // Aliasing shows as a slow, regular swing.
+    double aliasing_swing = 0.1;         ///< at least this, in S
+    double aliasing_cycle_spread = 0.2;  ///< three cycles in four lie this close to the median one
+    double aliasing_least_cycle = 4;     ///< readings
+
+    std::size_t readings_to_sum = 100;    ///< over as many, a filter only moves energy in time
+    double readings_of_long_log = 10000;  ///< from here on, finding the ticks changes nothing
+    double sparse_poll_s = 0.5;           ///< a counter read this seldom needs power readings for its ends
+  } thresholds;
+
+  /// These trade time and memory against the last digits.
+  struct Costs {
+    double readings_per_block = 1200;
+    double readings_per_labelled_block = 6000;  ///< levels are shared only within a block
+    double polls_per_block = 60000;
+    double context_readings = 40;        ///< on each side of a block, so that its ends are as sure as its middle
+    double most_context_readings = 300;  ///< for a long filter
+    double probed_polls = 60000;         ///< to identify the sensor
+    double glanced_polls = 10000;        ///< where its model hardly matters
+    std::size_t sampled_readings = 500;  ///< for searches, which fit many times
+    int most_levels = 256;
+    int levels_searched = 12;  ///< above this, searches fit their pattern as one
+    double open_windows = 14;  ///< a fit's cost grows with the square of this
+    double open_windows_searched = 40;
+    std::size_t least_draws = 32;  ///< make an interval's width good to 12%
+    std::size_t most_draws = 160;
+    std::size_t draws_times_steps = 300000;
+    std::size_t fast_draws = 16;  ///< this and the next two are for Effort::kFast
+    double decimated_spacing_s = 0.11;
+    double least_decimated_readings = 1000;
+  } costs;
+};
+
+/// A constant, since no user changes it and the inner loops are compiled against it.
+inline constexpr EstimatorOptions kEstimator;
+
+/// kFast is for one device of very many: the prior is not refined, and quick readings are decimated.
+enum class Effort { kFull, kFast };
+
+/// kQueued if work may run some time after its marks.
+enum class MarkTiming { kPrompt, kQueued };
+
+}  // namespace truewatt
