@@ -3,15 +3,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <sstream>
-
 #include "analysis/analyze.hpp"
-#include "analysis/cluster/cluster.hpp"
-#include "analysis/input/input.hpp"
 #include "core/base/error.hpp"
 #include "measure/window.hpp"
-#include "report/json/result_json.hpp"
-#include "report/text/result_text.hpp"
+#include "report/outcome_report.hpp"
 #include "truewatt/truewatt.h"
 
 namespace nb = nanobind;
@@ -59,15 +54,15 @@ struct PythonRegion {
 
 template <typename Get>
 nb::tuple rendered(Get get) {
-  std::ostringstream json;
+  std::string json;
   std::string text;
   {
     const nb::gil_scoped_release unlocked;
-    const Result& result = get();
-    write_result_json(result, json);
-    text = render_result(result, {});
+    const Outcome outcome = get();
+    json = json_of(outcome);
+    text = render_outcome(outcome, {});
   }
-  return nb::make_tuple(text_of(json.str()), text_of(text));
+  return nb::make_tuple(text_of(json), text_of(text));
 }
 
 std::vector<std::string> strings_of(const std::vector<nb::bytes>& all) {
@@ -76,18 +71,8 @@ std::vector<std::string> strings_of(const std::vector<nb::bytes>& all) {
   return strings;
 }
 
-nb::tuple analyze_paths(const std::vector<nb::bytes>& raw_paths, const std::vector<nb::bytes>& settings) {
-  InputOptions input;
-  AnalysisOptions analysis;
-  Options options;
-  bind_analysis(options, input, analysis);
-  for (const std::string& setting : strings_of(settings)) options.apply(setting);
-  const std::vector<std::string> paths = strings_of(raw_paths);
-  try {
-    return rendered([&] { return analyze_files(paths, input, analysis); });
-  } catch (const std::bad_alloc&) {
-    throw out_of_memory(paths);
-  }
+nb::tuple analyze_paths(const std::vector<nb::bytes>& paths, const std::vector<nb::bytes>& settings) {
+  return rendered([paths = strings_of(paths), settings = strings_of(settings)] { return analyze(paths, settings); });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {

@@ -33,6 +33,11 @@ typedef struct truewatt_total {
  * Returns NULL on failure. */
 truewatt_measurement* truewatt_start(const char* const* options);
 
+/* The result of `truewatt analyze`, for the three functions below. `paths` is a list that ends with NULL, and `options`
+ * are those of that command, as above. The recording of a benchmark or a sweep has JSON and text, but no total.
+ * Returns NULL on failure. */
+truewatt_measurement* truewatt_analyze(const char* const* paths, const char* const* options);
+
 /* Each of these three stops the measurement if it still runs, and waits for the sensors to catch up. So wait for your
  * GPU first. What they return lasts until truewatt_free, and is NULL on failure or for a NULL measurement. */
 const truewatt_total* truewatt_stop(truewatt_measurement* measurement);

@@ -18,10 +18,8 @@ def _settings(options: dict[str, Any]) -> list[bytes]:
         name = keyword.rstrip("_")
         if value is True:
             settings.append(name)
-        elif isinstance(value, list | tuple | range) and name in ("gpu", "columns", "device", "channel"):
-            settings.append(f"{name}={','.join(map(str, value))}")
-        elif isinstance(value, list | tuple):
-            settings += [f"{name}={item}" for item in value]
+        elif isinstance(value, list | tuple | range):
+            settings += [f"{name}={item}" for item in value or [""]]
         elif value is not None and value is not False:
             settings.append(f"{name}={os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else value}")
     return [os.fsencode(setting) for setting in settings]

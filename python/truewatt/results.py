@@ -54,7 +54,7 @@ class Notice(SimpleNamespace):
 
 
 _KINDS = {"total": Usage, "devices": Device, "channels": Channel, "regions": Region, "warnings": Notice}
-_TABLES = ("regions", "devices", "channels", "occurrences", "warnings")
+_TABLES = ("regions", "devices", "channels", "occurrences", "trials", "points", "warnings")
 
 
 def _as_objects(value: Any, kind: type[SimpleNamespace] = SimpleNamespace) -> Any:
@@ -100,8 +100,8 @@ class Result(SimpleNamespace):
         return dict(json.loads(self._json))
 
     def to_frame(self, table: str | None = None) -> Any:
-        """A pandas frame of one of the result's lists: by default its regions, or its devices if it has none."""
-        table = table or ("regions" if self.regions else "devices")
+        """A pandas frame of one of the result's lists: by default its points, trials, regions or devices."""
+        table = table or next((name for name in ("points", "trials", "regions") if vars(self).get(name)), "devices")
         if table not in _TABLES:
             raise UsageError(f"there is no table {table!r}", f"use one of {', '.join(_TABLES)}")
         try:

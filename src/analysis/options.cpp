@@ -69,7 +69,9 @@ void bind_log(Options& options, InputOptions& input) {
   options.flag("--align", "Find the other files' shifts, and the regions', by correlating power", input.align);
 }
 
-void bind_analysis(Options& options, InputOptions& input, AnalysisOptions& analysis) {
+void bind_analysis(Options& options, FileOptions& files) {
+  InputOptions& input = files.input;
+  AnalysisOptions& analysis = files.analysis;
   bind_log(options, input);
   options.text("--from", "T", "Start of the total, spelled as the log spells times", analysis.from);
   options.text("--to", "T", "End of the total", analysis.to);

@@ -33,6 +33,7 @@ struct AnalysisOptions {
   bool curve = false;
   double curve_step_s = 0;       ///< 0 for one that suits the sensor
   std::size_t curve_budget = 0;  ///< if set, steps get longer until all devices have about this many together
+  bool is_for_picture = false;   ///< so a job, whose nodes are drawn together, gets fewer steps and even ones
   bool curve_cut_at_regions = true;
   std::size_t nodes_with_tracks = 0;  ///< the first so many
   bool stacks = false;
@@ -41,10 +42,16 @@ struct AnalysisOptions {
   bool thorough = false;  ///< never Effort::kFast, however many nodes a job has
 };
 
+/// All that `analyze` can be told.
+struct FileOptions {
+  InputOptions input;
+  AnalysisOptions analysis;
+  bool as_timeline = false;  ///< take an experiment's recording as any other
+};
+
 void bind_selection(Options& options, Selection& selection);
 void bind_sensor_model(Options& options, std::string& spec);
 void bind_log(Options& options, InputOptions& input);
-/// All that `analyze` can be told about one file.
-void bind_analysis(Options& options, InputOptions& input, AnalysisOptions& analysis);
+void bind_analysis(Options& options, FileOptions& files);
 
 }  // namespace truewatt

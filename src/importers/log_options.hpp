@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "core/base/error.hpp"
 #include "core/time/stamp.hpp"
 #include "core/time/time_zone.hpp"
 
@@ -20,6 +21,16 @@ struct LogOptions {
   std::optional<TimeZone> zone;
   std::size_t gpu_count = 0;  ///< that take turns in rows with nothing to tell them apart; 0 to go by the data
   bool per_interval = false;  ///< each value of a plain CSV covers the time since the row before
+};
+
+/// The file would be read with this option, or for kColumn without it. Among several files, that tells which of them
+/// each option is meant for.
+class OptionError : public Error {
+ public:
+  enum class Option { kInterval, kColumns, kColumn };
+  OptionError(Option its_option, const std::string& cause, std::string remedy)
+      : Error(cause, std::move(remedy)), option(its_option) {}
+  Option option;
 };
 
 }  // namespace truewatt

@@ -9,7 +9,7 @@ LiveReadings::LiveReadings(const Discovery& discovery) {
   for (const auto& source : discovery.sources) {
     for (const Device& device : source->devices) {
       devices.push_back({device});
-      sums_.push_back({ceiling_w(device), std::max(3.0, source->timeout_s)});
+      sums_.push_back({valid_range(device), std::max(3.0, source->timeout_s)});
     }
     for (const Channel& channel : source->channels) {
       const auto device = static_cast<std::size_t>(
@@ -29,11 +29,11 @@ LiveReadings::LiveReadings(const Discovery& discovery) {
 void LiveReadings::add_power(int number, Sample sample) {
   Feed& feed = feeds_[number];
   Sum& sum = sums_[feed.device];
-  if (sample.value <= 0 || sample.value > sum.ceiling_w) {
+  if (!sum.range.holds(sample.value)) {
     ++devices[feed.device].failed_reads;
     return;
   }
-  sample.value = (sample.value - feed.model.offset_w) / feed.model.gain;
+  sample.value = std::max(sample.value - feed.model.offset_w, 0.0) / feed.model.gain;
   const auto last = std::exchange(feed.last, sample);
   if (number == sum.summed && last && sample.time - last->time < sum.timeout_s)
     sum.bridged_j += (sample.value + last->value) / 2 * std::max(sample.time - last->time, 0.0);
@@ -48,7 +48,7 @@ void LiveReadings::add_count(Feed& feed, Sample sample) {
   double step = last ? sample.value - last->value : bridged_j;
   if (step < 0) step += feed.channel.wrap_j;
   const double seconds = last ? sample.time - last->time : 0;
-  const bool restarted = step < 0 || step > sum.ceiling_w * (seconds + 1);
+  const bool restarted = step < 0 || step > sum.range.max_w * (seconds + 1);
   const bool stood_still = seconds > std::max(kSteadyAfterS, sum.timeout_s) && step < bridged_j / 2;
   devices[feed.device].restarts += restarted ? 1 : 0;
   sum.counted_j += restarted || stood_still ? bridged_j : step / feed.model.gain;

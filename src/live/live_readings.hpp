@@ -28,7 +28,7 @@ class LiveReadings {
     std::optional<Sample> last;  ///< of a counter, its last change
   };
   struct Sum {
-    double ceiling_w = 0;
+    ValidRange range;
     double timeout_s = 0;
     int summed = -1;  ///< the power channel that sees most
     int shown = -1;   ///< and the quickest

@@ -1,19 +1,15 @@
 // The C interface of libtruewatt-measure.so.
 #include <cmath>
-#include <sstream>
 
+#include "analysis/analyze.hpp"
 #include "core/base/error.hpp"
 #include "measure/window.hpp"
-#include "report/json/result_json.hpp"
-#include "report/text/result_text.hpp"
+#include "report/outcome_report.hpp"
 #include "truewatt/measure.h"
 
-struct truewatt_measurement {  // NOLINT(readability-identifier-naming): a C name
-  explicit truewatt_measurement(const std::vector<std::string>& settings)
-      : window(settings, truewatt::Window::Edges::kAtRest) {}
-
-  truewatt::Window window;
-  truewatt_total total{};
+struct truewatt_measurement {              // NOLINT(readability-identifier-naming): a C name
+  std::optional<truewatt::Window> window;  // nothing for one that was read from files
+  std::optional<truewatt_total> total;
   std::string json;
   std::string text;
 };
@@ -35,50 +31,70 @@ auto or_null(Work work) -> decltype(work()) {
   return nullptr;
 }
 
-void fill(truewatt_measurement& measurement) {
-  const truewatt::Result& result = measurement.window.result();
+truewatt_total total_of(const truewatt::Result& result) {
   const auto& energy = result.total.energy;
-  measurement.total = {energy ? energy->best_j() : NAN,
-                       energy ? energy->low_j() : NAN,
-                       energy ? energy->high_j() : NAN,
-                       energy ? energy->raw_j : NAN,
-                       result.total.mean_w.value_or(NAN),
-                       result.window.length(),
-                       result.total.tolerance,
-                       energy && energy->resolved(),
-                       result.complete,
-                       result.simulated,
-                       static_cast<int>(result.warnings.size())};
-  std::ostringstream json;
-  truewatt::write_result_json(result, json);
-  measurement.text = truewatt::render_result(result, {});
-  measurement.json = json.str();
+  return {energy ? energy->best_j() : NAN,
+          energy ? energy->low_j() : NAN,
+          energy ? energy->high_j() : NAN,
+          energy ? energy->raw_j : NAN,
+          result.total.mean_w.value_or(NAN),
+          result.window.length(),
+          result.total.tolerance,
+          energy && energy->resolved(),
+          result.complete,
+          result.simulated,
+          static_cast<int>(result.warnings.size())};
+}
+
+void fill(truewatt_measurement& measurement, const truewatt::Outcome& outcome) {
+  if (const auto* result = std::get_if<truewatt::Result>(&outcome)) measurement.total = total_of(*result);
+  measurement.text = truewatt::render_outcome(outcome, {});
+  measurement.json = truewatt::json_of(outcome);
+}
+
+bool has_result(truewatt_measurement* measurement) {
+  return measurement != nullptr && (!measurement->json.empty() || truewatt_stop(measurement) != nullptr);
+}
+
+std::vector<std::string> strings_in(const char* const* list) {
+  std::vector<std::string> strings;
+  for (; list != nullptr && *list != nullptr; ++list) strings.emplace_back(*list);
+  return strings;
 }
 
 }  // namespace
 
 truewatt_measurement* truewatt_start(const char* const* options) {
   return or_null([&] {
-    std::vector<std::string> settings;
-    for (; options != nullptr && *options != nullptr; ++options) settings.emplace_back(*options);
-    return new truewatt_measurement(settings);
+    auto measurement = std::make_unique<truewatt_measurement>();
+    measurement->window.emplace(strings_in(options), truewatt::Window::Edges::kAtRest);
+    return measurement.release();
+  });
+}
+
+truewatt_measurement* truewatt_analyze(const char* const* paths, const char* const* options) {
+  return or_null([&] {
+    auto measurement = std::make_unique<truewatt_measurement>();
+    fill(*measurement, truewatt::analyze(strings_in(paths), strings_in(options)));
+    return measurement.release();
   });
 }
 
 const truewatt_total* truewatt_stop(truewatt_measurement* measurement) {
   if (measurement == nullptr) return nullptr;  // the error of truewatt_start stands
   return or_null([&] {
-    if (measurement->json.empty()) fill(*measurement);
-    return &measurement->total;
+    if (measurement->window && measurement->json.empty()) fill(*measurement, measurement->window->result());
+    if (!measurement->total) throw truewatt::Error("a benchmark or a sweep has no total", "read its JSON");
+    return &*measurement->total;
   });
 }
 
 const char* truewatt_json(truewatt_measurement* measurement) {
-  return truewatt_stop(measurement) == nullptr ? nullptr : measurement->json.c_str();
+  return has_result(measurement) ? measurement->json.c_str() : nullptr;
 }
 
 const char* truewatt_text(truewatt_measurement* measurement) {
-  return truewatt_stop(measurement) == nullptr ? nullptr : measurement->text.c_str();
+  return has_result(measurement) ? measurement->text.c_str() : nullptr;
 }
 
 void truewatt_free(truewatt_measurement* measurement) { delete measurement; }

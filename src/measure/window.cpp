@@ -5,7 +5,7 @@
 #include <chrono>
 #include <thread>
 
-#include "analysis/analyze.hpp"
+#include "analysis/measurement_analysis.hpp"
 #include "core/base/error.hpp"
 #include "measure/session.hpp"
 #include "platform/clock.hpp"
@@ -88,7 +88,7 @@ Window::Window(const std::vector<std::string>& settings, Edges edges) : owner_(:
   LiveOptions live;
   Options options;
   bind_live(options, live);
-  for (const std::string& setting : settings) options.apply(setting);
+  options.apply(settings);
   analysis_.selection = live.selection;
   if (edges == Edges::kRunning && !live.record.output.empty())
     throw UsageError("a window keeps no recording of its own", "put the windows inside a measurement with an output");
@@ -150,8 +150,8 @@ const Result& Window::result() {
   close();
   const std::lock_guard lock(mutex_);
   if (!result_) {
-    result_ =
-        is_whole_session_ ? analyze(session_->whole(), {}) : analyze(session_->part(start_ns_, end_ns_), analysis_);
+    result_ = is_whole_session_ ? analyze_measurement(session_->whole(), {})
+                                : analyze_measurement(session_->part(start_ns_, end_ns_), analysis_);
     session_.reset();
   }
   return *result_;

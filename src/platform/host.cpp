@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <malloc.h>
 #include <sys/stat.h>
 #include "core/base/text.hpp"
 
@@ -63,6 +64,13 @@ std::string cpu_model() {
     if (line.starts_with("model name")) return split(line, ':').back();
   }
   return "";
+}
+
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
 }
 
 HostInfo this_host() {

@@ -29,6 +29,10 @@ std::string host_name();
 std::string kernel_release();
 std::string cpu_model();
 
+/// Each device's fit takes and frees the same megabytes, and getting them afresh from the kernel costs a quarter of the
+/// time. This changes the whole process, so it is for the program and not for the libraries.
+void keep_freed_memory();
+
 /// A file that is read again and again without opening it each time. Both reads set errno when they give nothing.
 class PolledFile {
  public:

@@ -34,7 +34,7 @@ Simulator::Simulator(const std::string& spec) {
   truth_.step(-1, idle_w_);
   const std::string name = is_terms ? "sensor" : std::string(preset.names.front());
   devices.push_back({"sim0", preset.kind, "simulated " + name});
-  devices.back().identity.uuid = "simulated-" + (is_terms ? spec : name);
+  devices.back().identity.local_key = "simulated-" + (is_terms ? spec : name);
   devices.back().driver = "simulator";
   if (is_terms) {
     const ModelPrior prior = parse_model_terms(spec);

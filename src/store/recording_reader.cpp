@@ -298,11 +298,11 @@ bool looks_like_recording(const std::string& path) {
   return start == kMagic;
 }
 
-Measurement open_recording(const std::string& path, double regions_since_s) {
+Measurement open_recording(const std::string& path, double regions_since_s, Checksums checksums) {
   const auto file = std::make_shared<OpenFile>(OpenFile{
       printable(path), std::make_shared<SharedDatabase>(Database(path, Database::Use::kRead, printable(path)))});
   const Transaction one_view(file->database);  // of a file that may still be growing
-  const bool is_as_written = check_file(*file);
+  const bool is_as_written = checksums == Checksums::kTrust || check_file(*file);
   Measurement measurement = read_recording(file, regions_since_s);
   if (is_as_written) return measurement;
   measurement.complete = false;

@@ -35,7 +35,7 @@ TEST(Ticks, AWrongPeriodIsContradicted) {
 }
 
 TEST(Counter, AWrapIsUndoneAndARestartIsABreak) {
-  const PollRules rules{.counter = true, .wrap_j = 1000, .ceiling_w = 500};
+  const PollRules rules{.counter = true, .wrap_j = 1000, .range = {.max_w = 500}};
   const CleanPolls clean = clean_polls({{0, 980}, {0.1, 990}, {0.2, 0}, {0.3, 10}, {0.4, 2}, {0.5, 12}}, rules);
   EXPECT_DOUBLE_EQ(clean.samples.back().value, 40);
   ASSERT_EQ(clean.breaks.size(), 1U);
@@ -43,7 +43,7 @@ TEST(Counter, AWrapIsUndoneAndARestartIsABreak) {
 }
 
 TEST(Counter, AStallThatCouldHideAWrapIsABreak) {
-  const PollRules rules{.counter = true, .wrap_j = 1000, .ceiling_w = 500};
+  const PollRules rules{.counter = true, .wrap_j = 1000, .range = {.max_w = 500}};
   EXPECT_EQ(clean_polls({{0, 0}, {1, 100}, {2, 200}, {3, 300}, {15, 500}}, rules).breaks.size(), 1U);
 }
 

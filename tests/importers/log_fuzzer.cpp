@@ -7,7 +7,7 @@
 
 #include "core/base/error.hpp"
 #include "importers/csv/regions_file.hpp"
-#include "importers/formats.hpp"
+#include "importers/registry.hpp"
 
 using namespace truewatt;  // NOLINT(google-build-using-namespace)
 
@@ -23,16 +23,16 @@ void require_order(const Measurement& log) {
 }
 
 void read_as(std::string_view reader, const std::string& bytes) {
-  LineReader lines("input", memory_bytes(bytes));
+  InputFile file(LineReader("input", memory_bytes(bytes)));
   if (reader == "regions") {
-    LineReader plain("log", memory_bytes("time [s],gpu0 power [W]\n0,1\n100,1\n"));
-    Measurement log = read_log(plain, {});
-    return add_regions(lines, log);
+    InputFile plain(LineReader("log", memory_bytes("time [s],gpu0 power [W]\n0,1\n100,1\n")));
+    Measurement log = importer_for(plain, {}).read(plain, {});
+    return add_regions(file.lines(), log);
   }
-  const auto format = std::ranges::find(log_formats(), reader, &LogFormat::name);
+  const auto named = std::ranges::find(importers(), reader, &Importer::name);
   LogOptions options;
   if (bytes.size() % 3 == 0) options.interval_s = 1;
-  require_order(read_log(lines, options, format == log_formats().end() ? nullptr : &*format));
+  require_order((named == importers().end() ? importer_for(file, options) : *named).read(file, options));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ void describe_devices(const std::vector<DeviceResult>& devices, Entry& entry) {
       std::string& list = entry.conditions[key];
       if (!value.empty() && !contains(list, value)) list += (list.empty() ? "" : ", ") + value;
     };
-    const std::string uuid = own.device.identity.key();
+    const std::string uuid = entry.simulated ? own.device.identity.key() : own.device.identity.global_key();
     all_known = all_known && !uuid.empty();
     entry.identity += uuid + " ";
     add("devices", own.device.name);
@@ -51,12 +51,18 @@ Arm arm_from_json(const nlohmann::json& figure, std::size_t trials, double toler
   }
   const nlohmann::json& errors = figure.at("errors");
   const ErrorSums sums{errors.at("trials_j"), errors.at("shared_j"), errors.at("below_j"), errors.at("above_j")};
-  return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, sums};
+  if (!figure.contains("budget")) return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, sums};
+  ErrorBudget budget;
+  for (const nlohmann::json& term : figure.at("budget")) {
+    if (const auto source = error_source_named(term.at("source").get<std::string>()))
+      budget.add(*source, {term.at("below_j"), term.at("above_j")});
+  }
+  return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, budget.sums_of(ErrorScope::kModel)};
 }
 
 Entry entry_from(const std::string& label, const nlohmann::json& result, bool marginal) {
   const bool of_bench = result.at("schema") == "truewatt.bench/1";
-  if (of_bench && result.contains("benchmarks"))
+  if (result.contains("benchmarks") || result.at("schema") == "truewatt.sweep/1")
     throw Error(label + " holds several benchmarks, which it compares itself", "give files of one benchmark each");
   Entry entry{.label = label,
               .boundary = result.at("boundary"),

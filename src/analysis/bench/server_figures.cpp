@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "analysis/analyze.hpp"
 #include "analysis/input/excerpt.hpp"
+#include "analysis/measurement_analysis.hpp"
 #include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
 #include "estimate/trials.hpp"
@@ -44,7 +44,7 @@ void split_phases(Measurement recording, std::vector<event::Request> requests, c
       regions.all.push_back({other.time, regions.names.intern("other")});
   }
   recording.regions = std::move(regions);
-  const Result result = analyze(excerpt(recording, all), options);
+  const Result result = analyze_measurement(excerpt(recording, all), options);
   for (const auto& [phase, figure] : {std::pair{prefill, &figures.prefill}, {decode, &figures.decode}}) {
     const auto region = std::ranges::find(result.regions, recording.regions.names[phase], &RegionResult::name);
     if (region == result.regions.end() || !region->energy.resolved()) continue;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include "analysis/analyze.hpp"
 #include "analysis/input/excerpt.hpp"
+#include "analysis/measurement_analysis.hpp"
 #include "core/base/text.hpp"
 #include "estimate/trials.hpp"
 
@@ -59,7 +59,7 @@ std::vector<SweepChoice> choose_per_phase(const Measurement& recording, const Sw
     if (whole.parameters != sweep.whole.points[sweep.whole.best.value_or(0)].parameters) continue;
     std::map<std::string, Trials> by_name;
     for (const Trial& trial : sweep.bench.benchmarks[whole.benchmark].trials) {
-      for (const RegionResult& region : analyze(excerpt(recording, trial.time), options).regions) {
+      for (const RegionResult& region : analyze_measurement(excerpt(recording, trial.time), options).regions) {
         if (region.count == 0 || region.duration_s <= 0) continue;
         Trials& own = by_name[region.name];
         own.energies.push_back(region.energy);

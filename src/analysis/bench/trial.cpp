@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/analyze.hpp"
 #include "analysis/input/excerpt.hpp"
+#include "analysis/measurement_analysis.hpp"
 #include "core/base/statistics.hpp"
 #include "estimate/trials.hpp"
 
@@ -85,7 +85,7 @@ TrialStudy study_trial(const Measurement& recording, const event::Trial& event, 
     trial.output_tokens += stretch.output_tokens;
   }
   if (!region.empty()) {
-    study.result = analyze(excerpt(recording, event.time), options);
+    study.result = analyze_measurement(excerpt(recording, event.time), options);
     const auto found = std::ranges::find(study.result.regions, region, &RegionResult::name);
     const RegionResult own = found == study.result.regions.end() ? RegionResult{} : *found;
     trial.energy.gross = own.energy;
@@ -93,10 +93,10 @@ TrialStudy study_trial(const Measurement& recording, const event::Trial& event, 
     trial.iterations = static_cast<double>(own.count);
   } else if (work.size() > 1) {
     const Interval with_tail{event.time.start, event.time.end + event.tail_s};
-    study.result = analyze(excerpt(with_work_as_regions(recording, work), with_tail), options);
+    study.result = analyze_measurement(excerpt(with_work_as_regions(recording, work), with_tail), options);
     trial.energy.gross = energy_of_shifted(recording, study.result, trial);
   } else {
-    study.result = analyze(excerpt(with_work_as_regions(recording, work), event.time), options);
+    study.result = analyze_measurement(excerpt(with_work_as_regions(recording, work), event.time), options);
     trial.energy.gross = study.result.total.energy.value_or(Energy{});
   }
   note_status(study.result, trial);
@@ -106,7 +106,7 @@ TrialStudy study_trial(const Measurement& recording, const event::Trial& event, 
 }
 
 std::optional<Energy> study_idle(const Measurement& recording, Interval time, const AnalysisOptions& options) {
-  const Result result = analyze(excerpt(with_work_as_regions(recording, {}), time), options);
+  const Result result = analyze_measurement(excerpt(with_work_as_regions(recording, {}), time), options);
   for (const DeviceResult& device : result.devices) {
     if (!device.in_total || device.device.kind != DeviceKind::kGpu) continue;  // a CPU always runs something
     const auto busy = device.status.find(Quantity::kUtilization);

@@ -1,11 +1,11 @@
 #include "analysis/cluster/cluster.hpp"
 #include <fmt/format.h>
 #include <algorithm>
-#include "analysis/analyze.hpp"
 #include "analysis/cluster/cluster_findings.hpp"
 #include "analysis/cluster/join_ranks.hpp"
 #include "analysis/cluster/shared_models.hpp"
 #include "analysis/input/input.hpp"
+#include "analysis/measurement_analysis.hpp"
 #include "core/base/error.hpp"
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
@@ -28,7 +28,7 @@ NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const An
       throw Error("the recordings of the ranks that sampled its sensors are not there", "copy the whole folder");
     choose_channels_and_models(joined.measurement, input);
     models.apply(joined.measurement);
-    Result result = analyze(joined.measurement, options);
+    Result result = analyze_measurement(joined.measurement, options);
     const bool cut_off = result.command && !result.command->exit_status;
     NodeResult node{files.name, result.complete, cut_off, false, 0, result.window.length(), result.total, joined.clock};
     node.ranks = std::move(joined.ranks);
@@ -62,9 +62,9 @@ class NodeSum {
   }
 
   void add(NodeStudy study) {
+    study.node.start_s = start_on_job_clock(study) - origin_s_;
     NodeResult& node = cluster_.nodes.emplace_back(std::move(study.node));
     Result& part = study.result;
-    node.start_s = part.axis.wall_origin_s.value_or(0) - node.clock.offset_s.value_or(0) - origin_s_;
     node.first_device = sum_.devices.size();
     node.devices = part.devices.size();
     add_totals(part);
@@ -86,21 +86,7 @@ class NodeSum {
   }
 
   void add_totals(const Result& part) {
-    Usage& total = sum_.total;
-    const double before_w = total.mean_w.value_or(0);
-    const double more_w = part.total.mean_w.value_or(0);
-    if (before_w + more_w > 0)
-      total.tolerance += (part.total.tolerance - total.tolerance) * more_w / (before_w + more_w);
-    total.energy = total.energy.value_or(Energy{}) += part.total.energy.value_or(Energy{});
-    total.mean_w = before_w + more_w;
-    total.peak_w = total.peak_w.value_or(0) + part.total.peak_w.value_or(0);
-    if (sum_.above_idle && part.above_idle) {
-      sum_.above_idle->idle_w += part.above_idle->idle_w;
-      sum_.above_idle->marginal += part.above_idle->marginal;
-      sum_.above_idle->after += part.above_idle->after;
-    } else {
-      sum_.above_idle.reset();
-    }
+    add_part(sum_, part.total, part.above_idle);
     sum_.tdp_w = sum_.tdp_w && part.tdp_w ? std::optional(*sum_.tdp_w + *part.tdp_w) : std::nullopt;
     sum_.outside_regions = sum_.outside_regions.value_or(Energy{}) +=
         part.outside_regions.value_or(part.total.energy.value_or(Energy{}));
@@ -180,6 +166,9 @@ std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const In
   constexpr std::size_t kFittedInFull = 2;
   constexpr std::size_t kMostThreads = 32;
   constexpr std::size_t kFewestSteps = 200;
+  constexpr std::size_t kStepsOfPicture = 500'000;
+  if (options.is_for_picture)
+    std::tie(options.curve_budget, options.curve_cut_at_regions) = std::pair(kStepsOfPicture, false);
   if (options.curve_budget > 0) options.curve_budget = std::max(options.curve_budget / nodes.size(), kFewestSteps);
   std::vector<NodeStudy> studies(nodes.size());
   SharedModels models;
@@ -229,10 +218,6 @@ Result analyze_job(const std::vector<std::string>& paths, const InputOptions& in
     add_findings(*sum.cluster, sum);
   }
   return sum;
-}
-
-Result analyze_files(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& options) {
-  return is_job(paths) ? analyze_job(paths, input, options) : analyze(open_input(paths, input), options);
 }
 
 }  // namespace truewatt

@@ -11,7 +11,4 @@ namespace truewatt {
 /// Error.
 Result analyze_job(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& asked);
 
-/// The same for a job, and else for recordings or logs as one measurement.
-Result analyze_files(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& options);
-
 }  // namespace truewatt

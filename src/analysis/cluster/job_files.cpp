@@ -24,9 +24,11 @@ struct RankFile {
   Interval wall;
   std::vector<std::string> sampled_gpus;
   std::optional<Error> failure;
-  std::size_t command = 0;  ///< a hash
+  std::size_t command = 0;                   ///< a hash
+  Checksums checksums = Checksums::kVerify;  ///< when it is opened in full
 };
 
+/// The file is closed again, as a job may have more of them than a process may keep open.
 RankFile look_into(const std::string& path) {
   try {
     const Measurement recording = open_recording(path, kForever);
@@ -40,13 +42,13 @@ RankFile look_into(const std::string& path) {
                   launch.job,
                   launch.rank <= 0 || launch.node_list.size() < 200 ? launch.node_list : "",
                   {start, start + recording.command_time().value_or(Interval{}).end}};
+    if (recording.complete) file.checksums = Checksums::kTrust;
     file.command = std::hash<std::string>{}(join(recording.command.value_or(CommandRun{}).arguments, "\n"));
     for (const Device& device : recording.devices) {
       // Other identities are unique only within a node.
       const bool is_sampled =
           std::ranges::any_of(recording.tracks, [&](auto& t) { return t.channel.device == device.id; });
-      if (is_sampled && !recording.simulated && !device.identity.uuid.empty())
-        file.sampled_gpus.push_back(device.identity.uuid);
+      if (is_sampled && !device.identity.uuid.empty()) file.sampled_gpus.push_back(device.identity.uuid);
     }
     return file;
   } catch (const Error& error) {
@@ -230,7 +232,7 @@ JobFiles find_job(const std::vector<std::string>& paths) {
   std::map<std::string, std::string> node_of_gpu;
   for (const RankFile& file : files) {
     if (job.nodes.empty() || job.nodes.back().name != file.node) job.nodes.push_back({file.node});
-    job.nodes.back().paths.push_back(file.path);
+    job.nodes.back().paths.emplace_back(file.path, file.checksums);
     for (const std::string& uuid : file.sampled_gpus) {
       const std::string& first = node_of_gpu.try_emplace(uuid, file.node).first->second;
       if (first != file.node) job.nodes.back().counted_on[uuid] = first;

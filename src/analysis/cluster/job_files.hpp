@@ -5,13 +5,14 @@
 #include <vector>
 #include "core/data/channel.hpp"
 #include "core/data/warning.hpp"
+#include "store/recording_reader.hpp"
 
 namespace truewatt {
 
 /// The recordings of one node, in the order of their ranks.
 struct NodeFiles {
   std::string name;
-  std::vector<std::string> paths;
+  std::vector<std::pair<std::string, Checksums>> paths;
   std::map<std::string, std::string> counted_on;  ///< by UUID, the other node under whose name a GPU is counted
 };
 

@@ -8,46 +8,11 @@
 namespace truewatt {
 namespace {
 
-class LaterSeries final : public Series {
- public:
-  LaterSeries(std::shared_ptr<const Series> series, double by_s) : series_(std::move(series)), by_s_(by_s) {}
-  [[nodiscard]] std::size_t size() const override { return series_->size(); }
-  [[nodiscard]] Interval span() const override { return series_->span().moved(by_s_); }
-  [[nodiscard]] Samples read(Interval range) const override {
-    Samples samples = series_->read(range.moved(-by_s_));
-    for (Sample& sample : samples) sample.time += by_s_;
-    return samples;
-  }
-
- private:
-  std::shared_ptr<const Series> series_;
-  double by_s_;
-};
-
-/// Two recordings of one channel, the second after the first.
-class ChainedSeries final : public Series {
- public:
-  ChainedSeries(std::shared_ptr<const Series> first, std::shared_ptr<const Series> second)
-      : first_(std::move(first)), second_(std::move(second)) {}
-  [[nodiscard]] std::size_t size() const override { return first_->size() + second_->size(); }
-  [[nodiscard]] Interval span() const override { return {first_->span().start, second_->span().end}; }
-  [[nodiscard]] Samples read(Interval range) const override {
-    Samples both = first_->read(range.within(first_->span()));
-    std::ranges::copy(second_->read(range.within(second_->span())), std::back_inserter(both));
-    const auto wanted = samples_around(both, range);
-    return {wanted.begin(), wanted.end()};
-  }
-
- private:
-  std::shared_ptr<const Series> first_;
-  std::shared_ptr<const Series> second_;
-};
-
 /// Of two views at the same time, the longer is kept.
 void extend(Track& known, const Track& later) {
   if (later.series->size() == 0) return;
   if (known.series->size() > 0 && later.series->span().start > known.series->span().end) {
-    known.series = std::make_shared<ChainedSeries>(known.series, later.series);
+    known.series = chained(known.series, later.series);
     known.failed_reads += later.failed_reads;
   } else if (known.series->size() == 0 || later.series->span().length() > known.series->span().length()) {
     known = later;
@@ -82,7 +47,7 @@ NodeClock clock_of(const ClockSync& sync, double start_since_boot_s) {
 class RankJoiner {
  public:
   explicit RankJoiner(const NodeFiles& files) : files_(files) {
-    for (const std::string& path : files.paths) ranks_.push_back(open_recording(path));
+    for (const auto& [path, checksums] : files.paths) ranks_.push_back(open_recording(path, -kForever, checksums));
   }
 
   JoinedNode run() && {
@@ -167,7 +132,7 @@ class RankJoiner {
         Track& view = views.emplace_back(track);
         view.channel.id.replace(0, own->id.size(), device.id);
         view.channel.device = device.id;
-        view.series = std::make_shared<LaterSeries>(track.series, shift_of(rank));
+        view.series = moved(track.series, shift_of(rank));
       }
     }
     std::vector<Track>& tracks = whole_.tracks;

@@ -45,6 +45,12 @@ double seconds_switched_off(const Measurement& measurement, const Device& device
   return total_s;
 }
 
+ValidRange range_of(const Device& device, double off_s) {
+  ValidRange range = valid_range(device);
+  if (off_s > 0) range.zero = ValidRange::Zero::kValidIfItLasts;
+  return range;
+}
+
 class Warner {
  public:
   Warner(const ChannelStudy& study, std::vector<Warning>& warnings)
@@ -168,8 +174,7 @@ class Warner {
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
       off_s(seconds_switched_off(measurement, device, its_track)),
-      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, ceiling_w(device),
-            device.kind != DeviceKind::kOther && !device.topology.may_be_off && off_s == 0},
+      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, range_of(device, off_s)},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
       stuck(health.any_nonzero &&
             (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),

@@ -40,7 +40,7 @@ void note_highest_readings(const ChannelStudy& study, Interval window, std::vect
   auto point = curve.begin();
   study.track->series->scan(window, [&](const Sample& sample) {
     while (point + 1 != curve.end() && point->time.end <= sample.time) ++point;
-    if (sample.value <= study.rules.ceiling_w)
+    if (study.rules.range.holds(sample.value))
       point->highest_reading_w = std::max(point->highest_reading_w, sample.value);
   });
 }

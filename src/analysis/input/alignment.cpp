@@ -36,7 +36,7 @@ Trace trace_of(const Measurement& measurement, double step_s) {
       continue;
     const bool counter = channel.quantity == Quantity::kEnergy;
     const Samples samples =
-        clean_polls(track.series->read(kAllTime), {counter, channel.wrap_j, ceiling_w(device)}).samples;
+        clean_polls(track.series->read(kAllTime), {counter, channel.wrap_j, valid_range(device)}).samples;
     const SensorModel model =
         channel.model.candidates.empty() || !channel.model.ranked ? SensorModel{} : channel.model.candidates.front();
     const double late_s = model.delay_s + model.window_s / 2 + model.lag_s + model.period_s / 2;

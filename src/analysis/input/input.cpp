@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "analysis/input/alignment.hpp"
 #include "analysis/input/join_files.hpp"
@@ -12,10 +13,9 @@
 #include "core/formats/host_list.hpp"
 #include "core/sensor/presets.hpp"
 #include "importers/csv/regions_file.hpp"
-#include "importers/formats.hpp"
-#include "importers/traces/otf2_trace.hpp"
+#include "importers/recording.hpp"
+#include "importers/registry.hpp"
 #include "store/profile.hpp"
-#include "store/recording_reader.hpp"
 
 namespace truewatt {
 namespace {
@@ -88,35 +88,6 @@ void apply_local_profiles(std::vector<Device>& devices, const Channels& channels
   }
 }
 
-/// In a recording, --column chooses among channels: by id, by its last part, or by what they were read from.
-void keep_only_channel(Measurement& recording, const std::string& wanted) {
-  const auto is_other = [&](const Track& track) {
-    const Channel& c = track.channel;
-    const bool named = c.id == wanted || c.id.ends_with("/" + wanted) || c.origin == wanted;
-    return !is_status(c.quantity) && !named;
-  };
-  std::vector<std::string> known;
-  for (const Track& track : recording.tracks) {
-    if (is_other(track)) known.push_back(printable(track.channel.id));
-  }
-  std::erase_if(recording.tracks, is_other);
-  std::vector<int> position_of;
-  for (Device& device : std::exchange(recording.devices, {})) {
-    const bool is_read = std::ranges::any_of(
-        recording.tracks, [&](auto& t) { return t.channel.device == device.id && !is_status(t.channel.quantity); });
-    position_of.push_back(is_read ? static_cast<int>(recording.devices.size()) : -1);
-    if (is_read) recording.devices.push_back(std::move(device));
-  }
-  const Regions before{.hidden = std::exchange(recording.regions.hidden, {})};
-  for (Region& region : recording.regions.all)
-    region.device =
-        recording.regions.carry_over(before, region.device, position_of, std::vector<bool>(recording.devices.size()));
-  if (recording.devices.empty()) {
-    throw Error(fmt::format("{} has no channel named {}", recording.file, quote(wanted)),
-                "give --column one of " + join(known, ", "));
-  }
-}
-
 bool names_file(const std::string& name, const std::string& path) {
   return name == path || name == std::filesystem::path(path).filename();
 }
@@ -141,45 +112,48 @@ void require_files_named(const auto& settings, const std::string& flag, std::vec
 
 /// Among several files, --interval and --columns are meant for those that need them, and --column for those that have
 /// it.
-LogOptions options_for(const LineReader& lines, LogOptions options) {
-  const auto reads = [&](const LogOptions& tried) {
-    LineReader opening(lines.name(), memory_bytes(std::string(lines.opening())));
+LogOptions options_needed(InputFile& file, const LogOptions& offered) {
+  LogOptions own = offered;
+  own.interval_s.reset();
+  own.columns.clear();
+  importer_for(file, own);
+  for (std::set<OptionError::Option> met; offered.interval_s || !offered.columns.empty() || !offered.column.empty();) {
     try {
-      read_log(opening, tried);
-      return true;
+      InputFile sample = file.sample();
+      importer_for(sample, own).read(sample, own);
+      break;
+    } catch (const OptionError& error) {
+      if (!met.insert(error.option).second) return offered;
+      if (error.option == OptionError::Option::kInterval) own.interval_s = offered.interval_s;
+      if (error.option == OptionError::Option::kColumns) own.columns = offered.columns;
+      if (error.option == OptionError::Option::kColumn) own.column.clear();
     } catch (const Error&) {
-      return false;
+      return offered;  // reading it in full will tell the user
     }
-  };
-  for (int kept = 0; kept < 8; ++kept) {
-    LogOptions tried = options;
-    if ((kept & 1) == 0) tried.interval_s.reset();
-    if ((kept & 2) == 0) tried.columns.clear();
-    if ((kept & 4) != 0) tried.column.clear();
-    if (reads(tried)) return tried;
   }
-  return options;
+  return own;
 }
 
-Measurement open_one(const std::string& path, const InputOptions& options, bool is_one_of_several) {
-  if (looks_like_recording(path)) {
-    if (!is_one_of_several && (!options.log.columns.empty() || options.log.interval_s))
-      throw UsageError(printable(path) + " is a recording, which has its own columns and times",
-                       "leave out --columns and --interval");
-    Measurement recording = open_recording(path);
-    if (recording.tracks.empty())
-      throw Error(printable(path) + " is the recording of a rank that left the sampling to another",
-                  "give the job's whole folder");
-    if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
-    return recording;
+std::vector<Measurement> import_all(const std::vector<std::string>& paths, const InputOptions& options) {
+  std::vector<Measurement> files;
+  LogOptions unused = options.log;
+  for (const std::string& path : paths) {
+    InputFile file(path);
+    LogOptions own = options.log;
+    own.zone = setting_for(options.zones, path, true);
+    if (paths.size() > 1) own = options_needed(file, own);
+    Measurement& read = files.emplace_back(importer_for(file, own).read(file, own));
+    if (!read.command) apply_local_profiles(read.devices, energy_channels(read));
+    if (own.interval_s) unused.interval_s.reset();
+    if (!own.columns.empty()) unused.columns.clear();
+    if (!own.column.empty() && !read.devices.empty()) unused.column.clear();
   }
-  if (const std::string anchor = otf2_anchor_at(path); !anchor.empty()) return read_otf2(anchor, options.log);
-  LineReader lines(path);
-  LogOptions log_options = options.log;
-  log_options.zone = setting_for(options.zones, path, true);
-  Measurement log = read_log(lines, is_one_of_several ? options_for(lines, log_options) : log_options);
-  apply_local_profiles(log.devices, energy_channels(log));
-  return log;
+  if (unused.interval_s) throw UsageError("each of the files has its own times", "leave out --interval");
+  if (!unused.columns.empty()) throw UsageError("each of the files names its own columns", "leave out --columns");
+  if (!unused.column.empty())
+    throw Error("none of the files has a power or energy column named " + quote(unused.column),
+                "analyze one of them with that --column to see its names");
+  return files;
 }
 
 }  // namespace
@@ -226,9 +200,7 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
                     [&](auto& earlier) { return std::filesystem::equivalent(earlier, *path, ignored); }))
       throw UsageError(printable(*path) + " is given twice, and would count twice", "give it once");
   }
-  std::vector<Measurement> files;
-  files.reserve(paths.size());
-  for (const std::string& path : paths) files.push_back(open_one(path, options, paths.size() > 1));
+  std::vector<Measurement> files = import_all(paths, options);
   // A recording's command is what the total covers, so its clock is the one to keep.
   const std::size_t lead =
       std::ranges::max_element(files, {}, [](auto& file) { return file.command           ? 2

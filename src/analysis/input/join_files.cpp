@@ -6,29 +6,13 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "importers/common/packed_series.hpp"
 #include "importers/csv/regions_file.hpp"
 
 namespace truewatt {
 namespace {
 
-void append_moved(PackedSeries& to, const Series& from, double offset_s) {
-  from.scan(kAllTime, [&](const Sample& sample) { to.append({sample.time + offset_s, sample.value}); });
-}
-
-std::shared_ptr<const Series> moved(const std::shared_ptr<const Series>& series, double offset_s) {
-  if (!series || offset_s == 0) return series;
-  auto copy = std::make_shared<PackedSeries>();
-  append_moved(*copy, *series, offset_s);
-  return copy;
-}
-
 void continue_track(Track& known, const Track& more) {
-  const bool comes_later = more.series->span().start >= known.series->span().end;
-  auto both = std::make_shared<PackedSeries>();
-  append_moved(*both, comes_later ? *known.series : *more.series, 0);
-  append_moved(*both, comes_later ? *more.series : *known.series, 0);
-  known = {known.channel, both, known.failed_reads + more.failed_reads};
+  known = {known.channel, chained(known.series, more.series), known.failed_reads + more.failed_reads};
 }
 
 bool has_kind(const Measurement& measurement, DeviceKind kind) {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "analysis/analyze.hpp"
+#include "analysis/measurement_analysis.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/measuring/killed_runs.hpp"
@@ -169,7 +169,7 @@ class Run final : public Command {
     };
     std::optional<Result> result;
     try {
-      if (!attempt([&] { result = analyze(recorder.read(), {}); }, status) || !result) return false;
+      if (!attempt([&] { result = analyze_measurement(recorder.read(), {}); }, status) || !result) return false;
     } catch (const std::exception&) {
       keep_readings();
       throw;

@@ -1,6 +1,9 @@
+#include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/reading/outcome.hpp"
+#include "platform/host.hpp"
+#include "report/outcome_report.hpp"
+#include "report/text/explanation.hpp"
 
 namespace truewatt {
 namespace {
@@ -12,22 +15,27 @@ class Analyze final : public Command {
         .reads(options.texts("FILE", "",
                              "Recordings or logs of one measurement, or a job's folder; - is standard input", files_))
         .required = true;
-    bind_analysis(options, input_, analysis_);
+    bind_analysis(options, asked_);
+    options.flag("--explain", "Show the error budget, the models that were tried, and what would narrow the interval",
+                 explain_);
     json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
     bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
     check_outputs();
-    const Outcome outcome = Outcome::of(files_, input_, analysis_);
-    deliver({{json_, [&](std::ostream& out) { outcome.write_json(out); }}}, outcome.text(style_for(stdout)));
+    keep_freed_memory();
+    const Outcome outcome = analyze(files_, asked_);
+    const Style style = style_for(stdout);
+    deliver({{json_, [&](std::ostream& out) { write_outcome_json(outcome, out); }}},
+            render_outcome(outcome, style) + (explain_ ? render_explanation(outcome, style) : ""));
     return 0;
   }
 
  private:
   Words files_;
-  InputOptions input_;
-  AnalysisOptions analysis_;
+  FileOptions asked_;
+  bool explain_ = false;
   OutputFile* json_;
 };
 

@@ -2,33 +2,25 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
 #include "analysis/analyze.hpp"
-#include "analysis/bench/bench.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "core/base/text.hpp"
 #include "importers/io/line_reader.hpp"
 #include "report/bench_report.hpp"
-#include "report/json/result_json.hpp"
+#include "report/outcome_report.hpp"
 #include "store/recording_reader.hpp"
 
 namespace truewatt {
 namespace {
 
 std::string result_in(const std::string& path) {
-  std::ostringstream json;
-  if (!looks_like_recording(path)) {
-    LineReader lines(path);
-    if (!trim(lines.opening()).starts_with('{')) return "";
-    while (const auto line = lines.next()) json << *line << '\n';
-  } else if (const Measurement recording = open_recording(path); recording.plan) {
-    write_bench_json(analyze_bench(recording, {}), json);
-  } else {
-    write_result_json(analyze(recording, {}), json);
-  }
-  return json.str();
+  if (looks_like_recording(path)) return json_of(analyze({path}, FileOptions{}));
+  LineReader lines(path);
+  std::string text;
+  if (!trim(lines.opening()).starts_with('{')) return text;
+  while (const auto piece = lines.next_piece()) text += *piece;
+  return text;
 }
 
 class Compare final : public Command {

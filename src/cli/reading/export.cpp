@@ -1,10 +1,11 @@
 #include <unistd.h>
-#include "analysis/cluster/cluster.hpp"
+#include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "platform/host.hpp"
 #include "report/export/curve_csv.hpp"
 #include "report/export/traces.hpp"
-#include "report/json/result_json.hpp"
+#include "report/outcome_report.hpp"
 
 namespace truewatt {
 namespace {
@@ -20,23 +21,23 @@ class Export final : public Command {
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default standard output", {});
     output_->path = "-";
     options.duration("--step", "Length of a step of the curve; by default what the sensor resolves",
-                     analysis_.curve_step_s);
+                     asked_.analysis.curve_step_s);
     options.count("--median", "Add a running median of this many steps to csv, for display", 1, 999, median_);
-    bind_analysis(options, input_, analysis_);
-    json_ = &bind_json({OutputKind::kResult});
+    bind_analysis(options, asked_);
+    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
     bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
     check_destination();
-    const bool is_trace = format_ == Format::kPerfetto || format_ == Format::kOtf2;
-    analysis_.curve = is_trace || format_ == Format::kCsv;
-    analysis_.curve_budget = kMostSteps;
-    analysis_.nodes_with_tracks = is_trace ? std::numeric_limits<std::size_t>::max() : 0;
-    analysis_.stacks = format_ == Format::kFolded;
-    const Result result = analyze_files(files_, input_, analysis_);
+    keep_freed_memory();
+    const Outcome timeline = analyze(files_, for_format());
+    const auto& result = std::get<Result>(timeline);
     if (!result.total.energy) throw Error(result.file + " is a single snapshot, which has no curve", "log over time");
-    std::vector<Delivery> deliveries{{json_, [&](std::ostream& out) { write_result_json(result, out); }}};
+    const auto write_json = [&](std::ostream& out) {
+      result.is_of_experiment ? write_outcome_json(analyze(files_, asked_), out) : write_outcome_json(timeline, out);
+    };
+    std::vector<Delivery> deliveries{{json_, write_json}};
     if (format_ == Format::kOtf2) {
       write_otf2(result, output_->path, output_->force);
     } else {
@@ -50,6 +51,17 @@ class Export final : public Command {
  private:
   enum class Format { kCsv, kRegionsCsv, kPerfetto, kOtf2, kFolded };
   static constexpr std::size_t kMostSteps = 5'000'000;
+
+  [[nodiscard]] FileOptions for_format() const {
+    FileOptions wanted = asked_;
+    const bool is_trace = format_ == Format::kPerfetto || format_ == Format::kOtf2;
+    wanted.as_timeline = true;
+    wanted.analysis.curve = is_trace || format_ == Format::kCsv;
+    wanted.analysis.curve_budget = kMostSteps;
+    wanted.analysis.nodes_with_tracks = is_trace ? std::numeric_limits<std::size_t>::max() : 0;
+    wanted.analysis.stacks = format_ == Format::kFolded;
+    return wanted;
+  }
 
   void check_destination() {
     if (output_->is_standard_output() &&
@@ -72,8 +84,7 @@ class Export final : public Command {
   }
 
   Words files_;
-  InputOptions input_;
-  AnalysisOptions analysis_;
+  FileOptions asked_;
   Format format_ = Format::kCsv;
   OutputFile* json_;
   OutputFile* output_;

@@ -1,6 +1,7 @@
 #include "analysis/cluster/rank_nodes.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "platform/host.hpp"
 #include "report/ranking_report.hpp"
 
 namespace truewatt {
@@ -18,6 +19,7 @@ class Nodes final : public Command {
 
   int act(const Words& /*tail_words*/) override {
     check_outputs();
+    keep_freed_memory();
     const NodeRanking ranking = rank_nodes(jobs_, analysis_);
     deliver({{json_, [&](std::ostream& out) { write_ranking_json(ranking, out); }}},
             only_weights_ ? render_slurm_weights(ranking) : render_ranking(ranking, style_for(stdout)));

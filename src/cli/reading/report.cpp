@@ -1,15 +1,15 @@
 #include <filesystem>
 #include <fstream>
-#include <sstream>
-#include "analysis/cluster/job_files.hpp"
+#include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/reading/outcome.hpp"
 #include "core/base/text.hpp"
 #include "core/formats/host_list.hpp"
 #include "importers/io/line_reader.hpp"
+#include "platform/host.hpp"
 #include "report/html/html_report.hpp"
 #include "report/json/stored_json.hpp"
+#include "report/outcome_report.hpp"
 
 namespace truewatt {
 namespace {
@@ -37,7 +37,7 @@ class Report final : public Command {
         .required = true;
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default report.html", {OutputKind::kHtml});
     output_->path = "report.html";
-    bind_analysis(options, input_, analysis_);
+    bind_analysis(options, asked_);
     json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep, OutputKind::kProfile});
     bind_force();
   }
@@ -46,32 +46,26 @@ class Report final : public Command {
     check_outputs();
     std::string json = files_.size() == 1 ? own_json_in(files_.front()) : "";
     std::optional<Outcome> outcome;
-    if (json.empty()) {
-      std::ostringstream text;
-      outcome.emplace(Outcome::of(files_, input_, with_pictures())).write_json(text);
-      json = std::move(text).str();
-    }
+    keep_freed_memory();
+    if (json.empty()) json = json_of(outcome.emplace(analyze(files_, with_pictures())));
     const std::string page =
-        render_html(describe_some(files_, 3), json, outcome ? std::get_if<Result>(&outcome->result) : nullptr);
+        render_html(describe_some(files_, 3), json, outcome ? std::get_if<Result>(&*outcome) : nullptr);
     deliver({{output_, [&](std::ostream& out) { out << page; }}, {json_, [&](std::ostream& out) { out << json; }}}, "");
     if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
     return 0;
   }
 
  private:
-  [[nodiscard]] AnalysisOptions with_pictures() const {
-    const bool of_job = is_job(files_);
-    AnalysisOptions asked = analysis_;
-    asked.curve = asked.stacks = true;
-    asked.curve_budget = of_job ? 500'000 : 4'000'000;
-    asked.curve_cut_at_regions = !of_job;
-    asked.nodes_with_tracks = 2;
-    return asked;
+  [[nodiscard]] FileOptions with_pictures() const {
+    FileOptions wanted = asked_;
+    wanted.analysis.curve = wanted.analysis.stacks = wanted.analysis.is_for_picture = true;
+    wanted.analysis.curve_budget = 4'000'000;
+    wanted.analysis.nodes_with_tracks = 2;
+    return wanted;
   }
 
   Words files_;
-  InputOptions input_;
-  AnalysisOptions analysis_;
+  FileOptions asked_;
   OutputFile* output_;
   OutputFile* json_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
@@ -32,8 +33,11 @@ Option& Options::texts(std::string flags, std::string shape, std::string help, s
 }
 
 Option& Options::list(std::string flags, std::string shape, std::string help, std::vector<std::string>& values) {
-  return parsed(std::move(flags), std::move(shape), std::move(help),
-                [&](const std::string& text) { values = split(text, ','); });
+  Option& option = parsed(std::move(flags), std::move(shape), std::move(help), [&](const std::string& text) {
+    std::ranges::move(split(text, ','), std::back_inserter(values));
+  });
+  option.is_list = true;
+  return option;
 }
 
 Option& Options::flag(std::string flags, std::string help, bool& value, bool when_given) {
@@ -105,21 +109,26 @@ Option& Options::reads(Option& option) {
   return option;
 }
 
-void Options::apply(const std::string& setting) const {
-  const std::size_t equals = std::min(setting.find('='), setting.size());
-  std::string name = setting.substr(0, equals);
-  std::ranges::replace(name, '_', '-');
-  std::vector<std::string> known;
-  for (const Option& option : all) {
-    if (option.name() != name && option.name() != "--" + name) {
-      std::ranges::replace(known.emplace_back(option.name().substr(2)), '-', '_');
-    } else if (option.shape.empty() && equals < setting.size()) {
-      throw UsageError(option.name() + " is a switch, and takes no value", "give its name alone, or leave it out");
-    } else {
-      return option.take(setting.substr(std::min(equals + 1, setting.size())));
+void Options::apply(const std::vector<std::string>& settings) const {
+  std::set<const Option*> given;
+  for (const std::string& setting : settings) {
+    const std::size_t equals = std::min(setting.find('='), setting.size());
+    const std::string value = setting.substr(std::min(equals + 1, setting.size()));
+    std::string name = setting.substr(0, equals);
+    std::ranges::replace(name, '_', '-');
+    const auto option =
+        std::ranges::find_if(all, [&](const Option& one) { return one.name() == name || one.name() == "--" + name; });
+    if (option == all.end()) {
+      std::vector<std::string> known;
+      for (const Option& one : all) std::ranges::replace(known.emplace_back(one.name().substr(2)), '-', '_');
+      throw UsageError("unknown option " + quote(setting.substr(0, equals)), "use one of " + join(known, ", "));
     }
+    if (option->shape.empty() && equals < setting.size())
+      throw UsageError(option->name() + " is a switch, and takes no value", "give its name alone, or leave it out");
+    if (!given.insert(&*option).second && !option->repeats && !option->is_list)
+      throw UsageError(option->name() + " takes one value, and has several", "give only one");
+    if (!value.empty() || !option->repeats) option->take(value);
   }
-  throw UsageError("unknown option " + quote(setting.substr(0, equals)), "use one of " + join(known, ", "));
 }
 
 }  // namespace truewatt

@@ -15,6 +15,7 @@ struct Option {
   std::function<void(const std::string&)> take;  ///< throws a UsageError
   bool required = false;
   bool repeats = false;
+  bool is_list = false;  ///< of values with commas between them
   std::vector<std::string> choices;
   std::string needs;  ///< the name of another option
   std::string excludes;
@@ -46,8 +47,9 @@ class Options {
   /// Makes the option's values count among `files_read`.
   Option& reads(Option& option);
 
-  /// For the libraries: "sensor_model=a100" does what "--sensor-model a100" does. Throws a UsageError.
-  void apply(const std::string& setting) const;
+  /// For the libraries: "sensor_model=a100" does what "--sensor-model a100" does. A list may come an item at a time.
+  /// Throws a UsageError.
+  void apply(const std::vector<std::string>& settings) const;
 
   std::vector<Option> all;
   std::vector<std::string> files_read;

@@ -81,7 +81,23 @@ struct Device {
   [[nodiscard]] const std::string& key() const { return identity.key().empty() ? id : identity.key(); }
 };
 
-/// More than the device could ever draw.
-double ceiling_w(const Device& device);
+/// Tells a device's readings of power from its faults, whether they are live or recorded.
+struct ValidRange {
+  enum class Zero {
+    kFailedPoll,
+    kValidIfItLasts,  ///< a logger that could not get a reading often writes a lone 0
+    kValid,
+  };
+  Zero zero = Zero::kValidIfItLasts;
+  double max_w = 1e9;  ///< more than the device could ever draw
+
+  /// `is_lone` if the polls just before and after are above 0 W.
+  [[nodiscard]] bool holds(double watts, bool is_lone = false) const {
+    return watts == 0 ? zero == Zero::kValid || (zero == Zero::kValidIfItLasts && !is_lone)
+                      : watts > 0 && watts <= max_w;
+  }
+};
+
+ValidRange valid_range(const Device& device);
 
 }  // namespace truewatt

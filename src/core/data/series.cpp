@@ -4,6 +4,53 @@
 #include <cmath>
 
 namespace truewatt {
+namespace {
+
+class MovedSeries final : public Series {
+ public:
+  MovedSeries(std::shared_ptr<const Series> series, double by_s) : series_(std::move(series)), by_s_(by_s) {}
+  [[nodiscard]] std::size_t size() const override { return series_->size(); }
+  [[nodiscard]] Interval span() const override { return series_->span().moved(by_s_); }
+  [[nodiscard]] Samples read(Interval range) const override {
+    Samples samples = series_->read(range.moved(-by_s_));
+    for (Sample& sample : samples) sample.time += by_s_;
+    return samples;
+  }
+
+ private:
+  std::shared_ptr<const Series> series_;
+  double by_s_;
+};
+
+class ChainedSeries final : public Series {
+ public:
+  ChainedSeries(std::shared_ptr<const Series> first, std::shared_ptr<const Series> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+  [[nodiscard]] std::size_t size() const override { return first_->size() + second_->size(); }
+  [[nodiscard]] Interval span() const override { return {first_->span().start, second_->span().end}; }
+  [[nodiscard]] Samples read(Interval range) const override {
+    Samples both = first_->read(range.within(first_->span()));
+    std::ranges::copy(second_->read(range.within(second_->span())), std::back_inserter(both));
+    const auto wanted = samples_around(both, range);
+    return {wanted.begin(), wanted.end()};
+  }
+
+ private:
+  std::shared_ptr<const Series> first_;
+  std::shared_ptr<const Series> second_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Series> moved(std::shared_ptr<const Series> series, double by_s) {
+  return !series || by_s == 0 ? series : std::make_shared<MovedSeries>(std::move(series), by_s);
+}
+
+std::shared_ptr<const Series> chained(std::shared_ptr<const Series> a, std::shared_ptr<const Series> b) {
+  if (a->size() == 0 || b->size() == 0) return a->size() == 0 ? b : a;
+  if (b->span().start < a->span().start) std::swap(a, b);
+  return std::make_shared<ChainedSeries>(std::move(a), std::move(b));
+}
 
 void Series::scan(Interval range, const std::function<void(const Sample&)>& visit) const {
   constexpr std::size_t kSamplesPerRead = 32768;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -44,6 +45,10 @@ class Series {
 
 /// What `Series::read` returns, given all samples that could belong to it.
 std::span<const Sample> samples_around(std::span<const Sample> samples, Interval range);
+
+/// Views that copy nothing: the samples this much later, and those of two series that do not overlap.
+std::shared_ptr<const Series> moved(std::shared_ptr<const Series> series, double by_s);
+std::shared_ptr<const Series> chained(std::shared_ptr<const Series> a, std::shared_ptr<const Series> b);
 
 class MemorySeries final : public Series {
  public:

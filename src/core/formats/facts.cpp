@@ -136,7 +136,7 @@ Labels take_facts(Facts facts, auto& value) {
 
 /// The one key "uuid" holds both kinds of identity. A GPU's comes with its prefix, or from some exporters without.
 bool is_makers_uuid(const std::string& text) {
-  return text.starts_with("GPU-") || text.starts_with("simulated-") ||
+  return text.starts_with("GPU-") ||
          (text.size() == 36 && text.find_first_not_of("0123456789abcdef-") == std::string::npos);
 }
 

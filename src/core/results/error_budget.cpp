@@ -23,7 +23,7 @@ constexpr auto kErrorSources = std::to_array<ErrorSourceInfo>({
     {"width", ErrorRule::kLinear, ErrorScope::kModel, "how long the sensor averages",
      "run truewatt characterize, or mark more edges of the work"},
     {"nonlinearity", ErrorRule::kLinear, ErrorScope::kModel, "no sensor is exactly linear",
-     "only an external meter does better"},
+     "measure with an external meter"},
     {"pauses", ErrorRule::kLinear, ErrorScope::kModel, "power during the pauses of a trial",
      "give a longer --trial-time"},
     {"queue_shift", ErrorRule::kLinear, ErrorScope::kRun, "work that was queued across the ends",

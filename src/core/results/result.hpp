@@ -195,6 +195,7 @@ struct Result {
   Interval window;
   HostInfo host;
   std::optional<CommandRun> command;
+  bool is_of_experiment = false;
   Usage total;
   std::optional<AboveIdle> above_idle;
   std::vector<DeviceResult> devices;

@@ -9,7 +9,7 @@
 namespace truewatt {
 namespace {
 
-/// A logger that could not get a reading often writes 0, or nothing like its neighbours.
+/// A counter's faulty poll is one that lies outside its neighbours.
 bool is_impossible(const Samples& polls, std::size_t i, const PollRules& rules) {
   const double value = polls[i].value;
   const bool has_neighbours = i > 0 && i + 1 < polls.size();
@@ -19,9 +19,9 @@ bool is_impossible(const Samples& polls, std::size_t i, const PollRules& rules) 
     const double after = polls[i + 1].value;
     return after >= before && (value < before || value > after);
   }
-  const bool lone_zero = value == 0 && has_neighbours && polls[i - 1].value > 0 && polls[i + 1].value > 0 &&
-                         polls[i + 1].time - polls[i - 1].time < 2 * kShortestOutageS;
-  return value < 0 || value > rules.ceiling_w || lone_zero || (value == 0 && rules.never_off);
+  const bool is_lone = has_neighbours && polls[i - 1].value > 0 && polls[i + 1].value > 0 &&
+                       polls[i + 1].time - polls[i - 1].time < 2 * kShortestOutageS;
+  return !rules.range.holds(value, is_lone);
 }
 
 /// A rate that the counter's ordinary steps seldom pass.
@@ -52,7 +52,7 @@ void unwrap(CleanPolls& clean, const PollRules& rules) {
     const double reach = between.end - last_rise + (wrapped && i > 1 ? between.length() : kOldestUpdate);
     const bool may_hide_a_wrap = rules.wrap_j > 0 && 1.5 * usual_w * between.length() > rules.wrap_j;
     if (step != 0) last_rise = between.end;
-    if (step < 0 || step > rules.ceiling_w * reach || may_hide_a_wrap) {
+    if (step < 0 || step > rules.range.max_w * reach || may_hide_a_wrap) {
       clean.breaks.push_back(between);
       step = 0;
     }
@@ -67,7 +67,7 @@ CleanPolls clean_polls(Samples polls, const PollRules& rules) {
   // Judged by its neighbours as they were, so the impossible ones are found before any is moved.
   std::vector<std::size_t> impossible;
   for (std::size_t i = 0; i < polls.size(); ++i) {
-    const bool is_usual = !rules.counter && polls[i].value > 0 && polls[i].value <= rules.ceiling_w;
+    const bool is_usual = !rules.counter && polls[i].value > 0 && polls[i].value <= rules.range.max_w;
     if (!is_usual && is_impossible(polls, i, rules)) impossible.push_back(i);
   }
   for (const std::size_t i : impossible) clean.impossible.push_back(std::exchange(polls[i].time, -kForever));

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/data/device.hpp"
 #include "core/data/series.hpp"
 
 namespace truewatt {
@@ -15,8 +16,7 @@ constexpr double kShortestOutageS = 300;
 struct PollRules {
   bool counter = false;
   double wrap_j = 0;
-  double ceiling_w = 1e9;  ///< more than the device could ever draw
-  bool never_off = false;  ///< so that 0 W can only be a failed poll
+  ValidRange range;
 };
 
 /// Polls that can be believed. A counter is unwrapped and starts from zero.

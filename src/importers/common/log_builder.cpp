@@ -114,8 +114,9 @@ void LogBuilder::put_otherwise(LogColumn* to, std::optional<double> value) {
     return to->add(*options.interval_s * static_cast<double>(to->rows + (to->spec.per_interval ? 1 : 0)), value);
   }
   if (to->rows > 0) {
-    throw Error(lines.place() + ": there is no time column, and more than one reading of a device",
-                "give the time between them, such as --interval 1s, or log timestamps");
+    throw OptionError(OptionError::Option::kInterval,
+                      lines.place() + ": there is no time column, and more than one reading of a device",
+                      "give the time between them, such as --interval 1s, or log timestamps");
   }
   to->add(0, value);
 }
@@ -141,10 +142,12 @@ void LogBuilder::require_readings() const {
   if (rows == 0 && !passed_over_.empty()) {
     std::vector<std::string> names;
     std::ranges::transform(passed_over_, std::back_inserter(names), quote);
-    throw Error(options.column.empty() ? lines.name() + ": none of its power columns is known to cover a whole device"
-                                       : fmt::format("{}, line 1: no power or energy column is named {}", lines.name(),
-                                                     quote(options.column)),
-                "give --column one of " + join(names, ", "));
+    throw OptionError(
+        OptionError::Option::kColumn,
+        options.column.empty()
+            ? lines.name() + ": none of its power columns is known to cover a whole device"
+            : fmt::format("{}, line 1: no power or energy column is named {}", lines.name(), quote(options.column)),
+        "give --column one of " + join(names, ", "));
   }
   if (skipped_ > 0) throw Error(first_skip_, remedy_);
   throw Error(

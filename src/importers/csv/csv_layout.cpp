@@ -121,15 +121,16 @@ bool name_columns_by_values(const Opening& opening, CsvLayout& layout) {
   constexpr std::size_t kMostListed = 12;
   const auto data = std::ranges::find_if(opening.rows, holds_values);
   if (data == opening.rows.begin())
-    throw Error(file + ", line 1: the file starts with data, not with a header",
-                "name its columns, such as --columns timestamp,power.draw");
+    throw OptionError(OptionError::Option::kColumns, file + ", line 1: the file starts with data, not with a header",
+                      "name its columns, such as --columns timestamp,power.draw");
   const auto widest =
       std::max_element(opening.rows.begin(), data, [](auto& a, auto& b) { return a.size() < b.size(); });
   std::vector<std::string> names;
   for (const std::string& cell : *widest) {
     if (names.size() <= kMostListed) names.push_back(names.size() < kMostListed ? quote(cell) : "...");
   }
-  throw Error(
+  throw OptionError(
+      OptionError::Option::kColumns,
       fmt::format("{}, line {}: this is no format that truewatt knows, and there is no power or energy column among {}",
                   file, opening.line_of[widest - opening.rows.begin()], join(names, ", ")),
       "write headers with units, such as 'time [s],gpu0 power [W]', or name the columns with --columns");

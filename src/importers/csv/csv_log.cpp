@@ -11,7 +11,7 @@
 #include "core/sensor/presets.hpp"
 #include "importers/csv/csv_layout.hpp"
 #include "importers/csv/quick_rows.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {

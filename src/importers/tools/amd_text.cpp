@@ -1,6 +1,6 @@
 #include <algorithm>
 #include "core/base/text.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {

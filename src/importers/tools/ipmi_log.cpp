@@ -2,7 +2,7 @@
 #include <array>
 #include "core/base/text.hpp"
 #include "core/sensor/presets.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {

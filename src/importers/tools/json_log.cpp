@@ -7,7 +7,7 @@
 #include "core/sensor/presets.hpp"
 #include "importers/common/metric_meaning.hpp"
 #include "importers/csv/columns.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {

@@ -1,6 +1,6 @@
 
 #include "core/base/text.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 

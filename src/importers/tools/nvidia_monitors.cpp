@@ -3,7 +3,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "importers/common/word_table.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {
@@ -63,8 +63,8 @@ void read_pmon(LogBuilder& builder) {
   while (const auto line = builder.next_line()) {
     if (take_heading(*line, table) || !table.take_row(words_of(*line), builder)) continue;
     if (!builder.now() && !builder.options.interval_s)
-      throw Error(builder.lines.place() + ": there is no time column",
-                  "log with nvidia-smi pmon -o DT, or give --interval 1s");
+      throw OptionError(OptionError::Option::kInterval, builder.lines.place() + ": there is no time column",
+                        "log with nvidia-smi pmon -o DT, or give --interval 1s");
     const std::string gpu = logged_gpu(table.cell("gpu")).id;
     const std::string process(table.cell("pid"));
     Polls& own = polls[gpu];

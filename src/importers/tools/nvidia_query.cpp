@@ -1,7 +1,7 @@
 #include <algorithm>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {

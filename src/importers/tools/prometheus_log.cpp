@@ -2,7 +2,7 @@
 #include "core/base/text.hpp"
 #include "core/formats/prometheus_text.hpp"
 #include "importers/common/metric_meaning.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 

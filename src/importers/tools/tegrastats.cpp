@@ -1,7 +1,7 @@
 #include <algorithm>
 #include "core/base/text.hpp"
 #include "core/sensor/jetson_rails.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "importers/formats.hpp"
+#include "importers/readers.hpp"
 
 namespace truewatt {
 namespace {

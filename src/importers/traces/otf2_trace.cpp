@@ -14,7 +14,9 @@ namespace truewatt {
 std::string otf2_anchor_at(const std::string& path) {
   std::error_code ignored;
   const std::filesystem::path inside = std::filesystem::path(path) / "traces.otf2";
-  return std::filesystem::is_regular_file(inside, ignored) ? inside.string() : path.ends_with(".otf2") ? path : "";
+  return !path.empty() && std::filesystem::is_regular_file(inside, ignored) ? inside.string()
+         : path.ends_with(".otf2")                                          ? path
+                                                                            : "";
 }
 
 #ifdef TRUEWATT_WITH_OTF2

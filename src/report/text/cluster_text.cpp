@@ -1,6 +1,7 @@
 #include "report/text/cluster_text.hpp"
 #include <fmt/format.h>
 #include <algorithm>
+#include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/formats/host_list.hpp"
@@ -31,13 +32,15 @@ std::string describe_clocks(const Cluster& cluster) {
 std::string render_nodes(const Cluster& cluster, const Style& style) {
   constexpr std::size_t kMostRows = 16;
   std::vector<const NodeResult*> shown;
+  std::vector<double> joules;
   std::size_t ranks = 0;
   for (const NodeResult& node : cluster.nodes) {
     shown.push_back(&node);
+    joules.push_back(node_joules(&node));
     ranks += node.ranks.size();
   }
   std::ranges::stable_sort(shown, std::greater{}, node_joules);
-  const double median_j = (node_joules(shown[shown.size() / 2]) + node_joules(shown[(shown.size() - 1) / 2])) / 2;
+  const double median_j = even_median(joules);
   const EnergyFormat format(node_joules(shown.front()));
   std::ranges::stable_sort(shown, std::greater{}, [&](auto* node) {
     return node->complete ? std::abs(node_joules(node) - median_j) : kForever;

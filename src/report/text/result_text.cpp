@@ -22,6 +22,12 @@ std::string plain_beside(const Energy& energy, const EnergyFormat& format) {
   return std::abs(percent) < 0.5 || !energy.resolved() ? plain : fmt::format("{} ({:+.0f}%)", plain, percent);
 }
 
+std::string note_on(const Energy& energy) {
+  if (energy.resolved()) return "";
+  const auto largest = energy.budget.largest();
+  return largest ? fmt::format("unresolved, mostly by {}", info_of(*largest).name) : "unresolved";
+}
+
 std::string title(const Result& result, const Style& style) {
   const std::string subject = result.command ? shortened(join(result.command->arguments, " "), 70) : result.file;
   std::string text = style.bold(subject);
@@ -50,6 +56,7 @@ std::string headline(const Result& result, const Style& style) {
                                                              : "";
     line("Energy", style.bold(format.with_interval(energy)) +
                        style.dim(fmt::format("  ({}95% interval; {})", watt_hours, calibration)));
+    if (!energy.resolved()) line("", note_on(energy));
     line("Plain sum", plain_beside(energy, format));
     if (result.above_idle) {
       const AboveIdle& above = *result.above_idle;
@@ -192,8 +199,8 @@ std::string regions(const Result& result, const Style& style) {
                nested ? format.with_interval(region->self) : "",
                region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
                region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
-               region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "",
-               energy.resolved() ? "" : "unresolved", work_of(*region)});
+               region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "", note_on(energy),
+               work_of(*region)});
   }
   if (result.outside_regions && result.outside_regions->high_j() > 0) {
     table.add({"(outside)", "", "", format.with_interval(*result.outside_regions),
