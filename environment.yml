@@ -14,6 +14,7 @@ dependencies:
   - fast_float
   - zstd
   - zlib
+  - icu
   - libboost-headers
   - libcurl
   - python>=3.10

@@ -9,6 +9,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(ICU REQUIRED COMPONENTS i18n uc data)
 find_package(Eigen3 REQUIRED NO_MODULE)
 # Only libcurl's header is needed here: the library is opened when a command first speaks HTTP.
 find_path(CURL_HEADER_DIR curl/curl.h)

@@ -30,6 +30,7 @@ endif()
 truewatt_layer(estimate HOT USES core NEEDS Eigen3::Eigen)
 target_include_directories(truewatt_estimate SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 truewatt_layer(importers USES store NEEDS ZLIB::ZLIB truewatt_zstd truewatt_otf2 nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(truewatt_importers PUBLIC ICU::i18n ICU::uc ICU::data)
 target_compile_options(truewatt_importers PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 truewatt_layer(store USES platform NEEDS SQLite::SQLite3 ZLIB::ZLIB truewatt_zstd nlohmann_json::nlohmann_json Threads::Threads
                ${CMAKE_DL_LIBS})

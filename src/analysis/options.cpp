@@ -52,6 +52,11 @@ void bind_log(Options& options, InputOptions& input) {
     return text.substr(0, contains(text, "=") ? text.rfind('=') : 0);
   };
   options
+      .parsed(
+          "--encoding", "[FILE=]NAME", "Of text that is not Unicode or Windows-1252, such as windows-1251",
+          [&, file_in](const std::string& text) { input.encodings[file_in(text)] = text.substr(text.rfind('=') + 1); })
+      .repeats = true;
+  options
       .parsed("--timezone", "[FILE=]ZONE", "The zone of times that name none, such as Europe/Berlin or +02:00",
               [&, file_in](const std::string& text) {
                 input.zones.insert_or_assign(file_in(text), TimeZone::named(text.substr(text.rfind('=') + 1)));

@@ -22,6 +22,7 @@ struct InputOptions {
   std::string sensor_model;  ///< a preset, a profile file or terms; empty for none
   PerFile<double> shifts;
   PerFile<TimeZone> zones;
+  PerFile<std::string> encodings;
   bool align = false;
 };
 

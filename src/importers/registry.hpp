@@ -10,13 +10,14 @@ namespace truewatt {
 /// A path, or "-" for standard input, and its text once that is asked for.
 class InputFile {
  public:
-  explicit InputFile(std::string path) : path_(std::move(path)) {}
+  explicit InputFile(std::string path, std::string encoding = {})
+      : path_(std::move(path)), encoding_(std::move(encoding)) {}
   explicit InputFile(LineReader lines) : lines_(std::move(lines)) {}
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool is_text() const { return lines_.has_value(); }
   /// Throws an Error if it is not text.
-  LineReader& lines() { return lines_ ? *lines_ : lines_.emplace(path_); }
+  LineReader& lines() { return lines_ ? *lines_ : lines_.emplace(path_, encoding_); }
   /// The start of its text, in small letters.
   std::string_view opening();
   /// For a trial that leaves a pipe unread: the start of its text, if that has been looked at, and else itself.
@@ -24,6 +25,7 @@ class InputFile {
 
  private:
   std::string path_;
+  std::string encoding_;
   std::optional<LineReader> lines_;
   std::string opening_;
 };

@@ -23,7 +23,7 @@ void require_order(const Measurement& log) {
 }
 
 void read_as(std::string_view reader, const std::string& bytes) {
-  InputFile file(LineReader("input", memory_bytes(bytes)));
+  InputFile file(LineReader("input", memory_bytes(bytes), ""));
   if (reader == "regions") {
     InputFile plain(LineReader("log", memory_bytes("time [s],gpu0 power [W]\n0,1\n100,1\n")));
     Measurement log = importer_for(plain, {}).read(plain, {});

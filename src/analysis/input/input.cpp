@@ -138,7 +138,7 @@ std::vector<Measurement> import_all(const std::vector<std::string>& paths, const
   std::vector<Measurement> files;
   LogOptions unused = options.log;
   for (const std::string& path : paths) {
-    InputFile file(path);
+    InputFile file(path, setting_for(options.encodings, path, true).value_or(""));
     LogOptions own = options.log;
     own.zone = setting_for(options.zones, path, true);
     if (paths.size() > 1) own = options_needed(file, own);
@@ -189,6 +189,7 @@ Error out_of_memory(const std::vector<std::string>& paths) {
 Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options) {
   require_files_named(options.shifts, "--shift", paths, options.regions_file);
   require_files_named(options.zones, "--timezone", paths, options.regions_file);
+  require_files_named(options.encodings, "--encoding", paths, options.regions_file);
   if (std::ranges::count(paths, "-") + (options.regions_file == "-" ? 1 : 0) > 1)
     throw UsageError("standard input is given twice", "name a file");
   if (paths.size() == 1 && options.regions_file.empty() && (options.align || !options.shifts.empty()))
@@ -238,7 +239,7 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
     clock.find_shift = [&](std::span<const Region> regions) {
       return align(whole, regions, printable(options.regions_file));
     };
-  LineReader lines(options.regions_file);
+  LineReader lines(options.regions_file, setting_for(options.encodings, options.regions_file, true).value_or(""));
   add_regions(lines, whole, clock);
   return whole;
 }

@@ -17,7 +17,7 @@ using UnitTable = std::initializer_list<std::pair<std::string_view, double>>;
 
 std::optional<double> look_up(std::string_view unit, UnitTable table) {
   std::string name = lower(trim(unit));
-  for (const std::string_view micro : {"\u00b5", "\u03bc", "\xb5"}) {
+  for (const std::string_view micro : {"\u00b5", "\u03bc"}) {
     if (name.starts_with(micro)) name = "u" + name.substr(micro.size());
   }
   for (const auto& [spelling, size] : table) {

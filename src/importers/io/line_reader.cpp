@@ -18,11 +18,11 @@ std::string name_of_file(const std::string& path) { return path == "-" ? "standa
 
 }  // namespace
 
-LineReader::LineReader(const std::string& path)
-    : LineReader(name_of_file(path), file_bytes(path, name_of_file(path))) {}
+LineReader::LineReader(const std::string& path, const std::string& encoding)
+    : LineReader(name_of_file(path), file_bytes(path, name_of_file(path)), encoding) {}
 
-LineReader::LineReader(std::string name, std::unique_ptr<ByteStream> bytes)
-    : name_(std::move(name)), text_(unpacked(std::move(bytes), name_)) {
+LineReader::LineReader(std::string name, std::unique_ptr<ByteStream> bytes, const std::string& encoding)
+    : name_(std::move(name)), text_(unpacked(std::move(bytes), name_), encoding) {
   constexpr long kWantedLines = 8;
   refill();
   while (refill() && buffer_.size() < 4 * kLongestLine && std::ranges::count(buffer_, '\n') < kWantedLines) {

@@ -14,8 +14,8 @@ class LineReader {
  public:
   static constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
 
-  explicit LineReader(const std::string& path);
-  LineReader(std::string name, std::unique_ptr<ByteStream> bytes);
+  explicit LineReader(const std::string& path, const std::string& encoding = {});
+  LineReader(std::string name, std::unique_ptr<ByteStream> bytes, const std::string& encoding = "utf-8");
 
   /// The next line without its ending, valid until the next call.
   std::optional<std::string_view> next();

@@ -1,20 +1,41 @@
 #include "importers/io/text_stream.hpp"
+
+#include <unicode/ucsdet.h>
+#include <unicode/unistr.h>
+
 #include <algorithm>
-#include <utility>
+#include <span>
+
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace truewatt {
 namespace {
 
 constexpr std::size_t kPiece = std::size_t{1} << 18U;
 
-void append_utf8(std::string& out, unsigned code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
+icu::LocalUConverterPointer converter_from(const std::string& encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
+  if (converter.isNull())
+    throw UsageError("there is no encoding " + quote(encoding), "give one such as utf-8, utf-16le or windows-1251");
+  return converter;
+}
+
+/// ICU tells 8-bit encodings apart by their languages' words, which tables of numbers lack. So only its verdicts on
+/// Unicode count.
+std::string encoding_of(std::string_view bytes) {
+  constexpr int kNoEvidence = 10;  // the confidence that any bytes get as UTF-16
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  ucsdet_setText(detector.getAlias(), bytes.data(), static_cast<std::int32_t>(bytes.size()), &status);
+  std::int32_t count = 0;
+  const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
+  for (const UCharsetMatch* match : std::span(matches, static_cast<std::size_t>(count))) {
+    std::string name = ucsdet_getName(match, &status);
+    if (name.starts_with("UTF") && ucsdet_getConfidence(match, &status) > kNoEvidence) return name;
   }
-  const unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xFF80U >> more) | (code >> (6 * more)));
-  for (unsigned i = more; i-- > 0;) out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+  return "windows-1252";
 }
 
 bool is_ascii(std::string_view bytes) {
@@ -23,70 +44,32 @@ bool is_ascii(std::string_view bytes) {
   return all < 0x80;
 }
 
-/// Windows-1252 is Latin-1 but for these.
-unsigned from_windows(unsigned char byte) {
-  constexpr std::u16string_view kFrom0x80 = u"€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-  return byte >= 0x80 && byte < 0xA0 ? kFrom0x80[byte - 0x80U] : byte;
-}
-
 }  // namespace
 
-TextStream::Encoding TextStream::encoding_of(std::string_view start) {
-  const bool wide = start.size() >= 4;
-  if (start.starts_with("\xff\xfe") || (wide && start[0] != 0 && start[1] == 0 && start[2] != 0 && start[3] == 0))
-    return Encoding::kUtf16Little;
-  if (start.starts_with("\xfe\xff") || (wide && start[0] == 0 && start[1] != 0 && start[2] == 0 && start[3] != 0))
-    return Encoding::kUtf16Big;
-  return Encoding::kBytes;
+TextStream::TextStream(std::unique_ptr<ByteStream> bytes, const std::string& encoding) : bytes_(std::move(bytes)) {
+  if (!encoding.empty()) converter_ = converter_from(encoding);
 }
 
 bool TextStream::append_to(std::string& text) {
   const std::size_t start = text.size();
-  text += std::exchange(held_, {});
-  const std::size_t at = text.size();
-  text.resize(at + kPiece);
-  text.resize(at + bytes_->read(std::span(text).subspan(at)));
+  text.resize(start + kPiece);
+  text.resize(start + bytes_->read(std::span(text).subspan(start)));
   const std::string_view piece = std::string_view(text).substr(start);
   if (piece.empty()) return false;
-  if (encoding_ == Encoding::kUnknown) encoding_ = encoding_of(piece);
-  if (encoding_ == Encoding::kBytes && is_ascii(piece)) return true;
-  const std::string bytes(piece);
-  const bool is_last = text.size() < at + kPiece;
+  if (converter_.isNull()) {
+    // ASCII tells the detector nothing, and is UTF-8 already. UTF-16 has zeros from its start.
+    if (is_ascii(piece) && piece.substr(0, 2).find('\0') == std::string_view::npos) return true;
+    converter_ = converter_from(encoding_of(piece));
+  }
+  std::u16string wide(2 * kPiece, 0);
+  char16_t* end = wide.data();
+  const char* next = piece.data();
+  UErrorCode status = U_ZERO_ERROR;
+  ucnv_toUnicode(converter_.getAlias(), &end, end + wide.size(), &next, next + piece.size(), nullptr, 0, &status);
+  end = std::remove(wide.data(), end, u'\ufeff');  // files that were joined have a byte-order mark each
   text.resize(start);
-  encoding_ == Encoding::kBytes ? append_bytes(bytes, is_last, text) : append_utf16(bytes, text);
+  icu::UnicodeString(0, wide.data(), static_cast<std::int32_t>(end - wide.data())).toUTF8String(text);
   return true;
-}
-
-void TextStream::append_bytes(std::string_view bytes, bool is_last, std::string& text) {
-  while (!bytes.empty()) {
-    const auto lead = static_cast<unsigned char>(bytes.front());
-    const std::size_t length = lead < 0xC2 || lead > 0xF4 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    if (length > bytes.size() && !is_last) {
-      held_ = bytes;
-      return;
-    }
-    const std::string_view one = bytes.substr(0, length);
-    const bool is_utf8 = length > 1 && one.size() == length &&
-                         std::ranges::all_of(one.substr(1), [](unsigned char c) { return (c & 0xC0U) == 0x80; });
-    if (!is_utf8) append_utf8(text, from_windows(lead));
-    if (is_utf8 && one != "\ufeff") text += one;
-    bytes.remove_prefix(is_utf8 ? length : 1);
-  }
-}
-
-void TextStream::append_utf16(std::string_view bytes, std::string& text) {
-  const std::size_t high = encoding_ == Encoding::kUtf16Little ? 1 : 0;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const unsigned unit =
-        static_cast<unsigned char>(bytes[i + high]) * 256U + static_cast<unsigned char>(bytes[i + 1 - high]);
-    if (unit >= 0xD800 && unit < 0xDC00) {
-      high_surrogate_ = unit - 0xD800;
-    } else if (unit >= 0xDC00 && unit < 0xE000) {
-      append_utf8(text, 0x10000 + (high_surrogate_ << 10U) + (unit - 0xDC00));
-    } else if (unit != 0xFEFF) {
-      append_utf8(text, unit);
-    }
-  }
 }
 
 }  // namespace truewatt
