@@ -15,6 +15,7 @@ dependencies:
   - zstd
   - zlib
   - icu
+  - libabseil
   - libboost-headers
   - libcurl
   - python>=3.10

@@ -28,6 +28,17 @@ else()
   message(STATUS "Building without OTF2 3, so traces in that format are neither read nor written")
 endif()
 
+# Abseil's own CMake package names only its shared libraries.
+if(TRUEWATT_PORTABLE)
+  foreach(part IN ITEMS time time_zone strings int128 base raw_logging_internal spinlock_wait throw_delegate)
+    find_library(ABSL_${part}_LIBRARY absl_${part} REQUIRED)
+    list(APPEND TRUEWATT_TIME_ZONES ${ABSL_${part}_LIBRARY})
+  endforeach()
+else()
+  find_package(absl REQUIRED)
+  set(TRUEWATT_TIME_ZONES absl::time)
+endif()
+
 # Not every distribution ships CMake packages for these.
 find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)

@@ -19,7 +19,7 @@ function(truewatt_layer name)
   endif()
 endfunction()
 
-truewatt_layer(core)
+truewatt_layer(core NEEDS ${TRUEWATT_TIME_ZONES})
 target_include_directories(truewatt_core SYSTEM PUBLIC ${FAST_FLOAT_INCLUDE_DIR})
 target_compile_definitions(truewatt_core PUBLIC TRUEWATT_VERSION="${PROJECT_VERSION}")
 truewatt_layer(platform USES core NEEDS ${CMAKE_DL_LIBS})
