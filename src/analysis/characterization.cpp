@@ -3,12 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "analysis/attribution/attribution.hpp"
 #include "analysis/device/channel_study.hpp"
 #include "core/base/error.hpp"
-#include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "estimate/calibrate/characterize.hpp"

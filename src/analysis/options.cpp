@@ -1,7 +1,5 @@
 #include "analysis/options.hpp"
 
-#include <fmt/format.h>
-
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include <map>
 #include "core/base/option.hpp"
-#include "core/results/result.hpp"
+#include "core/data/selection.hpp"
 #include "estimate/options.hpp"
 #include "importers/log_options.hpp"
 

@@ -16,8 +16,8 @@ OutputFile& Command::bind_output(std::string flags, std::string shape, std::stri
   return output;
 }
 
-OutputFile& Command::bind_json(std::vector<OutputKind> kinds) {
-  return bind_output("--json", "FILE", "Write the result as JSON; - is standard output", std::move(kinds));
+void Command::bind_json(std::vector<OutputKind> kinds, std::string help) {
+  json_output = &bind_output("--json", "FILE", std::move(help), std::move(kinds));
 }
 
 void Command::bind_force() {

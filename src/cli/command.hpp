@@ -45,13 +45,15 @@ class Command {
 
   /// An output without kinds is one that the command checks and writes itself.
   OutputFile& bind_output(std::string flags, std::string shape, std::string help, std::vector<OutputKind> kinds);
-  OutputFile& bind_json(std::vector<OutputKind> kinds);
+  void bind_json(std::vector<OutputKind> kinds, std::string help = "Write the result as JSON; - is standard output");
   /// A command that records has this option already, and hands its value to `check_outputs`.
   void bind_force();
   /// Throws an Error now, before any work, if an output cannot be written or would destroy a file.
   void check_outputs(const std::string& recording = "", bool force = false);
   /// Writes all that it can, and then throws the first Error. An output to standard output replaces a summary there.
   static void deliver(std::vector<Delivery> deliveries, const std::string& summary, std::FILE* summary_to = stdout);
+
+  OutputFile* json_output = nullptr;  ///< once it is bound
 
  private:
   std::deque<OutputFile> outputs_;

@@ -1,5 +1,4 @@
 #include <cstdio>
-#include <cstdlib>
 
 #include "cli/commands.hpp"
 #include "record/sampler.hpp"

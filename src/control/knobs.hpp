@@ -3,7 +3,6 @@
 #include <memory>
 #include <vector>
 #include "control/setting.hpp"
-#include "core/data/channel.hpp"
 #include "sensors/gpu/nvml_session.hpp"
 
 namespace truewatt {

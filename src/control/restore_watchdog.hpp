@@ -1,7 +1,5 @@
 #pragma once
 
-#include "platform/host.hpp"
-
 namespace truewatt {
 
 /// A process in a session of its own that restores abandoned settings once this one has ended, however that happens.

@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "sensors/gpu/nvml_session.hpp"
 
 namespace truewatt {
 

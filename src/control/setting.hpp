@@ -3,7 +3,6 @@
 #include <cmath>
 #include <optional>
 #include <string>
-#include <vector>
 #include "core/base/error.hpp"
 #include "core/base/names.hpp"
 #include "core/base/option.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/statistics.hpp"
 #include "estimate/direct/running_sum.hpp"
 #include "estimate/identify/aliasing.hpp"
 #include "estimate/inference/block_splitter.hpp"
@@ -81,7 +80,7 @@ class Pass {
     double margin = std::max(kEstimator.costs.context_readings * spacing,
                              std::min(3 * model.width_s(), kEstimator.costs.most_context_readings * spacing)) +
                     std::abs(model.delay_s);
-    // A short question about a short recording may as well learn from all of it.
+    // A short query about a short recording may as well learn from all of it.
     margin = std::max(
         margin, (std::min(kEstimator.costs.readings_per_block * spacing, kEstimator.costs.polls_per_block * poll_s()) -
                  block.length()) /

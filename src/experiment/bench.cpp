@@ -33,6 +33,7 @@ std::vector<std::string> counted_devices(const Measurement& recording) {
 Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell)
     : options_(std::move(options)),
       tell_(std::move(tell)),
+      signals_(*options_.live.sensors.clock),
       scoped_(options_.is_sweep || options_.live.requested.any(), tell_) {
   options_.live.sensors.may_sleep = !options_.is_sweep && !options_.live.requested.any();
   const bool has_marks = !options_.region.empty() || (options_.is_sweep && !options_.is_server());

@@ -37,6 +37,7 @@ class Bench {
   /// Throws an Error if other work is using a GPU that the user has not named. Its energy would be in the figures too.
   void require_own_gpus() const;
   void note_plan(const Plan& part) { recorder_->writer().note_plan(part); }
+  [[nodiscard]] WorkloadContext context() { return {*recorder_, signals_}; }
   /// Of the trials so far.
   BenchResult result();
   [[nodiscard]] const Discovery& discovery() const { return discovery_; }
@@ -60,7 +61,6 @@ class Bench {
   void trial(int number);
   bool phases_need_more_trials();
   bool wants_more_trials(double started);
-  [[nodiscard]] WorkloadContext context() { return {*recorder_, signals_}; }
   [[nodiscard]] Goal goal() const;
 
   BenchOptions options_;

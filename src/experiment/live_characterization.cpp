@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <map>
 #include <random>
@@ -24,7 +23,7 @@ namespace {
 constexpr double kPollHz = 232;           // quick, and in step with no round period
 constexpr double kCounterPollS = 0.0193;  // a counter that loses energy when read must still rise
 
-void rest(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
+void rest(double seconds) { Clock::system().sleep(seconds); }
 
 class SimulatedLoad final : public Load {
  public:
@@ -81,7 +80,7 @@ std::map<std::string, double> time_reads(Source& source) {
     for (int i = 0; i < kReads; ++i) {
       const std::int64_t start = now_ns();
       source.read(poll_class, samples);
-      seconds.push_back(static_cast<double>(now_ns() - start) * 1e-9);
+      seconds.push_back(seconds_since(start));
     }
     for (const RawSample& sample : samples) cost_s[source.channels[sample.channel].id] = median(seconds);
   }
@@ -97,14 +96,14 @@ class Driver {
     const bool has_counter = std::ranges::count(source_.poll_classes, PollClass::kSparse) > 0;
     const double counter_s = has_counter ? std::max(0.2 * duration_s_, 4.5) : 0;
     const double other_s = std::max(duration_s_ - counter_s, 4.0);
-    context_ = "steps";
+    stage_ = "steps";
     rest(0.03 * other_s);
     square_wave(0.13 * other_s, 0.26 * other_s);
     const double period = period_so_far();
-    context_ = "square waves";
+    stage_ = "square waves";
     // No ratio is a simple fraction, so each wave slides through every phase of the sensor.
     for (const double periods : {0.69, 0.87, 1.13, 1.41, 2.71, 6.3}) square_wave(periods * period, 0.07 * other_s);
-    context_ = "uneven bursts";
+    stage_ = "uneven bursts";
     for (const double end = elapsed() + 0.27 * other_s; elapsed() < end;) {
       burst(uneven(period));
       rest(uneven(period));
@@ -113,11 +112,11 @@ class Driver {
   }
 
  private:
-  [[nodiscard]] double elapsed() const { return static_cast<double>(now_ns() - start_ns_) * 1e-9; }
+  [[nodiscard]] double elapsed() const { return seconds_since(start_ns_); }
   double uneven(double period) { return period * std::exp(std::uniform_real_distribution(-1.6, 1.6)(random_)); }
 
   void burst(double seconds) {
-    progress_(context_, std::min(elapsed() / duration_s_, 1.0));
+    progress_(stage_, std::min(elapsed() / duration_s_, 1.0));
     const Burst done = load_.work(seconds);
     recorder_.writer().note_regions({{region_, done.start_ns, done.end_ns}});
   }
@@ -142,7 +141,7 @@ class Driver {
 
   /// Under steady work, the counter is read often, left alone, and read often again.
   void test_counter(double seconds) {
-    context_ = "reading the counter";
+    stage_ = "reading the counter";
     const std::jthread pacer([&] {
       rest(0.3 * seconds);
       recorder_.set_counter_interval(seconds);
@@ -158,7 +157,7 @@ class Driver {
   double duration_s_;
   const Progress& progress_;
   int region_ = recorder_.writer().region_name("load", Timing::kSynced);
-  std::string_view context_;
+  std::string_view stage_;
   std::int64_t start_ns_ = now_ns();
   std::mt19937 random_{1};
 };

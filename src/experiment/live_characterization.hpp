@@ -20,7 +20,7 @@ struct LivePlan {
 };
 
 /// Told what is being done, and the share of the work that is done.
-using Progress = std::function<void(std::string_view context, double done)>;
+using Progress = std::function<void(std::string_view stage, double done)>;
 
 /// Drives one device with steps, square waves and uneven bursts, and fits its channels. Throws an Error.
 Characterization characterize_live(const LivePlan& plan, const Progress& progress);

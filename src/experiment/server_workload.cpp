@@ -9,6 +9,7 @@
 #include <random>
 
 #include "core/base/error.hpp"
+#include "platform/clock.hpp"
 
 namespace truewatt {
 namespace {
@@ -123,7 +124,7 @@ class Overlapping final : public Workload {
   void send(std::size_t prompt) {
     HttpClient client;
     Reply reply = chat_.ask(client, prompt, context_.recorder.start_ns(), context_.signals);
-    if (!reply.error.empty() && rate_ == 0) std::this_thread::sleep_for(std::chrono::duration<double>(kBackOffS));
+    if (!reply.error.empty() && rate_ == 0) Clock::system().sleep(kBackOffS);
     const std::lock_guard lock(mutex_);
     replies_.push_back(std::move(reply));
     ++answered_;

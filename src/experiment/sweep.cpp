@@ -1,7 +1,7 @@
 #include "experiment/sweep.hpp"
 #include <fmt/format.h>
 #include <algorithm>
-#include <cmath>
+#include "analysis/bench/sweep.hpp"
 #include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 #include <vector>
-#include "analysis/bench/sweep.hpp"
+#include "core/results/sweep_result.hpp"
 #include "experiment/bench.hpp"
 
 namespace truewatt {

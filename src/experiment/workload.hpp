@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/data/event.hpp"
-#include "platform/clock.hpp"
 #include "platform/process/stop_signals.hpp"
 #include "record/recorder.hpp"
 
@@ -16,8 +15,7 @@ struct WorkloadContext {
   Recorder& recorder;
   const StopSignals& signals;
 
-  /// In seconds, as the recording counts them.
-  [[nodiscard]] double now() const { return static_cast<double>(now_ns() - recorder.start_ns()) * 1e-9; }
+  [[nodiscard]] double now() const { return recorder.now(); }
 };
 
 /// Work done, as the protocol counts it. Steps are iterations, or a server's output tokens.

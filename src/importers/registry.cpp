@@ -1,6 +1,5 @@
 #include "importers/registry.hpp"
 #include <algorithm>
-#include <array>
 #include "core/base/text.hpp"
 #include "core/formats/prometheus_text.hpp"
 #include "importers/readers.hpp"

@@ -3,7 +3,8 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include "importers/common/log_builder.hpp"
+
+#include "importers/log_options.hpp"
 
 namespace truewatt {
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/data/device.hpp"
 #include "sensors/source.hpp"
 
 namespace truewatt {

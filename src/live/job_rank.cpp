@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "record/launch.hpp"
 
 namespace truewatt {
 namespace {

@@ -1,11 +1,10 @@
 #include "live/live_readings.hpp"
 
 #include <algorithm>
-#include "platform/clock.hpp"
 
 namespace truewatt {
 
-LiveReadings::LiveReadings(const Discovery& discovery) {
+LiveReadings::LiveReadings(const Discovery& discovery) : clock_(*discovery.clock) {
   for (const auto& source : discovery.sources) {
     for (const Device& device : source->devices) {
       devices.push_back({device});
@@ -90,7 +89,7 @@ void LiveReadings::add(const std::vector<RawSample>& samples) {
       add_count(feed, sample);
     }
   }
-  const double now = static_cast<double>(now_ns()) * 1e-9;
+  const double now = static_cast<double>(clock_.now_ns()) * 1e-9;
   for (std::size_t i = 0; i < devices.size(); ++i) {
     devices[i].joules = std::max(devices[i].joules, sums_[i].counted_j + sums_[i].bridged_j);
     devices[i].has_energy = devices[i].joules > 0;

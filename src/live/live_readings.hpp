@@ -40,6 +40,7 @@ class LiveReadings {
   void add_count(Feed& feed, Sample sample);
   void update_watts(std::size_t device, double now);
 
+  const Clock& clock_;
   std::vector<Feed> feeds_;
   std::vector<Sum> sums_;
 };

@@ -6,7 +6,7 @@
 namespace truewatt {
 
 LiveView::LiveView(Discovery found, const LiveOptions& options)
-    : discovery_(std::move(found)), readings_(discovery_), sampler_(discovery_.sources, false, options.record.core) {
+    : discovery_(std::move(found)), readings_(discovery_), sampler_(discovery_, false, options.record.core) {
   sampler_.end_edge();
   std::vector<Device> all;
   for (const LiveDevice& live : readings_.devices) all.push_back(live.device);

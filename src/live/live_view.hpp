@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "live/live_readings.hpp"
 #include "live/setup.hpp"
 #include "record/sampler.hpp"

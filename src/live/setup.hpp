@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include "analysis/options.hpp"
 #include "control/setting.hpp"
 #include "record/recorder.hpp"
 #include "sensors/sensor_options.hpp"

@@ -1,5 +1,4 @@
 #include "live/shares.hpp"
-#include <fmt/format.h>
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>

@@ -9,6 +9,7 @@
 #include "core/base/text.hpp"
 #include "llm/prompts.hpp"
 #include "platform/clock.hpp"
+#include "platform/host.hpp"
 
 namespace truewatt {
 namespace {

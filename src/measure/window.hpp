@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/options.hpp"
+#include "core/results/result.hpp"
 
 namespace truewatt {
 

@@ -12,7 +12,6 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
-#include <cstring>
 
 #include <malloc.h>
 #include <sys/stat.h>

@@ -87,7 +87,7 @@ struct Transfer {
     curl().easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &code);
     return code;
   }
-  [[nodiscard]] bool is_overdue() const { return static_cast<double>(now_ns() - heard_ns) * 1e-9 > request.timeout_s; }
+  [[nodiscard]] bool is_overdue() const { return seconds_since(heard_ns) > request.timeout_s; }
 
   static std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* context) {
     auto& self = *static_cast<Transfer*>(context);

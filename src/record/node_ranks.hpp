@@ -3,8 +3,6 @@
 #include <sys/types.h>
 #include <string>
 #include <vector>
-#include "platform/host.hpp"
-#include "record/launch.hpp"
 #include "sensors/source.hpp"
 
 namespace truewatt {

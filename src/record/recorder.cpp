@@ -6,7 +6,6 @@
 #include <map>
 
 #include "core/base/error.hpp"
-#include "platform/clock.hpp"
 #include "platform/host.hpp"
 #include "platform/process/child.hpp"
 #include "store/profile.hpp"
@@ -101,12 +100,13 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
 
 Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                    const marks::Memory* marks)
-    : sources_(discovery.sources),
+    : clock_(*discovery.clock),
+      sources_(discovery.sources),
       writer_(options.output, options.force,
               head_of(discovery, std::move(arguments), options, marks != nullptr && !options.rate_hz)),
       marks_(marks, discovery.gpus, writer_),
       has_marks_(marks != nullptr) {
-  sampler_.emplace(sources_, !options.rate_hz, options.core);
+  sampler_.emplace(discovery, !options.rate_hz, options.core);
   sampler_->set_unhurried(has_marks_ && !options.rate_hz);
 }
 
@@ -114,10 +114,10 @@ Recorder::~Recorder() { stop_committing(); }
 
 void Recorder::wait_for_edge(std::int64_t since_ns, double least_s) const {
   constexpr double kPastHurryS = 2;  // from then on, Ctrl-C ends the wait
-  std::this_thread::sleep_for(std::chrono::duration<double>(least_s - seconds_since(since_ns)));
-  const auto waited_s = [&] { return seconds_since(since_ns) - least_s; };
+  clock_.sleep(least_s - clock_.seconds_since(since_ns));
+  const auto waited_s = [&] { return clock_.seconds_since(since_ns) - least_s; };
   while (!sampler_->edge_is_settled(waited_s()) && (waited_s() < kPastHurryS || Child::pending_stop() == 0))
-    std::this_thread::sleep_for(2ms);
+    clock_.sleep(0.002);
 }
 
 void Recorder::lead_in() {
@@ -136,7 +136,7 @@ void Recorder::work_starts(pid_t process) {
   for (const auto& source : sources_) {
     if (process != 0) source->command_started(process);
   }
-  start_ns_ = now_ns();
+  start_ns_ = clock_.now_ns();
   const auto wall = std::chrono::system_clock::now().time_since_epoch();
   writer_.note_run_fact("start_ns", start_ns_);
   writer_.note_run_fact("wall_start_us", std::chrono::duration_cast<std::chrono::microseconds>(wall).count());
@@ -154,7 +154,7 @@ bool Recorder::collect() {
 
 void Recorder::commit() {
   const std::lock_guard lock(commit_mutex_);
-  const std::int64_t now = now_ns();
+  const std::int64_t now = clock_.now_ns();
   writer_.keep();
   writer_.commit(sampler_->take());
   committed_ns_ = now;
@@ -167,13 +167,13 @@ void Recorder::catch_up(std::int64_t end_ns, double work_s) {
     const std::lock_guard lock(commit_mutex_);
     if (static_cast<double>(committed_ns_ - end_ns) * 1e-9 > std::max(wait_s, kCounterReadS)) return;
   }
-  read_edge(wait_s - seconds_since(end_ns));
+  read_edge(wait_s - clock_.seconds_since(end_ns));
   flush();
 }
 
 void Recorder::read_edge(double least_s) {
   sampler_->begin_edge();
-  wait_for_edge(now_ns(), std::max(least_s, 0.0));
+  wait_for_edge(clock_.now_ns(), std::max(least_s, 0.0));
   sampler_->end_edge();
 }
 
@@ -220,7 +220,7 @@ void Recorder::stop_committing() {
 }
 
 void Recorder::work_ended(int exit_status) {
-  end_ns_ = all_ended_ns_ = now_ns();
+  end_ns_ = all_ended_ns_ = clock_.now_ns();
   for (const auto& source : sources_) writer_.note_device_labels(source->devices.front().id, source->command_ended());
   sampler_->begin_edge();
   writer_.note_run_fact("end_ns", end_ns_);
@@ -239,7 +239,7 @@ void Recorder::settle() {
 void Recorder::outlast(const std::function<void()>& wait) {
   sampler_->end_edge();
   wait();
-  all_ended_ns_ = now_ns();
+  all_ended_ns_ = clock_.now_ns();
   sampler_->begin_edge();
 }
 

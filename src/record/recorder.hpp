@@ -45,6 +45,8 @@ class Recorder {
   /// Call just before the work starts, and `keep` once it has. `process` is 0 for work that is no process.
   void work_starts(pid_t process);
   void keep();
+  /// In seconds, as the recording counts them.
+  [[nodiscard]] double now() const { return clock_.seconds_since(start_ns_); }
   void expect_kernels() { marks_.expect_kernels(); }
   [[nodiscard]] std::int64_t start_ns() const { return start_ns_; }
   /// While work goes on: returns once the file holds all that the sensors will show of work that ended then.
@@ -76,9 +78,10 @@ class Recorder {
   void collect_regularly();
   void stop_committing();
 
+  Clock& clock_;
   std::vector<std::shared_ptr<Source>> sources_;
   RecordingWriter writer_;
-  std::int64_t zero_ns_ = now_ns();
+  std::int64_t zero_ns_ = clock_.now_ns();
   std::optional<Sampler> sampler_;
   MarkCollector marks_;
   bool has_marks_;

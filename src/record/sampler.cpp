@@ -11,7 +11,6 @@
 #include <limits>
 #include <mutex>
 #include <thread>
-#include "platform/clock.hpp"
 
 namespace truewatt {
 namespace {
@@ -66,6 +65,9 @@ struct Task {
 }  // namespace
 
 struct Sampler::Shared : std::enable_shared_from_this<Shared> {
+  explicit Shared(Clock& its_clock) : clock(its_clock) {}
+
+  Clock& clock;
   LightLock mutex;
   std::condition_variable_any changed;
   std::vector<Task> tasks;
@@ -77,7 +79,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   bool stopping = false;
   int threads_started = 0;
   int threads_running = 0;
-  std::int64_t first_ns = now_ns();
+  std::int64_t first_ns = clock.now_ns();
   std::int64_t edge_ns = first_ns;
   std::optional<int> core;
 
@@ -108,37 +110,40 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     changed.notify_all();
   }
 
+  /// Makes the reads that are due on this thread, and returns when the next is.
+  std::int64_t tick(int id, std::vector<RawSample>& read, std::unique_lock<LightLock>& lock) {
+    std::int64_t next_ns = kNever;
+    std::int64_t now = clock.now_ns();
+    for (Task& task : tasks) {
+      for (std::size_t poll_class = 0; poll_class < kPollClasses && task.thread == id && !stopping; ++poll_class) {
+        // A read that is nearly due rides along with this wake-up.
+        const std::int64_t early = std::min(interval_of(task, poll_class, now) / 8, task.interval_ns[0] / 2);
+        if (task.due_ns[poll_class] - early <= now) now = poll(task, poll_class, now, read, lock);
+        next_ns = std::min(next_ns, task.due_ns[poll_class]);
+      }
+    }
+    return next_ns;
+  }
+
   void run(int id) {
     pin();
     std::vector<RawSample> read;
     std::unique_lock lock(mutex);
-    while (!stopping) {
-      std::int64_t next_ns = kNever;
-      std::int64_t now = now_ns();
-      for (Task& task : tasks) {
-        for (std::size_t poll_class = 0; poll_class < kPollClasses && task.thread == id && !stopping; ++poll_class) {
-          // A read that is nearly due rides along with this wake-up.
-          const std::int64_t early = std::min(interval_of(task, poll_class, now) / 8, task.interval_ns[0] / 2);
-          if (task.due_ns[poll_class] - early <= now) now = poll(task, poll_class, now, read, lock);
-          next_ns = std::min(next_ns, task.due_ns[poll_class]);
-        }
-      }
-      if (next_ns > now && !stopping) sleep(now, next_ns, lock);
-    }
+    while (!stopping) sleep_until(tick(id, read, lock), lock);
     --threads_running;
     changed.notify_all();
   }
 
   /// A sleep that can be cut short costs an extra system call, which only a long one is worth.
-  void sleep(std::int64_t now, std::int64_t until_ns, std::unique_lock<LightLock>& lock) {
-    constexpr std::int64_t kSecond = 1000 * kMillisecond;
-    if (until_ns - now > 6 * kMillisecond) {
-      changed.wait_for(lock, std::chrono::nanoseconds(std::min(until_ns - now, kSecond)));
+  void sleep_until(std::int64_t until_ns, std::unique_lock<LightLock>& lock) {
+    const std::int64_t left_ns = until_ns - clock.now_ns();
+    if (left_ns <= 0 || stopping) return;
+    if (left_ns > 6 * kMillisecond) {
+      changed.wait_for(lock, std::chrono::nanoseconds(std::min(left_ns, 1000 * kMillisecond)));
       return;
     }
-    const timespec until{until_ns / kSecond, until_ns % kSecond};
     lock.unlock();
-    ::clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &until, nullptr);
+    clock.sleep_until(until_ns);
     lock.lock();
   }
 
@@ -162,7 +167,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     lock.unlock();
     read.clear();
     task.source->read(static_cast<PollClass>(poll_class), read);
-    const std::int64_t after = now_ns();
+    const std::int64_t after = clock.now_ns();
     lock.lock();
     task.reading_since_ns = 0;
     for (const RawSample& sample : read) {
@@ -194,7 +199,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
   }
 
   void rescue_from_hung_reads() {
-    const std::int64_t now = now_ns();
+    const std::int64_t now = clock.now_ns();
     for (const Task& hung : tasks) {
       if (hung.reading_since_ns == 0 || now - hung.reading_since_ns < kHungReadNs) continue;
       int refuge = -1;
@@ -239,14 +244,14 @@ double unhurried_poll_s(const Source& source, const std::vector<std::shared_ptr<
   return fast_s(source, true) > 0 ? std::min(beat_s, source.longest_wait_s) : 0;
 }
 
-Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on, std::optional<int> core)
-    : shared_(std::make_shared<Shared>()) {
-  const std::int64_t now = now_ns();
+Sampler::Sampler(const Discovery& discovery, bool lock_on, std::optional<int> core)
+    : shared_(std::make_shared<Shared>(*discovery.clock)) {
+  const std::int64_t now = shared_->clock.now_ns();
   int channels = 0;
-  for (const auto& source : sources) {
+  for (const auto& source : discovery.sources) {
     Task& task = shared_->tasks.emplace_back(Task{source, channels});
     task.shortest_ns = to_ns(source->shortest_wait_s);
-    task.unhurried_ns = to_ns(unhurried_poll_s(*source, sources));
+    task.unhurried_ns = to_ns(unhurried_poll_s(*source, discovery.sources));
     if (source->timeout_s > 0) task.news_ns.resize(source->channels.size());
     for (std::size_t i = 0; i < source->channels.size(); ++i, ++channels) {
       const auto poll_class = static_cast<std::size_t>(source->poll_classes[i]);
@@ -258,6 +263,11 @@ Sampler::Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_
   }
   shared_->lock_on_until_ns = lock_on ? now + kLockOnForNs : 0;
   shared_->core = core;
+  const auto tick = [self = shared_, read = std::vector<RawSample>()]() mutable {
+    std::unique_lock lock(self->mutex);
+    return self->tick(0, read, lock);
+  };
+  if (shared_->clock.drive(tick)) return;
   const std::lock_guard lock(shared_->mutex);
   std::optional<int> common;
   for (Task& task : shared_->tasks) {
@@ -284,9 +294,8 @@ Sampler::~Sampler() {
 void Sampler::begin_edge() {
   const std::lock_guard lock(shared_->mutex);
   ++shared_->edges;
-  shared_->edge_ns = now_ns();
   shared_->in_edge = true;
-  const std::int64_t now = now_ns();
+  const std::int64_t now = shared_->edge_ns = shared_->clock.now_ns();
   for (Task& task : shared_->tasks) {
     for (std::int64_t& due : task.due_ns) due = due == kNever ? kNever : now;
     task.last_count = RawSample::kFailed;
@@ -312,7 +321,7 @@ void Sampler::set_counter_interval(double seconds) {
   for (Task& task : shared_->tasks) {
     if (task.due_ns[kSparse] == kNever) continue;
     task.interval_ns[kSparse] = to_ns(seconds);
-    task.due_ns[kSparse] = now_ns() + task.interval_ns[kSparse];
+    task.due_ns[kSparse] = shared_->clock.now_ns() + task.interval_ns[kSparse];
   }
   shared_->changed.notify_all();
 }

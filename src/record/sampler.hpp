@@ -25,7 +25,7 @@ double unhurried_poll_s(const Source& source, const std::vector<std::shared_ptr<
 class Sampler {
  public:
   /// With `lock_on`, polls start out faster than planned, to find the sensors' ticks.
-  Sampler(const std::vector<std::shared_ptr<Source>>& sources, bool lock_on, std::optional<int> core = {});
+  Sampler(const Discovery& discovery, bool lock_on, std::optional<int> core = {});
   /// Leaves behind any thread that is stuck in a read.
   ~Sampler();
   Sampler(const Sampler&) = delete;

@@ -43,20 +43,18 @@ void write_ranking_json(const NodeRanking& ranking, std::ostream& out) {
     json.flag("simulated", ranking.simulated);
     json.number("jobs", static_cast<double>(ranking.jobs));
     json.number("tolerance", ranking.tolerance);
-    json.array("nodes", ranking.nodes, [&](const RankedNode& node) {
-      json.object("", [&] {
-        const auto end = [&](double side) {
-          return node.reach ? std::optional(node.relative_energy.value_or(1) + side * *node.reach) : std::nullopt;
-        };
-        json.text("name", node.name);
-        json.number("jobs", static_cast<double>(node.jobs));
-        json.number("compared_jobs", static_cast<double>(node.compared_jobs));
-        json.number("relative_energy", node.relative_energy);
-        json.number("low", end(-1));
-        json.number("high", end(1));
-        json.number("throttled_share", node.throttled_share);
-        json.number("weight", node.weight);
-      });
+    json.objects("nodes", ranking.nodes, [&](const RankedNode& node) {
+      const auto end = [&](double side) {
+        return node.reach ? std::optional(node.relative_energy.value_or(1) + side * *node.reach) : std::nullopt;
+      };
+      json.text("name", node.name);
+      json.number("jobs", static_cast<double>(node.jobs));
+      json.number("compared_jobs", static_cast<double>(node.compared_jobs));
+      json.number("relative_energy", node.relative_energy);
+      json.number("low", end(-1));
+      json.number("high", end(1));
+      json.number("throttled_share", node.throttled_share);
+      json.number("weight", node.weight);
     });
     json.warnings(ranking.warnings);
   });

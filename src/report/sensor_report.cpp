@@ -105,30 +105,25 @@ void write_sensors_json(const SensorSurvey& survey, std::ostream& out) {
   json.object("", [&] {
     json.text("schema", "truewatt.sensors/1");
     json.flag("simulated", survey.simulated);
-    json.array("devices", survey.devices,
-               [&](const LiveDevice& live) { json.object("", [&] { json.live_device(live); }); });
+    json.objects("devices", survey.devices, [&](const LiveDevice& live) { json.live_device(live); });
     std::vector<Channel> channels = survey.channels;
     std::erase_if(channels, [](const Channel& channel) { return is_status(channel.quantity); });
-    json.array("channels", channels, [&](const Channel& channel) {
-      json.object("", [&] {
-        json.text("id", channel.id);
-        json.text("device", channel.device);
-        json.text("kind", is_power(channel.quantity) ? "power" : "counter");
-        json.text("column", channel.origin);
-        json.number("poll_s", channel.poll_s);
-        json.object("sensor_model", [&] {
-          json.model_terms(channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front());
-          json.text("source", name_of(channel.model.source));
-          json.text("name", channel.model.name);
-        });
+    json.objects("channels", channels, [&](const Channel& channel) {
+      json.text("id", channel.id);
+      json.text("device", channel.device);
+      json.text("kind", is_power(channel.quantity) ? "power" : "counter");
+      json.text("column", channel.origin);
+      json.number("poll_s", channel.poll_s);
+      json.object("sensor_model", [&] {
+        json.model_terms(channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front());
+        json.text("source", name_of(channel.model.source));
+        json.text("name", channel.model.name);
       });
     });
-    json.array("unavailable", survey.unavailable, [&](const UnavailableSensor& missing) {
-      json.object("", [&] {
-        json.text("kind", missing.kind);
-        json.text("why", missing.why);
-        json.text("remedy", missing.remedy);
-      });
+    json.objects("unavailable", survey.unavailable, [&](const UnavailableSensor& missing) {
+      json.text("kind", missing.kind);
+      json.text("why", missing.why);
+      json.text("remedy", missing.remedy);
     });
     json.warnings(survey.warnings);
   });

@@ -142,14 +142,11 @@ void write_sweep_json(const SweepResult& sweep, std::ostream& out) {
     json.text("goal", sweep.goal);
     write_choice(sweep, sweep.whole, json);
     json.text("apply", sweep.apply);
-    json.array("phases", sweep.phases, [&](const SweepChoice& phase) {
-      json.object("", [&] {
-        json.text("name", phase.phase);
-        write_choice(sweep, phase, json);
-      });
+    json.objects("phases", sweep.phases, [&](const SweepChoice& phase) {
+      json.text("name", phase.phase);
+      write_choice(sweep, phase, json);
     });
-    json.array("benchmarks", sweep.bench.benchmarks,
-               [&](auto& one) { json.object("", [&] { write_benchmark(sweep.bench, one, json); }); });
+    json.objects("benchmarks", sweep.bench.benchmarks, [&](auto& one) { write_benchmark(sweep.bench, one, json); });
     json.warnings(sweep.bench.warnings);
   });
 }

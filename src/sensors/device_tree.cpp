@@ -1,6 +1,5 @@
 #include "sensors/device_tree.hpp"
 
-#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 

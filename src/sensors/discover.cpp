@@ -63,11 +63,11 @@ std::vector<std::string> sensor_kinds() {
 }
 
 Discovery look_for_sensors(const SensorOptions& options) {
-  Discovery discovery;
+  Discovery discovery{.clock = options.clock};
   if (options.simulate.empty()) {
     discover_real(discovery, options);
   } else {
-    discovery.sources.push_back(std::make_shared<Simulator>(options.simulate));
+    discovery.sources.push_back(std::make_shared<Simulator>(options.simulate, *options.clock));
     discovery.warnings.push_back(
         {WarningCode::kSimulated, "",
          "these figures come from a simulated device and say nothing about this machine's energy", ""});

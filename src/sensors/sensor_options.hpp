@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/base/option.hpp"
+#include "platform/clock.hpp"
 
 namespace truewatt {
 
@@ -28,6 +29,7 @@ struct SensorOptions {
   bool may_sleep = true;  ///< false to wake a sleeping GPU
   bool may_ask_daemon = true;
   std::vector<int> fellow_ranks;  ///< processes whose descendants do the same job as ours
+  Clock* clock = &Clock::system();
 
   bool operator==(const SensorOptions&) const = default;
 };

@@ -8,7 +8,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "platform/clock.hpp"
+#include "core/sensor/presets.hpp"
 
 namespace truewatt {
 namespace {
@@ -26,7 +26,7 @@ double share_of_load(double busy_cores) {
 
 }  // namespace
 
-Simulator::Simulator(const std::string& spec) {
+Simulator::Simulator(const std::string& spec, const Clock& clock) : clock_(clock) {
   const bool is_terms = contains(spec, "=");
   const Preset& preset = require_preset(is_terms ? "a100" : spec);
   idle_w_ = preset.idle_w;
@@ -68,8 +68,6 @@ void Simulator::add_field(std::string_view name, Quantity quantity, ModelPrior p
                .scale = quantity == Quantity::kEnergy ? 1e-6 : 1e-3},
               PollClass::kFast);
 }
-
-double Simulator::now() const { return static_cast<double>(now_ns() - zero_ns_) * 1e-9; }
 
 void Simulator::follow_command(double time) {
   if (!command_ || time <= followed_until_) return;

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
 #include <string>
 
+#include "core/data/device.hpp"
 #include "core/data/power_curve.hpp"
-#include "core/sensor/presets.hpp"
 #include "platform/clock.hpp"
 #include "platform/process_cpu.hpp"
 #include "sensors/source.hpp"
@@ -19,7 +18,7 @@ namespace truewatt {
 class Simulator final : public Source {
  public:
   /// `spec` is a preset, or the terms of a model. Throws a UsageError.
-  explicit Simulator(const std::string& spec);
+  Simulator(const std::string& spec, const Clock& clock);
 
   void read(PollClass poll_class, std::vector<RawSample>& samples) override;
   void command_started(pid_t process) override;
@@ -35,13 +34,14 @@ class Simulator final : public Source {
     std::int64_t shown = 0;
   };
   void add_field(std::string_view name, Quantity quantity, ModelPrior prior);
-  [[nodiscard]] double now() const;
+  [[nodiscard]] double now() const { return clock_.seconds_since(zero_ns_); }
   void follow_command(double time);
   void read_status(double time, std::vector<RawSample>& samples);
 
   double idle_w_ = 0;
   double busy_w_ = 0;
-  std::int64_t zero_ns_ = now_ns();
+  const Clock& clock_;
+  std::int64_t zero_ns_ = clock_.now_ns();
   std::mutex mutex_;
   PowerCurve truth_;
   std::vector<Field> fields_;

@@ -2,16 +2,17 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/data/channel.hpp"
+#include "core/data/device.hpp"
 #include "core/data/live_state.hpp"
 #include "core/data/series.hpp"
 #include "core/data/warning.hpp"
+#include "platform/clock.hpp"
 #include "sensors/visible_gpus.hpp"
 
 namespace truewatt {
@@ -77,7 +78,8 @@ struct Discovery {
   std::vector<UnavailableSensor> unavailable;
   std::vector<Warning> warnings;
   GpuLists gpus;
-  int gpu_numbers = 0;  ///< given out so far, so that GPUs of several makers get different ids
+  int gpu_numbers = 0;              ///< given out so far, so that GPUs of several makers get different ids
+  Clock* clock = &Clock::system();  ///< that stamps the samples
 
   [[nodiscard]] std::vector<Device*> devices() const;
   /// Null if there is none.

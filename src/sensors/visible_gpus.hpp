@@ -1,13 +1,10 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "core/data/channel.hpp"
 #include "core/data/warning.hpp"
 
 namespace truewatt {

@@ -4,10 +4,10 @@
 #include <sys/socket.h>
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <random>
 #include <thread>
 #include "control/scoped_settings.hpp"
-#include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
 #include "core/formats/facts.hpp"
 #include "live/live_view.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include "control/journal.hpp"
 #include "live/setup.hpp"

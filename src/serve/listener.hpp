@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 #include <vector>
-#include "platform/host.hpp"
 
 namespace truewatt {
 

@@ -8,7 +8,6 @@
 #include "core/base/units.hpp"
 #include "importers/io/line_reader.hpp"
 #include "live/live_view.hpp"
-#include "platform/clock.hpp"
 #include "record/marks/mark_collector.hpp"
 #include "tune/budget.hpp"
 
@@ -47,7 +46,7 @@ class BudgetController final : public Controller {
     }
     recent_.push_back(gpus_);
     if (recent_.size() > kLooksToShow) recent_.pop_front();
-    const std::int64_t now = now_ns();
+    const std::int64_t now = view_.discovery().clock->now_ns();
     const double elapsed_s = static_cast<double>(now - std::exchange(last_ns_, now)) * 1e-9;
     const std::vector<BudgetGpu> before = gpus_;
     const double spare_w = budget_.share(gpus_, drawn_w * elapsed_s, elapsed_s);
@@ -89,7 +88,7 @@ class BudgetController final : public Controller {
   std::vector<double> clocks_;
   std::size_t clock_ = 0;  // past the last: unlocked
   int looks_over_ = 0;
-  std::int64_t last_ns_ = now_ns();
+  std::int64_t last_ns_ = view_.discovery().clock->now_ns();
 };
 
 class PhaseController final : public Controller {
@@ -130,9 +129,7 @@ std::unique_ptr<Controller> steer_by_budget(double watts, const std::vector<Devi
 PhasePlan read_phase_plan(const std::string& path, const Say& say) {
   constexpr double kShortestPhaseS = 0.25;  // a new cap takes tens of milliseconds to act
   LineReader lines(path);
-  std::string text;
-  while (const auto piece = lines.next_piece()) text += *piece;
-  const nlohmann::json sweep = parse_json(text);
+  const nlohmann::json sweep = parse_json(lines.rest());
   if (!json_at(sweep, "/best").is_object())
     throw Error(lines.name() + " is not the result of a sweep", "make one with truewatt sweep --json FILE");
   const auto settings_in = [](const nlohmann::json& point) {

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "analysis/device/device_analysis.hpp"
-#include "core/data/measurement.hpp"
 #include "core/results/result.hpp"
 
 namespace truewatt {

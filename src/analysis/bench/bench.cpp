@@ -1,7 +1,5 @@
 #include "analysis/bench/bench.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "analysis/bench/audit.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "analysis/bench/trial.hpp"
-
 namespace truewatt {
 
 /// Tokens, latencies and phases of one load on a server, from the requests of its finished trials.

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <vector>
-#include "analysis/bench/bench.hpp"
 #include "core/results/sweep_result.hpp"
 
 namespace truewatt {

@@ -1,5 +1,4 @@
 #include "analysis/cluster/cluster.hpp"
-#include <fmt/format.h>
 #include <algorithm>
 #include "analysis/cluster/cluster_findings.hpp"
 #include "analysis/cluster/join_ranks.hpp"

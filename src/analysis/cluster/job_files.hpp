@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 #include <vector>
-#include "core/data/channel.hpp"
 #include "core/data/warning.hpp"
 #include "store/recording_reader.hpp"
 

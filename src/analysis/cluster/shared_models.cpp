@@ -14,7 +14,7 @@ bool is_refinable(const Channel& channel) {
          (channel.model.source == ModelSource::kPreset || channel.model.source == ModelSource::kGuess);
 }
 
-/// The middle one of the fits, with doubts that reach to all of them.
+/// The middle one of the fits, with uncertainties that reach to all of them.
 void narrow_to(std::vector<ChannelResult> fits, ModelPrior& prior) {
   constexpr double kLeastWidthSd = 0.05;
   std::ranges::sort(fits, {}, [](const ChannelResult& fit) { return fit.model.width_s(); });

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "analysis/device/channel_energy.hpp"
@@ -11,9 +10,6 @@
 #include "analysis/device/cross_check.hpp"
 #include "analysis/device/curve.hpp"
 #include "analysis/device/status.hpp"
-#include "core/base/error.hpp"
-#include "core/base/statistics.hpp"
-#include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "estimate/direct/sparse_counter.hpp"
 #include "estimate/method.hpp"

@@ -3,9 +3,7 @@
 #include <vector>
 
 #include "analysis/device/device_query.hpp"
-#include "core/data/measurement.hpp"
 #include "core/results/result.hpp"
-#include "estimate/model/timeline.hpp"
 
 namespace truewatt {
 

@@ -1,7 +1,5 @@
 #include "analysis/device/scaling.hpp"
 
-#include "core/base/text.hpp"
-
 namespace truewatt {
 namespace {
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "core/data/channel.hpp"
 #include "core/data/device.hpp"
 #include "core/data/selection.hpp"
 

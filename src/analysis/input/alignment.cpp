@@ -5,7 +5,6 @@
 #include <numeric>
 #include <set>
 #include "core/base/error.hpp"
-#include "core/base/units.hpp"
 #include "estimate/calibrate/correlate.hpp"
 #include "estimate/sampling/polls.hpp"
 

@@ -1,6 +1,5 @@
 #include "analysis/input/excerpt.hpp"
 
-#include <algorithm>
 #include <set>
 
 namespace truewatt {

@@ -1,11 +1,9 @@
 #include "analysis/input/join_files.hpp"
 #include <fmt/format.h>
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "core/base/units.hpp"
 #include "importers/csv/regions_file.hpp"
 
 namespace truewatt {

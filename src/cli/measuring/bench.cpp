@@ -17,7 +17,7 @@ class BenchCommand final : public Command {
                 Tail::kAnywhere) {
     bind_bench(options, bench_);
     bind_settings(options, bench_.live.requested);
-    json_ = &bind_json({OutputKind::kBench});
+    bind_json({OutputKind::kBench});
     markdown_ =
         &bind_output("--markdown", "FILE", "Write the figures and the audit as Markdown", {OutputKind::kMarkdown});
   }
@@ -36,7 +36,7 @@ class BenchCommand final : public Command {
       bench.warm_up(subjects);
       bench.run_trials(subjects);
     });
-    deliver({{json_, [&](std::ostream& out) { write_bench_json(result, out); }},
+    deliver({{json_output, [&](std::ostream& out) { write_bench_json(result, out); }},
              {markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); }}},
             "\n" + render_bench(result, style_for(stdout)));
     const bool has_figures =
@@ -46,7 +46,6 @@ class BenchCommand final : public Command {
 
  private:
   BenchOptions bench_;
-  OutputFile* json_;
   OutputFile* markdown_;
 };
 

@@ -101,7 +101,7 @@ class Characterize final : public Command {
     std::ranges::find(options.all, "--force", &Option::name)->excludes.clear();
     options.text("--trust", "CHANNEL", "Correct the device's other channels to agree with this one", a.trust);
     options.flag("--no-save", "Do not keep the profile for later runs", a.no_save);
-    json_ = &bind_json({OutputKind::kProfile});
+    bind_json({OutputKind::kProfile});
   }
 
   int act(const Words& command) override {
@@ -110,7 +110,7 @@ class Characterize final : public Command {
     const Characterization result = arguments_.log.empty() ? from_sensor(arguments_) : from_log(arguments_);
     // A command's start-up would pass for the sensor's delay.
     const Saved saved = arguments_.no_save || !command.empty() ? Saved{} : save_for_later_runs(result);
-    deliver({{json_, [&](std::ostream& out) { write_profile_json(result, out); }}},
+    deliver({{json_output, [&](std::ostream& out) { write_profile_json(result, out); }}},
             render_characterization(result, style_for(stdout)));
     print(stderr, saved.told);
     return saved.has_failed ? kFailure : 0;
@@ -118,7 +118,6 @@ class Characterize final : public Command {
 
  private:
   CharacterizeArguments arguments_;
-  OutputFile* json_;
 };
 
 }  // namespace

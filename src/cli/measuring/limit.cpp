@@ -50,7 +50,7 @@ class Limit final : public Command {
         .excludes = "--budget";
     options.flag("--dry-run", "Show what would be changed", dry_run_);
     options.flag("--keep", "Leave the settings in place afterwards; then no command is needed", keep_);
-    json_ = &bind_json({OutputKind::kLimit});
+    bind_json({OutputKind::kLimit});
     bind_force();
   }
 
@@ -125,25 +125,23 @@ class Limit final : public Command {
               describe(knobs.plan(requested, devices), knobs);
     if (budget_w_) text += fmt::format("the GPUs' caps would share {:g} W\n", *budget_w_);
     write_json();
-    if (!json_->is_standard_output())
+    if (!json_output->is_standard_output())
       print(stdout, text + (keep_ ? "These would stay.\n" : "All would be put back when the command ends.\n"));
     return 0;
   }
 
   void write_json() const {
-    json_->write([&](std::ostream& out) {
+    json_output->write([&](std::ostream& out) {
       JsonWriter json(out);
       json.object("", [&] {
         json.text("schema", "truewatt.limit/1");
         json.flag("applied", !dry_run_);
         json.flag("kept", keep_);
-        json.array("settings", changes_, [&](const auto& change) {
-          json.object("", [&] {
-            json.text("device", change.first.device);
-            json.text("setting", name_of(change.first.knob));
-            json.number("before", is_lock(change.first.knob) ? std::nullopt : std::optional(change.first.value));
-            json.number("value", change.second);
-          });
+        json.objects("settings", changes_, [&](const auto& change) {
+          json.text("device", change.first.device);
+          json.text("setting", name_of(change.first.knob));
+          json.number("before", is_lock(change.first.knob) ? std::nullopt : std::optional(change.first.value));
+          json.number("value", change.second);
         });
       });
     });
@@ -154,26 +152,25 @@ class Limit final : public Command {
   std::string plan_file_;
   bool dry_run_ = false;
   bool keep_ = false;
-  OutputFile* json_;
   std::vector<std::pair<Setting, double>> changes_;
 };
 
 class Restore final : public Command {
  public:
   Restore() : Command("restore", "Put back the settings that a killed truewatt has left, and find its readings") {
-    json_ = &bind_json({OutputKind::kRestore});
+    bind_json({OutputKind::kRestore});
     bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
     check_outputs();
-    std::FILE* const text = json_->is_standard_output() ? stderr : stdout;
+    std::FILE* const text = json_output->is_standard_output() ? stderr : stdout;
     const Restored restored = restore_abandoned([&](const std::string& line) { print(text, line + "\n"); });
     if (restored.in_use > 0)
       print(text, fmt::format("{} device(s) are held by a running truewatt, and are left alone.\n", restored.in_use));
     if (restored.devices + restored.in_use == 0) print(text, "There is nothing to restore.\n");
     print(text, describe_killed_runs(Killed::kAll));
-    json_->write([&](std::ostream& out) {
+    json_output->write([&](std::ostream& out) {
       JsonWriter json(out);
       json.object("", [&] {
         json.text("schema", "truewatt.restore/1");
@@ -183,9 +180,6 @@ class Restore final : public Command {
     });
     return 0;
   }
-
- private:
-  OutputFile* json_;
 };
 
 }  // namespace

@@ -2,10 +2,8 @@
 
 #include <chrono>
 #include <random>
-#include <thread>
 
 #include "cli/commands.hpp"
-#include "cli/console.hpp"
 #include "experiment/loads/load.hpp"
 #include "platform/clock.hpp"
 #include "sensors/kinds.hpp"
@@ -47,12 +45,12 @@ int drive_load(const LoadArguments& arguments, const OutputFile& regions) {
       Seconds(std::chrono::system_clock::now().time_since_epoch()).count() - static_cast<double>(now_ns()) * 1e-9;
 
   std::vector<Burst> bursts;
-  std::this_thread::sleep_for(Seconds(arguments.lead_s));
+  Clock::system().sleep(arguments.lead_s);
   for (std::size_t i = 0; i < arguments.count; ++i) {
     bursts.push_back(load->work(varied(arguments.busy_s)));
-    std::this_thread::sleep_for(Seconds(varied(arguments.rest_s)));
+    Clock::system().sleep(varied(arguments.rest_s));
   }
-  std::this_thread::sleep_for(Seconds(arguments.lead_s));
+  Clock::system().sleep(arguments.lead_s);
   regions.write([&](std::ostream& out) {
     out << "name,start,end\n";
     for (const Burst& burst : bursts) {

@@ -11,6 +11,7 @@
 #include "platform/process/child.hpp"
 #include "platform/process/orphans.hpp"
 #include "platform/processes.hpp"
+#include "record/launch.hpp"
 #include "record/marks/hooks.hpp"
 #include "record/marks/mark_memory.hpp"
 #include "record/rank_worker.hpp"
@@ -32,7 +33,7 @@ class Run final : public Command {
     options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
                  hooks_.mpi_clocks);
     options.flag("--mpi-calls", "The same, and make the MPI calls that wait regions", hooks_.mpi_calls);
-    json_ = &bind_json({OutputKind::kResult});
+    bind_json({OutputKind::kResult});
   }
 
   int act(const Words& command) override {
@@ -91,7 +92,7 @@ class Run final : public Command {
 
   void check_destination() {
     if (is_job_folder(live_.record.output)) folder_ = live_.record.output;
-    if (is_part_of_job() && !json_->path.empty())
+    if (is_part_of_job() && !json_output->path.empty())
       throw UsageError("one rank of a job has no result for --json",
                        "afterwards, run: truewatt analyze " + printable(folder_) + " --json FILE");
     if (folder_.empty() && launch_.has_fellows() && !live_.record.force && is_present(live_.record.output)) {
@@ -176,14 +177,13 @@ class Run final : public Command {
     }
     const auto write_json = [&](std::ostream& out) { write_result_json(*result, out); };
     const std::string text = "\n" + render_result(*result, style_for(stderr));
-    if (attempt([&] { deliver({{json_, write_json}}, text, stderr); }, status)) return !misplacement;
+    if (attempt([&] { deliver({{json_output, write_json}}, text, stderr); }, status)) return !misplacement;
     keep_readings();
     return false;
   }
 
   LiveOptions live_;
   HookChoice hooks_;
-  OutputFile* json_;
   LaunchInfo launch_ = detect_launch();
   std::string folder_;  // that all ranks share; empty if -o names none
   std::optional<JobRank> rank_;

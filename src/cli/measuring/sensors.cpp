@@ -15,10 +15,11 @@ namespace truewatt {
 namespace {
 
 /// RAPL updates about every millisecond. Under Intel's filtering it is said to do so far less often.
-void warn_of_slow_rapl(const std::vector<RawSample>& samples, SensorSurvey& survey) {
+void warn_of_slow_rapl(const std::vector<RawSample>& samples, const Discovery& discovery, SensorSurvey& survey) {
   constexpr double kSlowestUsualS = 0.007;
-  const auto rapl =
-      std::ranges::find_if(survey.channels, [](const Channel& c) { return c.origin.starts_with("RAPL"); });
+  const auto rapl = std::ranges::find_if(survey.channels, [&](const Channel& channel) {
+    return !discovery.find(channel.device)->topology.rapl_zone.empty();
+  });
   std::vector<double> steps;
   const RawSample* last = nullptr;
   for (const RawSample& sample : samples) {
@@ -38,14 +39,14 @@ class Sensors final : public Command {
  public:
   Sensors() : Command("sensors", "What can be measured here, and why the rest cannot") {
     bind_sensors(options, live_.sensors);
-    json_ = &bind_json({OutputKind::kSensors});
+    bind_json({OutputKind::kSensors});
     bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
     check_outputs();
     const SensorSurvey survey = take_survey();
-    deliver({{json_, [&](std::ostream& out) { write_sensors_json(survey, out); }}},
+    deliver({{json_output, [&](std::ostream& out) { write_sensors_json(survey, out); }}},
             render_sensors(survey, style_for(stdout)));
     return 0;
   }
@@ -65,7 +66,7 @@ class Sensors final : public Command {
     for (int looks = 0; looks < 8 && std::ranges::any_of(view.devices(), is_unread); ++looks) {
       std::this_thread::sleep_for(std::chrono::milliseconds(300));
       const std::vector<RawSample> samples = view.update();
-      if (looks == 0) warn_of_slow_rapl(samples, survey);
+      if (looks == 0) warn_of_slow_rapl(samples, view.discovery(), survey);
     }
     survey.devices = view.devices();
     for (LiveDevice& live : survey.devices) {
@@ -81,7 +82,6 @@ class Sensors final : public Command {
   }
 
   LiveOptions live_;
-  OutputFile* json_;
 };
 
 }  // namespace

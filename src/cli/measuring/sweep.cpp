@@ -13,7 +13,7 @@ class Sweep final : public Command {
       : Command("sweep", "Find the best cap, clock or parameter: truewatt sweep --power 200W:700W:100W -- CMD...",
                 Tail::kAnywhere) {
     bind_sweep(options, sweep_);
-    json_ = &bind_json({OutputKind::kSweep});
+    bind_json({OutputKind::kSweep});
   }
 
   int act(const Words& words) override {
@@ -21,14 +21,13 @@ class Sweep final : public Command {
     print(stderr, describe_killed_runs(Killed::kNew));
     const SweepOutcome outcome = run_sweep(sweep_, words, print_progress);
     const SweepResult& result = outcome.result;
-    deliver({{json_, [&](std::ostream& out) { write_sweep_json(result, out); }}},
+    deliver({{json_output, [&](std::ostream& out) { write_sweep_json(result, out); }}},
             "\n" + render_sweep(result, style_for(stdout)));
     return result.whole.best && !result.bench.stopped && !outcome.has_failed ? 0 : kFailure;
   }
 
  private:
   SweepOptions sweep_;
-  OutputFile* json_;
 };
 
 }  // namespace

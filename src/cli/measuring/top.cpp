@@ -2,7 +2,6 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
-#include <thread>
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "live/live_view.hpp"
@@ -63,7 +62,7 @@ class Top final : public Command {
     options.count("--count", "Stop after this many updates", 1, 1'000'000'000, count_);
     options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", live_.selection.gpus);
     bind_sampling(options, live_);
-    json_ = &bind_output("--json", "FILE", "Write the last update as JSON; - is standard output", {OutputKind::kTop});
+    bind_json({OutputKind::kTop}, "Write the last update as JSON; - is standard output");
     bind_force();
   }
 
@@ -76,21 +75,22 @@ class Top final : public Command {
     LiveView view(std::move(*discovery), live_);
     Shares shares(view.discovery());
     std::optional<FullScreen> screen;
-    if (::isatty(STDOUT_FILENO) == 1 && environment("TERM") != "dumb" && !json_->is_standard_output()) screen.emplace();
+    if (::isatty(STDOUT_FILENO) == 1 && environment("TERM") != "dumb" && !json_output->is_standard_output())
+      screen.emplace();
     TopState state{view.devices(), std::vector<std::deque<double>>(view.devices().size()), 0,
                    !live_.sensors.simulate.empty()};
     const std::int64_t start_ns = now_ns();
     for (std::size_t updates = 0; updates < count_ && signals.pending() == 0 && !(screen && screen->wants_to_quit());) {
-      std::this_thread::sleep_for(std::chrono::duration<double>(std::min(interval_s_, 0.1)));
+      Clock::system().sleep(std::min(interval_s_, 0.1));
       view.update();
       const std::vector<LiveDevice>& latest = shares.update(view.devices());
-      const double elapsed_s = static_cast<double>(now_ns() - start_ns) * 1e-9;
+      const double elapsed_s = seconds_since(start_ns);
       const bool is_due = elapsed_s >= static_cast<double>(updates + 1) * interval_s_;
       if (is_due) advance(state, latest, elapsed_s);
       updates += is_due ? 1 : 0;
       if (screen) screen->draw(state, is_due);
       try {
-        if (!screen && is_due && !json_->is_standard_output()) print(stdout, render_top_lines(state));
+        if (!screen && is_due && !json_output->is_standard_output()) print(stdout, render_top_lines(state));
       } catch (const Error&) {
         write_json(state);  // a reader that has left, such as head, must not cost the file
         throw;
@@ -102,7 +102,7 @@ class Top final : public Command {
 
  private:
   void write_json(const TopState& state) const {
-    json_->write([&](std::ostream& out) { write_top_json(state, out); });
+    json_output->write([&](std::ostream& out) { write_top_json(state, out); });
   }
 
   static void advance(TopState& state, const std::vector<LiveDevice>& latest, double elapsed_s) {
@@ -116,7 +116,6 @@ class Top final : public Command {
   }
 
   LiveOptions live_;
-  OutputFile* json_;
   double interval_s_ = 1;
   std::size_t count_ = std::numeric_limits<std::size_t>::max();
 };

@@ -18,7 +18,7 @@ class Analyze final : public Command {
     bind_analysis(options, asked_);
     options.flag("--explain", "Show the error budget, the models that were tried, and what would narrow the interval",
                  explain_);
-    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
+    bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
     bind_force();
   }
 
@@ -27,7 +27,7 @@ class Analyze final : public Command {
     keep_freed_memory();
     const Outcome outcome = analyze(files_, asked_);
     const Style style = style_for(stdout);
-    deliver({{json_, [&](std::ostream& out) { write_outcome_json(outcome, out); }}},
+    deliver({{json_output, [&](std::ostream& out) { write_outcome_json(outcome, out); }}},
             render_outcome(outcome, style) + (explain_ ? render_explanation(outcome, style) : ""));
     return 0;
   }
@@ -36,7 +36,6 @@ class Analyze final : public Command {
   Words files_;
   FileOptions asked_;
   bool explain_ = false;
-  OutputFile* json_;
 };
 
 }  // namespace

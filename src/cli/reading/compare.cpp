@@ -17,10 +17,7 @@ namespace {
 std::string result_in(const std::string& path) {
   if (looks_like_recording(path)) return json_of(analyze({path}, FileOptions{}));
   LineReader lines(path);
-  std::string text;
-  if (!trim(lines.opening()).starts_with('{')) return text;
-  while (const auto piece = lines.next_piece()) text += *piece;
-  return text;
+  return trim(lines.opening()).starts_with('{') ? lines.rest() : "";
 }
 
 class Compare final : public Command {
@@ -34,7 +31,7 @@ class Compare final : public Command {
     options.number(
         "--fail-above", "P", "Exit with 1 if B uses more, by over this much, such as 5%, or either run failed", 0, 1e4,
         [&](double percent) { limit_ = percent; }, "%");
-    json_ = &bind_json({OutputKind::kComparison});
+    bind_json({OutputKind::kComparison});
     bind_force();
   }
 
@@ -43,7 +40,7 @@ class Compare final : public Command {
     const Entry a = entry_from_json(printable(a_), result_in(a_), marginal_);
     const Entry b = entry_from_json(printable(b_), result_in(b_), marginal_);
     const Comparison comparison = compare(a, b);
-    deliver({{json_, [&](std::ostream& out) { write_comparison_json(comparison, out); }}},
+    deliver({{json_output, [&](std::ostream& out) { write_comparison_json(comparison, out); }}},
             render_comparison(comparison, style_for(stdout)));
     if (!limit_) return 0;
     for (const Entry* entry : {&a, &b}) {
@@ -64,7 +61,6 @@ class Compare final : public Command {
   std::string b_;
   bool marginal_ = false;
   std::optional<double> limit_;
-  OutputFile* json_;
 };
 
 }  // namespace

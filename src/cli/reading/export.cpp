@@ -24,7 +24,7 @@ class Export final : public Command {
                      asked_.analysis.curve_step_s);
     options.count("--median", "Add a running median of this many steps to csv, for display", 1, 999, median_);
     bind_analysis(options, asked_);
-    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
+    bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
     bind_force();
   }
 
@@ -37,7 +37,7 @@ class Export final : public Command {
     const auto write_json = [&](std::ostream& out) {
       result.is_of_experiment ? write_outcome_json(analyze(files_, asked_), out) : write_outcome_json(timeline, out);
     };
-    std::vector<Delivery> deliveries{{json_, write_json}};
+    std::vector<Delivery> deliveries{{json_output, write_json}};
     if (format_ == Format::kOtf2) {
       write_otf2(result, output_->path, output_->force);
     } else {
@@ -86,7 +86,6 @@ class Export final : public Command {
   Words files_;
   FileOptions asked_;
   Format format_ = Format::kCsv;
-  OutputFile* json_;
   OutputFile* output_;
   std::size_t median_ = 1;
 };

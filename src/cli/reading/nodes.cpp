@@ -13,7 +13,7 @@ class Nodes final : public Command {
     options.reads(options.texts("JOB", "", "Jobs' folders or recordings, or a folder of them", jobs_)).required = true;
     options.flag("--weights", "Print only the node weights, as slurm.conf has them", only_weights_);
     bind_selection(options, analysis_.selection);
-    json_ = &bind_json({OutputKind::kNodes});
+    bind_json({OutputKind::kNodes});
     bind_force();
   }
 
@@ -21,7 +21,7 @@ class Nodes final : public Command {
     check_outputs();
     keep_freed_memory();
     const NodeRanking ranking = rank_nodes(jobs_, analysis_);
-    deliver({{json_, [&](std::ostream& out) { write_ranking_json(ranking, out); }}},
+    deliver({{json_output, [&](std::ostream& out) { write_ranking_json(ranking, out); }}},
             only_weights_ ? render_slurm_weights(ranking) : render_ranking(ranking, style_for(stdout)));
     if (only_weights_) print(stderr, render_warnings(ranking.warnings, style_for(stderr)));
     return 0;
@@ -31,7 +31,6 @@ class Nodes final : public Command {
   Words jobs_;
   bool only_weights_ = false;
   AnalysisOptions analysis_;
-  OutputFile* json_;
 };
 
 }  // namespace

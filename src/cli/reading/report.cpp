@@ -1,5 +1,4 @@
 #include <filesystem>
-#include <fstream>
 #include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -20,8 +19,7 @@ std::string own_json_in(const std::string& path) {
   try {
     LineReader lines(path);
     if (!trim(lines.opening()).starts_with('{') || !contains(lines.opening(), "\"schema\"")) return "";
-    std::string text;
-    while (const auto piece = lines.next_piece()) text += *piece;
+    const std::string text = lines.rest();
     return contains(text, "\"truewatt.") ? without_secrets(text) : "";
   } catch (const Error&) {
     return "";  // it is no text, and the reader of its kind will have its say
@@ -38,7 +36,7 @@ class Report final : public Command {
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default report.html", {OutputKind::kHtml});
     output_->path = "report.html";
     bind_analysis(options, asked_);
-    json_ = &bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep, OutputKind::kProfile});
+    bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep, OutputKind::kProfile});
     bind_force();
   }
 
@@ -50,7 +48,9 @@ class Report final : public Command {
     if (json.empty()) json = json_of(outcome.emplace(analyze(files_, with_pictures())));
     const std::string page =
         render_html(describe_some(files_, 3), json, outcome ? std::get_if<Result>(&*outcome) : nullptr);
-    deliver({{output_, [&](std::ostream& out) { out << page; }}, {json_, [&](std::ostream& out) { out << json; }}}, "");
+    deliver(
+        {{output_, [&](std::ostream& out) { out << page; }}, {json_output, [&](std::ostream& out) { out << json; }}},
+        "");
     if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
     return 0;
   }
@@ -67,7 +67,6 @@ class Report final : public Command {
   Words files_;
   FileOptions asked_;
   OutputFile* output_;
-  OutputFile* json_;
 };
 
 }  // namespace

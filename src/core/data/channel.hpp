@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/base/names.hpp"
-#include "core/data/device.hpp"
 #include "core/sensor/sensor_model.hpp"
 
 namespace truewatt {

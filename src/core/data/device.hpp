@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "core/base/names.hpp"
 #include "core/data/exclusion.hpp"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/data/channel.hpp"
+#include "core/data/device.hpp"
 
 namespace truewatt {
 

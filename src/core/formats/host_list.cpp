@@ -1,6 +1,5 @@
 #include "core/formats/host_list.hpp"
 #include <fmt/format.h>
-#include <cstring>
 #include "core/base/text.hpp"
 
 namespace truewatt {

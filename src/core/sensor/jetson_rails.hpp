@@ -3,8 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "core/data/channel.hpp"
-
 namespace truewatt {
 
 /// A Jetson's devices, one per rail and each inside the rail that feeds it. Both the live sensor and tegrastats name

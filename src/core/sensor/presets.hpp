@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/data/channel.hpp"
+#include "core/data/device.hpp"
 #include "core/sensor/sensor_model.hpp"
 
 namespace truewatt {

@@ -9,7 +9,7 @@
 
 namespace truewatt {
 
-/// reading(k) = gain * filter(true power)(tick(k) - delay) + offset + noise
+/// y[k] = gain (h * p)(t[k] - delay) + offset + e[k], where p is true power and h = box(window) * exp(lag)
 struct SensorModel {
   double period_s = 0;  ///< between updates; 0 if unknown
   double window_s = 0;  ///< a reading is the mean over this long

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/statistics.hpp"
 #include "estimate/direct/running_sum.hpp"
 #include "estimate/identify/refine.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <vector>
-#include "core/time/interval.hpp"
 
 namespace truewatt {
 

@@ -1,7 +1,6 @@
 #include "estimate/direct/running_sum.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/statistics.hpp"
 

@@ -1,9 +1,7 @@
 #include "estimate/direct/sparse_counter.hpp"
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/base/statistics.hpp"
 #include "estimate/options.hpp"
 #include "estimate/sampling/period.hpp"
 #include "estimate/sampling/readings.hpp"

@@ -159,7 +159,7 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
   }
   if (edges > 0 && prior.source == ModelSource::kPreset) {
     for (SensorModelEstimate& sensor : candidates) {
-      // The width's doubt matters most to work that is not much longer than it.
+      // The width's uncertainty matters most to work that is not much longer than it.
       const double width = sensor.model.width_s();
       if (width > 4 * sample.spacing_s && timeline.segments.back().start - timeline.segments[1].start < 3 * width)
         sensor.width_sd = narrowed_width_sd(timeline, sample, sensor);
@@ -211,7 +211,7 @@ std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPri
   return choice_from(refinement, sample, ModelBasis::kQueue);
 }
 
-/// Tries every known kind of filter, and a gross shift of the marks, against a belief that fits poorly.
+/// Tries every known kind of filter, and a gross shift of the marks, against a model that fits poorly.
 std::optional<SensorModelEstimate> find_alternative(const Probe& probe, const SensorModelEstimate& held,
                                                     const Timeline& timeline) {
   std::vector<SensorModelEstimate> alternatives = prior_estimates(probe, {});

@@ -14,7 +14,7 @@
 
 namespace truewatt {
 
-/// A channel's liveliest stretch, with its ticks recovered.
+/// A channel's most informative stretch, with its ticks recovered.
 struct Probe {
   Readings readings;
   double period_s = 0;  ///< 0 if unknown
@@ -35,7 +35,7 @@ Readings refinement_sample(const Readings& readings, const Timeline& timeline,
 /// Whether the readings move faster than this filter would let them.
 bool moves_too_fast_for(const Readings& readings, const SensorModel& model);
 
-/// Whether the levels leave much of the readings' movement unexplained under a fitted belief.
+/// Whether the levels leave much of the readings' movement unexplained under a fitted model.
 bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample);
 
 struct ModelChoice {

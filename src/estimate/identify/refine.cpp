@@ -78,7 +78,7 @@ class Search {
                                  prior_.delay_sd_s);
     if (!fit_width_) return sensor;
 
-    // A wider filter looks much like a longer delay, so the width's doubt is taken along the valley between them.
+    // A wider filter looks much like a longer delay, so the width's uncertainty is taken along the valley between them.
     const double step = 2 * curvature_sd(surface, at_, 1, prior_.width_sd);
     const auto rise = [&](double delay, double width) { return surface({at_[0] + delay, at_[1] + width}); };
     const double reach = 2 * delay_sd;

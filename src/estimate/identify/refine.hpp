@@ -14,20 +14,21 @@ struct Refinement {
   bool informative = false;  ///< the regions explain the readings, so that the comparison means something
 };
 
-/// Fits delay and width of each belief to the readings, with the belief as the prior. `fit_width` false keeps widths.
+/// Fits delay and width of each model to the readings, with its own values as the prior. `fit_width` false keeps
+/// widths.
 Refinement refine_models(const Timeline& timeline, const Readings& readings,
                          const std::vector<SensorModelEstimate>& priors, bool fit_width);
 
-/// The distinct beliefs that the readings do not rule out.
+/// The distinct models that the readings do not rule out.
 std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement, const Readings& sample);
 
 /// How much later than the model says the readings follow the marks, to 25 ms and up to 2 s; 0 unless that is clear.
 double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model);
 
-/// The belief's doubt about the width, less what the readings rule out however the load may have moved.
+/// The uncertainty of the model's width, less what the readings rule out however the load may have moved.
 double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const SensorModelEstimate& sensor);
 
-/// Ranks beliefs as they are, without fitting them.
+/// Ranks models as they are, without fitting them.
 Refinement rank_models(const Timeline& timeline, const Readings& readings,
                        const std::vector<SensorModelEstimate>& priors);
 

@@ -17,7 +17,7 @@ double cost_at(Problem& problem, std::size_t term, double log_value) {
   return cost;
 }
 
-/// Steps one term for as long as that helps. Returns the new surprise.
+/// Steps one term for as long as that helps. Returns the new cost.
 double improve_term(Problem& problem, std::size_t term, double step, double cost) {
   constexpr double kWorthwhile = 0.02;
   for (const double direction : {1.0, -1.0}) {
@@ -79,8 +79,8 @@ Interval most_informative_stretch(const Problem& problem) {
   return {all[best].time, all[best + kEstimator.costs.sampled_readings].time};
 }
 
-/// Real loads jump now and then, which one size of wander for the whole stretch would smear out and understate.
-/// Around readings that it fails to predict, the wander is made as much larger as it takes.
+/// Real loads jump now and then, which one size of process noise for the whole stretch would smear out and understate.
+/// Around readings that it fails to predict, the process noise is made as much larger as it takes.
 void inflate_variance(Problem& problem, const std::vector<double>& watts) {
   Variances variances;
   work_out_variances(problem.grid, problem.parameters, problem.conditions, variances);

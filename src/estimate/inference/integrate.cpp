@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kPeakSpanS = 0.095;
 
-/// Sweeps through time with a running total per lane. A query is what the total gains between its edges.
+/// Sweeps through time with a running total per column. A query is what the total gains between its edges.
 class Integrator {
  public:
   Integrator(const Problem& problem, const Posterior& posterior, const BlockQueries& queries, SideSums sides)
@@ -80,7 +80,7 @@ class Integrator {
     return sum / static_cast<double>(draws_);
   }
 
-  // The fit knows only the weighted mean of a cell's white wander. Each piece gets a draw of its own, and what those
+  // The fit knows only the weighted mean of a cell's white noise. Each piece gets a draw of its own, and what those
   // draws add to that mean is taken back out of it, which leaves them free just where no reading can see.
   TRUEWATT_HOT void cut_into_pieces(std::size_t i) {
     const Cell& cell = problem_.grid.cells[i];

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "core/data/power_curve.hpp"
@@ -29,6 +28,7 @@ struct SideSums {
   double edge_lag_s = 0;
 };
 
+/// E is the integral of the smoothed p over a query, and var E the mean square of that integral over the draws.
 Estimates integrate(const Problem& problem, const Posterior& posterior, const BlockQueries& queries, SideSums sides);
 
 }  // namespace truewatt

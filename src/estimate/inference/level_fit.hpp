@@ -8,7 +8,8 @@
 
 namespace truewatt {
 
-/// Generalised least squares for the levels, with the wander as correlated noise.
+/// Generalised least squares for the levels, with the process noise in V:
+///   b = (X' V^-1 X + L)^-1 X' V^-1 y
 class LevelFit {
  public:
   /// Each level is expected within `prior_sd_w` of its parent, and the root that close to zero.
@@ -17,12 +18,12 @@ class LevelFit {
   [[nodiscard]] const std::vector<double>& watts() const { return watts_; }
   /// Minus the logarithm of the data's likelihood, with the levels integrated out.
   [[nodiscard]] double neg_log_likelihood() const { return neg_log_likelihood_; }
-  /// Fits levels to each lane of whitened readings, and takes what they explain out of those readings.
+  /// Fits levels to each column of whitened readings, and takes what they explain out of those readings.
   [[nodiscard]] Matrix take_levels_from(Matrix& whitened) const;
 
  private:
   int count_;
-  Matrix design_;  // whitened; the data are its last lane
+  Matrix design_;  // whitened; the data are its last column
   Matrix factor_;  // Cholesky factor of the levels' precision
   std::vector<double> watts_;
   double neg_log_likelihood_ = 0;

@@ -7,7 +7,7 @@ namespace truewatt {
 const double* RademacherDraws::row(std::uint64_t bits) {
   constexpr unsigned kBits = 13;
   constexpr std::size_t kHalf = (std::size_t{1} << (kBits - 1)) + kWidest;
-  // The second half mirrors the first, so that every lane has a mean of exactly zero.
+  // The second half mirrors the first, so that every column has a mean of exactly zero.
   static const std::vector<double> kSigns = [] {
     std::mt19937_64 random(1);
     std::vector<double> signs(2 * kHalf);

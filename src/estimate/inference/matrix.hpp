@@ -14,7 +14,7 @@
 
 namespace truewatt {
 
-/// A table with a row per reading, cell or level. Each column, or lane, is a separate case that goes through the same
+/// A table with a row per reading, cell or level. Each column is a separate case that goes through the same
 /// linear steps, so a row is the unit of work.
 class Matrix {
  public:
@@ -36,7 +36,7 @@ inline void add_scaled(double* __restrict to, const double* __restrict from, dou
 }
 
 /// Rows of random signs. They have the mean and variance of a normal draw, which is all that a variance needs, and
-/// cost nothing per lane. The seed is fixed, so that the same input always gives the same interval.
+/// cost nothing per column. The seed is fixed, so that the same input always gives the same interval.
 class RademacherDraws {
  public:
   static constexpr std::size_t kWidest = 256;

@@ -15,8 +15,9 @@ std::size_t draws_for(const Problem& problem) {
                                  kEstimator.costs.most_draws);
 }
 
-/// Unrest lowers the weight of a burst's readings in their level, and the level fills the time that no reading saw.
-/// So it shapes the fit only where readings weigh all moments alike. Elsewhere it widens the interval alone.
+/// Variance inflation lowers the weight of a burst's readings in their level, and the level fills the time that no
+/// reading saw. So it shapes the fit only where readings weigh all moments alike. Elsewhere it widens the interval
+/// alone.
 Conditions conditions_for_fit(const Problem& problem) {
   Conditions conditions = problem.conditions;
   // The share of white power that readings through a lag leave open is 1 - tanh(x) / x.
@@ -34,7 +35,7 @@ Conditions conditions_for_draws(const Problem& problem) {
   return conditions;
 }
 
-/// Turns whitened readings into levels and adds the wander that explains the rest.
+/// Turns whitened readings into levels and adds the process noise that explains the rest.
 Matrix fit_columns(const Smoother& smoother, const LevelFit& fit, Matrix& readings, Disturbances& disturbances) {
   smoother.whiten(readings);
   Matrix levels = fit.take_levels_from(readings);
@@ -78,7 +79,7 @@ void add_model_errors(const Problem& problem, const PowerCurve& curve, const Sen
   }
 }
 
-/// Makes up power in the error lanes, with the sign turned, and returns its levels.
+/// Draws power in the error columns, with the sign turned, and returns its levels.
 Matrix draw_power(const Problem& problem, const Variances& drawn, RademacherDraws& signs, Disturbances& disturbances) {
   const std::size_t draws = disturbances.white.width() - kFirstErrorColumn;
   for (std::size_t i = 0; i < drawn.cells.size(); ++i) {

@@ -13,13 +13,14 @@ constexpr std::size_t kEstimateColumn = 0;
 constexpr std::size_t kFirstModelColumn = 1;
 constexpr std::size_t kFirstErrorColumn = 5;
 
-/// The fitted power, and cases of how it could be off, as lanes of levels and wander.
+/// The fitted power, and cases of how it could be off, as columns of levels and process noise.
 ///
 /// The fit is linear in the readings. So a wrong model's effect is the fit of the readings' change under that model,
-/// and a draw of the fit's error is the fit of made-up readings less the made-up power behind them.
+/// and a draw of the fit's error is the fit of simulated readings less the simulated power behind them
+/// (the simulation smoother of Durbin and Koopman, 2002).
 struct Posterior {
   Variances fitted;
-  Variances drawn;  ///< what the error lanes were drawn from
+  Variances drawn;  ///< what the error columns were drawn from
   Matrix levels;
   Disturbances disturbances{0, 0};
 };

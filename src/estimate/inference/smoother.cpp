@@ -147,7 +147,7 @@ Smoother::Smoother(const Grid& grid, const Variances& variances)
 }
 
 // With `filter`, the state is what `feed` puts in less the filter's estimate of it, so that one pass both makes
-// readings and whitens them. `feed` adds to the swing, the drift and the cell's input.
+// readings and whitens them. `feed` adds to u, d and the cell's input.
 template <typename Feed>
 TRUEWATT_HOT void Smoother::run_forward(Matrix& readings, bool filter, Feed feed) const {
   const std::size_t width = readings.width();

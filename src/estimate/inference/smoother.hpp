@@ -8,7 +8,7 @@
 
 namespace truewatt {
 
-/// The wander in each cell and lane. Swing and drift hold their shocks until `accumulate` turns them into values.
+/// The process noise in each cell and column. u and d hold their shocks until `accumulate` turns them into values.
 struct Disturbances {
   Matrix fast_ou;
   Matrix slow_ou;
@@ -19,7 +19,9 @@ struct Disturbances {
   void accumulate(const Variances& variances);
 };
 
-/// A Kalman filter and smoother for the wander on a grid. Each call takes time linear in the cells.
+/// A Kalman filter and smoother for the process noise on a grid. It whitens by V, the covariance of
+///   y[k] = (h * (u + a d + w))(t[k] - delay) + e[k]
+/// Each call takes time linear in the cells.
 class Smoother {
  public:
   /// Keeps references to both.
@@ -28,9 +30,9 @@ class Smoother {
   /// Half the log-determinant of the readings' covariance.
   [[nodiscard]] double half_log_determinant() const { return half_log_determinant_; }
 
-  /// Turns readings into residuals that are independent and of unit variance, if wander is all there is to them.
+  /// Turns readings into residuals that are independent and of unit variance, if noise is all there is to them.
   void whiten(Matrix& readings) const;
-  /// The same for the readings that a watt of each level causes, with `data` as one more lane.
+  /// The same for the readings that a watt of each level causes, with `data` as one more column.
   [[nodiscard]] Matrix whiten_levels(int levels, const std::vector<double>& data) const;
   /// Adds the likeliest shocks behind whitened readings.
   void smooth_disturbances(const Matrix& whitened, Disturbances& disturbances) const;

@@ -5,11 +5,11 @@
 
 namespace truewatt {
 
-/// What one stretch of readings says about one query. Answers of successive stretches add up.
+/// What one stretch of readings says about one query. Estimates of successive stretches add up.
 struct Estimate {
   double joules = 0;
   double variance = 0;
-  std::array<double, 4> model_errors{};  ///< if the sensor were each of `SensorModelEstimate::extremes`
+  std::array<double, 4> model_errors{};  ///< if the sensor were each of `SensorModelEstimate::sensitivity_points`
   double edge_lag_j = 0;                 ///< the change if true power follows the marks late
   double missed_j = 0;                   ///< the change if a swing of the readings is a beat, or a counter was stuck
   double raw_j = 0;

@@ -12,8 +12,8 @@
 
 namespace truewatt {
 
-/// A short stretch over which the slow parts of the wander count as constant. Cells end wherever a reading's window
-/// starts or ends. Region edges fall anywhere inside them and are integrated exactly.
+/// A short stretch over which the slow parts of the process noise count as constant. Cells end wherever a reading's
+/// window starts or ends. Region edges fall anywhere inside them and are integrated exactly.
 ///
 /// A cell hands the sensor one number, its input: the mean of true power, weighted as the sensor weights it.
 struct Cell {
@@ -22,7 +22,7 @@ struct Cell {
   std::size_t first_share = 0;  ///< its entries in `Grid::shares`
   std::size_t last_share = 0;
 
-  double transition = 1;  ///< lag or counter state <- keep * state + to_state * input
+  double transition = 1;  ///< lag or counter state <- transition * state + to_state * input
   double to_state = 0;
   double state_to_sum = 0;  ///< window sum += state_to_sum * state + to_sum * input
   double to_sum = 0;
@@ -31,7 +31,7 @@ struct Cell {
   bool after_break = false;
 
   double busy_share = 0;     ///< of the input
-  double busy_exposure = 0;  ///< variance of the input per unit of white wander in busy time
+  double busy_exposure = 0;  ///< variance of the input per unit of white noise in busy time
   double rest_exposure = 0;
   bool fresh = false;  ///< a long segment starts or has just ended
   double unseen = 1;   ///< how much more than the readings suggest power may vary where the sensor is not looking

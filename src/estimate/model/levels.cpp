@@ -44,6 +44,4 @@ Levels collapse_levels(const Levels& levels, const std::vector<double>& fitted_w
   return collapsed;
 }
 
-Levels single_level(const Timeline& timeline) { return {std::vector<Levels::Use>(timeline.labels.size()), {0}}; }
-
 }  // namespace truewatt

@@ -27,7 +27,4 @@ Levels choose_levels(const Timeline& timeline, Interval range, int most = kEstim
 /// One level that scales the whole pattern of already fitted ones, so that further fits are cheap.
 Levels collapse_levels(const Levels& levels, const std::vector<double>& fitted_w, double scale_w);
 
-/// One level for all labels.
-Levels single_level(const Timeline& timeline);
-
 }  // namespace truewatt

@@ -6,14 +6,11 @@
 
 #include "core/results/fit_summary.hpp"
 #include "estimate/model/grid.hpp"
-#include "estimate/options.hpp"
 
 namespace truewatt {
 
-/// How true power strays from its levels, and readings from true power. It has three parts:
-///  - white, which is independent from one moment to the next;
-///  - a swing, which fades over some time and starts afresh with each long segment;
-///  - a slow drift, which carries over from one segment to the next.
+/// How true power strays from its levels, and readings from true power: p(t) = b[label(t)] + u(t) + a(t) d(t) + w(t).
+/// u and d are Ornstein-Uhlenbeck processes. u is fast, and restarts with each long segment; d is slow. w is white.
 /// Sizes are logarithms of shares of the device's power, so that one prior serves every device.
 struct NoiseParameters {
   enum Term : std::size_t {
@@ -24,7 +21,7 @@ struct NoiseParameters {
     kSlow,
     kNoise,
     kFastTime,    ///< in units of the readings' spacing
-    kSlowAtRest,  ///< as a share of the drift while busy
+    kSlowAtRest,  ///< as a share of d while busy
     kTerms
   };
   std::array<double, kTerms> log_of = typical();
@@ -39,7 +36,7 @@ struct NoiseParameters {
 /// A `NoiseParameters` worked out for each step of a grid, in watts.
 struct Variances {
   struct OfCell {
-    double fast_transition, fast_ou;  ///< swing <- fast_transition * swing + a shock of this variance
+    double fast_transition, fast_ou;  ///< u <- fast_transition * u + a shock of this variance
     double slow_transition, slow_ou;
     double slow_load;               ///< of the input
     double white_busy, white_rest;  ///< intensities, W^2 s
@@ -51,7 +48,7 @@ struct Variances {
   double slow_at_rest = 0;
 };
 
-/// What a fit knows about its readings besides the wander.
+/// What a fit knows about its readings besides the process noise.
 struct Conditions {
   double scale_w = 0;  ///< about the device's highest power
   double spacing_s = 0;

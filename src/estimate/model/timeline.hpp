@@ -22,7 +22,7 @@ struct Edge {
 /// What true power is expected to depend on: each label has a level of its own, which starts from its parent's.
 struct Label {
   int parent = 0;
-  bool busy = true;  ///< work is going on, so power may wander more than at rest
+  bool busy = true;  ///< work is going on, so power may vary more than at rest
 };
 constexpr int kRootLabel = 0;
 

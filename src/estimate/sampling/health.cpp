@@ -1,7 +1,6 @@
 #include "estimate/sampling/health.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/statistics.hpp"
 

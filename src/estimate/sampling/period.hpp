@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/data/series.hpp"
-#include "core/sensor/sensor_model.hpp"
 
 namespace truewatt {
 

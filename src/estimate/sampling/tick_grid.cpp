@@ -15,7 +15,7 @@ struct Unsteadiness {
   double jitter = 0;  // per tick, and not carried on
 };
 
-/// A Kalman filter's belief about the time of a tick and the period there.
+/// A Kalman filter's estimate of the time of a tick and the period there.
 struct TickState {
   double time = 0;
   double period = 0;

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cmath>
 #include "core/base/error.hpp"
-#include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
 namespace truewatt {

@@ -24,7 +24,6 @@ class LogClock {
   void state_unit(std::optional<double> unit_s) { unit_s_ = unit_s_ ? unit_s_ : unit_s; }
 
   [[nodiscard]] TimeAxis axis() const { return axis_.value_or(TimeAxis{}); }
-  [[nodiscard]] bool has_started() const { return axis_.has_value(); }
   /// Whether a row must be placed even if it has the stamp of the one before, which in a slow log may be an hour older.
   [[nodiscard]] bool counts_rows() const { return rhythm_.last_step_s() > 0; }
   [[nodiscard]] std::string describe() const;

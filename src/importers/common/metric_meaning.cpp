@@ -5,7 +5,6 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/formats/prometheus_text.hpp"
-#include "core/sensor/presets.hpp"
 #include "importers/csv/columns.hpp"
 
 namespace truewatt {

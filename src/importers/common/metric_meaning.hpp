@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include "core/data/channel.hpp"
 #include "importers/common/log_builder.hpp"
 
 namespace truewatt {

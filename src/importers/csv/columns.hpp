@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/data/channel.hpp"
+#include "core/data/device.hpp"
 
 namespace truewatt {
 

@@ -1,6 +1,5 @@
 #include "importers/csv/csv_dialects.hpp"
 #include <algorithm>
-#include <map>
 #include <set>
 #include <span>
 #include "core/base/text.hpp"

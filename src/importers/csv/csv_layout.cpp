@@ -7,6 +7,7 @@
 #include "core/base/units.hpp"
 #include "importers/csv/csv_dialects.hpp"
 #include "importers/csv/csv_evidence.hpp"
+#include "importers/csv/csv_reader.hpp"
 
 namespace truewatt {
 namespace {

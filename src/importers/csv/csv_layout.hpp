@@ -5,7 +5,6 @@
 #include <vector>
 #include "importers/csv/columns.hpp"
 #include "importers/csv/csv_dialects.hpp"
-#include "importers/csv/csv_reader.hpp"
 #include "importers/log_options.hpp"
 
 namespace truewatt {

@@ -10,6 +10,7 @@
 #include "core/base/units.hpp"
 #include "core/sensor/presets.hpp"
 #include "importers/csv/csv_layout.hpp"
+#include "importers/csv/csv_reader.hpp"
 #include "importers/csv/quick_rows.hpp"
 #include "importers/readers.hpp"
 

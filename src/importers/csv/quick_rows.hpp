@@ -4,7 +4,6 @@
 #include <functional>
 #include <string_view>
 #include <vector>
-#include "core/time/stamp.hpp"
 #include "importers/csv/csv_layout.hpp"
 
 namespace truewatt {

@@ -77,6 +77,12 @@ std::optional<std::string_view> LineReader::next_piece() {
   return piece;
 }
 
+std::string LineReader::rest() {
+  std::string text;
+  while (const auto piece = next_piece()) text += *piece;
+  return text;
+}
+
 bool LineReader::next_block(std::string& block) {
   refill();
   const std::size_t end = buffer_.rfind('\n') + 1;

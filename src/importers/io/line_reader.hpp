@@ -21,6 +21,8 @@ class LineReader {
   std::optional<std::string_view> next();
   /// The same, but a long line comes in several pieces, and each keeps its ending.
   std::optional<std::string_view> next_piece();
+  /// All that is left.
+  std::string rest();
   /// Replaces `block` by many whole lines, for which the caller must call `count_lines`. False if there are none.
   bool next_block(std::string& block);
   void count_lines(std::size_t count) { number_ += count; }

@@ -3,7 +3,6 @@
 #include "core/base/error.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
-#include "core/base/units.hpp"
 #include "core/sensor/presets.hpp"
 #include "importers/common/metric_meaning.hpp"
 #include "importers/csv/columns.hpp"

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "importers/common/word_table.hpp"
 #include "importers/readers.hpp"

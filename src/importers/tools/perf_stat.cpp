@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <map>
-#include "core/base/error.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
 #include "importers/readers.hpp"

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include "core/base/text.hpp"
 #include "core/sensor/jetson_rails.hpp"
 #include "importers/readers.hpp"

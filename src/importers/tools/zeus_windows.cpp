@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "importers/csv/csv_reader.hpp"

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "core/data/channel.hpp"
 #include "core/formats/facts.hpp"
 #include "core/formats/otf2_errors.hpp"
 #include "importers/traces/trace_metrics.hpp"

@@ -1,5 +1,4 @@
 #include "importers/traces/otf2_trace.hpp"
-#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <filesystem>

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/base/error.hpp"
-#include "platform/host.hpp"
 
 namespace truewatt {
 

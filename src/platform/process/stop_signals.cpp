@@ -20,7 +20,7 @@ void drain_signals(const Descriptor& events) {
 
 }  // namespace
 
-StopSignals::StopSignals() {
+StopSignals::StopSignals(Clock& clock) : clock_(clock) {
   sigemptyset(&stops_);
   for (const int signal : kStopSignals) {
     struct sigaction action {};
@@ -62,9 +62,10 @@ void StopSignals::wait(int descriptor, double most_s) const {
 }
 
 void StopSignals::sleep(double seconds) const {
-  const std::int64_t start_ns = now_ns();
-  const auto left_s = [&] { return seconds - static_cast<double>(now_ns() - start_ns) * 1e-9; };
-  while (left_s() > 0) wait(-1, std::max(left_s(), 0.0));
+  constexpr std::int64_t kLookEveryNs = 50'000'000;
+  const std::int64_t until_ns = clock_.now_ns() + std::llround(seconds * 1e9);
+  while (clock_.now_ns() < until_ns && pending() == 0)
+    clock_.sleep_until(std::min(until_ns, clock_.now_ns() + kLookEveryNs));
   check();
 }
 

@@ -2,7 +2,8 @@
 
 #include <csignal>
 
-#include "platform/host.hpp"
+#include "platform/clock.hpp"
+#include "platform/descriptor.hpp"
 
 namespace truewatt {
 
@@ -14,7 +15,7 @@ struct Stopped {
 /// Holds back SIGINT, SIGTERM and SIGHUP for good, so that a long job can wind up. Create it before any thread.
 class StopSignals {
  public:
-  StopSignals();
+  explicit StopSignals(Clock& clock = Clock::system());
 
   /// The signal that has come, or 0. Any thread may ask.
   [[nodiscard]] int pending() const;
@@ -28,6 +29,7 @@ class StopSignals {
   [[nodiscard]] const sigset_t& original_mask() const { return original_mask_; }
 
  private:
+  Clock& clock_;
   sigset_t stops_{};
   sigset_t original_mask_{};
   Descriptor stop_events_;

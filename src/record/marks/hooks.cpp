@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "core/base/error.hpp"
-#include "core/base/text.hpp"
 #include "platform/host.hpp"
 
 namespace truewatt {

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
-#include "core/base/units.hpp"
 #include "core/data/power_curve.hpp"
 #include "core/formats/facts.hpp"
 #include "report/html/html_sections.hpp"

@@ -3,7 +3,6 @@
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "core/formats/host_list.hpp"
 #include "report/html/html_figures.hpp"
 #include "report/html/html_sections.hpp"
 #include "report/text/result_text.hpp"

@@ -27,14 +27,12 @@ class BenchWriter {
         json_.number("output", output > 0 ? std::optional(output) : std::nullopt);
       });
     }
-    json_.array("trials", item.trials, [&](const Trial& one) { json_.object("", [&] { trial(one); }); });
-    json_.array("devices", item.devices, [&](const DeviceResult& one) { json_.object("", [&] { device(one); }); });
-    json_.array("audit", item.audit, [&](const AuditCheck& check) {
-      json_.object("", [&] {
-        json_.text("check", check.check);
-        json_.flag("passed", check.passed);
-        json_.text("detail", check.detail);
-      });
+    json_.objects("trials", item.trials, [&](const Trial& one) { trial(one); });
+    json_.objects("devices", item.devices, [&](const DeviceResult& one) { device(one); });
+    json_.objects("audit", item.audit, [&](const AuditCheck& check) {
+      json_.text("check", check.check);
+      json_.flag("passed", check.passed);
+      json_.text("detail", check.detail);
     });
   }
 
@@ -182,10 +180,8 @@ void write_bench_json(const BenchResult& result, std::ostream& out) {
     write_bench_setting(result, json);
     write_benchmark(result, result.benchmarks.front(), json);
     if (result.benchmarks.size() > 1) {
-      json.array("benchmarks", result.benchmarks,
-                 [&](auto& one) { json.object("", [&] { write_benchmark(result, one, json); }); });
-      json.array("comparisons", result.comparisons,
-                 [&](auto& one) { json.object("", [&] { write_comparison(one, json); }); });
+      json.objects("benchmarks", result.benchmarks, [&](auto& one) { write_benchmark(result, one, json); });
+      json.objects("comparisons", result.comparisons, [&](auto& one) { write_comparison(one, json); });
     }
     json.warnings(result.warnings);
   });

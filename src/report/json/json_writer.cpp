@@ -79,12 +79,10 @@ void JsonWriter::difference(const Energy& value) {
 
 void JsonWriter::budget(const std::optional<Energy>& value) {
   if (!value) return null("budget");
-  array("budget", value->budget.terms(), [&](const ErrorBudget::Term& term) {
-    object("", [&] {
-      text("source", info_of(term.source).name);
-      number("below_j", term.reach.below_j);
-      number("above_j", term.reach.above_j);
-    });
+  objects("budget", value->budget.terms(), [&](const ErrorBudget::Term& term) {
+    text("source", info_of(term.source).name);
+    number("below_j", term.reach.below_j);
+    number("above_j", term.reach.above_j);
   });
 }
 
@@ -157,11 +155,9 @@ void JsonWriter::model_terms(const SensorModel& model) {
 }
 
 void JsonWriter::warnings(const std::vector<Warning>& all) {
-  array("warnings", all, [&](const Warning& warning) {
-    object("", [&] {
-      text("code", name_of(warning.code));
-      text("message", warning.message());
-    });
+  objects("warnings", all, [&](const Warning& warning) {
+    text("code", name_of(warning.code));
+    text("message", warning.message());
   });
 }
 

@@ -32,6 +32,11 @@ class JsonWriter {
     for (const auto& item : items) write(item);
     close(']');
   }
+  /// An array with an object for each item.
+  template <typename Items, typename Fill>
+  void objects(std::string_view key, const Items& items, Fill fill) {
+    array(key, items, [&](const auto& item) { object("", [&] { fill(item); }); });
+  }
   void text(std::string_view key, std::string_view value);
   /// Null if it is absent or not finite.
   void number(std::string_view key, std::optional<double> value);

@@ -29,8 +29,7 @@ void write_channel(JsonWriter& json, const ChannelCharacterization& c) {
   json.number("width_sd", c.width_sd);
   json.number("delay_sd_s", c.delay_sd_s);
   json.number("tolerance", c.tolerance);
-  json.array("rival_models", c.alternatives,
-             [&](const SensorModel& model) { json.object("", [&] { json.model_terms(model); }); });
+  json.objects("rival_models", c.alternatives, [&](const SensorModel& model) { json.model_terms(model); });
   write_fit(json, "window_fit", c.as_window);
   write_fit(json, "lag_fit", c.as_lag);
   json.number("response_s", if_precise(c.response_s()));
@@ -68,17 +67,15 @@ void write_profile_json(const Characterization& result, std::ostream& out) {
   json.object("", [&] {
     json.text("schema", "truewatt.profile/1");
     json.flag("simulated", result.simulated);
-    json.array("devices", result.devices, [&](const Device& device) {
-      json.object("", [&] {
-        json.text("id", device.id);
-        json.text("name", device.name);
-        json.object("facts", [&] {
-          for (const auto& [key, value] : to_facts(device)) json.text(key, value);
-        });
+    json.objects("devices", result.devices, [&](const Device& device) {
+      json.text("id", device.id);
+      json.text("name", device.name);
+      json.object("facts", [&] {
+        for (const auto& [key, value] : to_facts(device)) json.text(key, value);
       });
     });
-    json.array("channels", result.channels,
-               [&](const ChannelCharacterization& channel) { json.object("", [&] { write_channel(json, channel); }); });
+    json.objects("channels", result.channels,
+                 [&](const ChannelCharacterization& channel) { write_channel(json, channel); });
     json.warnings(result.warnings);
   });
 }

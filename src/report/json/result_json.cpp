@@ -24,16 +24,15 @@ class ResultWriter {
         if (result_.tdp_w) json_.number("tdp_j", *result_.tdp_w * result_.window.length());
       });
       if (result_.cluster) cluster(*result_.cluster);
-      json_.array("devices", result_.devices, [&](auto& item) { json_.object("", [&] { device(item); }); });
-      json_.array("channels", result_.channels, [&](auto& item) { json_.object("", [&] { channel(item); }); });
-      json_.array("regions", result_.regions, [&](auto& item) { json_.object("", [&] { region(item); }); });
+      json_.objects("devices", result_.devices, [&](auto& item) { device(item); });
+      json_.objects("channels", result_.channels, [&](auto& item) { channel(item); });
+      json_.objects("regions", result_.regions, [&](auto& item) { region(item); });
       if (result_.outside_regions) json_.object("outside_regions", [&] { json_.energy(result_.outside_regions); });
       if (!result_.occurrences.empty()) {
-        json_.array("occurrences", result_.occurrences,
-                    [&](auto& item) { json_.object("", [&] { occurrence(item); }); });
+        json_.objects("occurrences", result_.occurrences, [&](auto& item) { occurrence(item); });
       }
-      json_.array("inputs", result_.inputs, [&](auto& item) { json_.object("", [&] { input(item); }); });
-      json_.array("processes", result_.processes, [&](auto& item) { json_.object("", [&] { process(item); }); });
+      json_.objects("inputs", result_.inputs, [&](auto& item) { input(item); });
+      json_.objects("processes", result_.processes, [&](auto& item) { process(item); });
       json_.warnings(result_.warnings);
     });
   }
@@ -58,7 +57,7 @@ class ResultWriter {
     imbalance(all.energy_imbalance, all.time_imbalance);
     json_.array("missing_nodes", all.missing_nodes, [&](const std::string& name) { json_.text("", name); });
     json_.array("missing_ranks", all.missing_ranks, [&](int rank) { json_.number("", rank); });
-    json_.array("nodes", all.nodes, [&](auto& item) { json_.object("", [&] { node(item); }); });
+    json_.objects("nodes", all.nodes, [&](auto& item) { node(item); });
   }
 
   void node(const NodeResult& item) {
@@ -75,19 +74,15 @@ class ResultWriter {
       json_.number("drift", item.clock.drift);
       json_.number("error_s", item.clock.error_s);
     });
-    json_.array("ranks", item.ranks, [&](const RankResult& rank) {
-      json_.object("", [&] {
-        json_.number("rank", rank.rank);
-        json_.number("duration_s", rank.exit_status ? std::optional(rank.duration_s) : std::nullopt);
-        json_.number("exit_status", rank.exit_status);
-        json_.array("gpus", rank.gpus, [&](const std::string& id) { json_.text("", id); });
-      });
+    json_.objects("ranks", item.ranks, [&](const RankResult& rank) {
+      json_.number("rank", rank.rank);
+      json_.number("duration_s", rank.exit_status ? std::optional(rank.duration_s) : std::nullopt);
+      json_.number("exit_status", rank.exit_status);
+      json_.array("gpus", rank.gpus, [&](const std::string& id) { json_.text("", id); });
     });
-    json_.array("regions", item.regions, [&](const NodeResult::InRegion& part) {
-      json_.object("", [&] {
-        json_.text("name", result_.regions[part.region].name);
-        stretch(part.duration_s, part.energy);
-      });
+    json_.objects("regions", item.regions, [&](const NodeResult::InRegion& part) {
+      json_.text("name", result_.regions[part.region].name);
+      stretch(part.duration_s, part.energy);
     });
   }
 
@@ -97,12 +92,10 @@ class ResultWriter {
     json_.text("times", item.times);
     json_.number("shift_s", item.shift_s);
     json_.number("skipped_rows", static_cast<double>(item.skipped_rows));
-    json_.array("columns", item.columns, [&](const LogAccount::UsedColumn& column) {
-      json_.object("", [&] {
-        json_.text("name", column.name);
-        json_.text("unit", column.unit);
-        json_.text("holds", name_of(column.kind));
-      });
+    json_.objects("columns", item.columns, [&](const LogAccount::UsedColumn& column) {
+      json_.text("name", column.name);
+      json_.text("unit", column.unit);
+      json_.text("holds", name_of(column.kind));
     });
   }
 
@@ -173,8 +166,7 @@ class ResultWriter {
       json_.flag("refined", item.model_refined);
     });
     json_.number("mark_shift_s", item.mark_shift_s);
-    json_.array("rival_models", item.alternative_models,
-                [&](auto& model) { json_.object("", [&] { json_.model_terms(model); }); });
+    json_.objects("rival_models", item.alternative_models, [&](auto& model) { json_.model_terms(model); });
     item.fit ? json_.object("fit", [&] { fit(*item.fit); }) : json_.null("fit");
   }
 
@@ -191,12 +183,10 @@ class ResultWriter {
       });
     }
     json_.text("basis", name_of(summary.basis));
-    json_.array("models", summary.models, [&](const TriedModel& tried) {
-      json_.object("", [&] {
-        json_.model_terms(tried.model);
-        json_.text("fate", name_of(tried.fate));
-        json_.number("neg_log_posterior", tried.neg_log_posterior);
-      });
+    json_.objects("models", summary.models, [&](const TriedModel& tried) {
+      json_.model_terms(tried.model);
+      json_.text("fate", name_of(tried.fate));
+      json_.number("neg_log_posterior", tried.neg_log_posterior);
     });
   }
 
@@ -223,21 +213,17 @@ class ResultWriter {
     if (result_.cluster) imbalance(item.energy_imbalance, item.time_imbalance);
     json_.number("per_call_j", per(if_measured(item.energy), static_cast<double>(item.count)));
     json_.object("self", [&] { json_.energy(if_measured(item.self)); });
-    json_.array("work", item.work, [&](const auto& done) {
-      json_.object("", [&] {
-        json_.text("unit", done.first);
-        json_.number("amount", done.second);
-        json_.object("per_unit", [&] {
-          json_.energy(done.second > 0 ? if_measured(item.energy.scaled(1 / done.second)) : std::nullopt);
-        });
+    json_.objects("work", item.work, [&](const auto& done) {
+      json_.text("unit", done.first);
+      json_.number("amount", done.second);
+      json_.object("per_unit", [&] {
+        json_.energy(done.second > 0 ? if_measured(item.energy.scaled(1 / done.second)) : std::nullopt);
       });
     });
     if (item.gflops_per_w()) json_.number("gflops_per_w", item.gflops_per_w());
-    json_.array("devices", item.by_device, [&](const RegionResult::OnDevice& part) {
-      json_.object("", [&] {
-        json_.text("device", result_.devices[part.device].device.id);
-        json_.energy(part.energy);
-      });
+    json_.objects("devices", item.by_device, [&](const RegionResult::OnDevice& part) {
+      json_.text("device", result_.devices[part.device].device.id);
+      json_.energy(part.energy);
     });
   }
 

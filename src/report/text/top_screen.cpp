@@ -141,17 +141,13 @@ void write_top_json(const TopState& state, std::ostream& out) {
     json.text("schema", "truewatt.top/1");
     json.flag("simulated", state.simulated);
     json.number("duration_s", state.elapsed_s);
-    json.array("devices", state.devices, [&](const LiveDevice& device) {
-      json.object("", [&] {
-        json.live_device(device);
-        json.number("energy_j", device.has_energy ? std::optional(device.joules) : std::nullopt);
-        json.array("processes", device.processes, [&](const LiveProcess& process) {
-          json.object("", [&] {
-            json.number("pid", process.process);
-            json.text("name", process.name);
-            json.number("estimated_share", process.share);
-          });
-        });
+    json.objects("devices", state.devices, [&](const LiveDevice& device) {
+      json.live_device(device);
+      json.number("energy_j", device.has_energy ? std::optional(device.joules) : std::nullopt);
+      json.objects("processes", device.processes, [&](const LiveProcess& process) {
+        json.number("pid", process.process);
+        json.text("name", process.name);
+        json.number("estimated_share", process.share);
       });
     });
   });

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "platform/clock.hpp"
-#include "sensors/source.hpp"
 
 namespace truewatt {
 

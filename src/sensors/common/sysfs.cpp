@@ -1,6 +1,5 @@
 #include "sensors/common/sysfs.hpp"
 
-#include <algorithm>
 #include <map>
 #include <set>
 

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "core/base/text.hpp"
 #include "core/sensor/jetson_rails.hpp"
 #include "sensors/common/file_source.hpp"
 #include "sensors/common/sysfs.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "sensors/gpu/nvml_session.hpp"
 #include "sensors/source.hpp"

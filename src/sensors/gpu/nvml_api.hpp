@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 // The part of NVML's interface that is used here. A test checks it against NVIDIA's own header.
 namespace truewatt::nvml {
 

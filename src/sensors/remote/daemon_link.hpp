@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include "platform/host.hpp"
 
 namespace truewatt {
 
