@@ -1,8 +1,16 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# NVIDIA's own headers come from the wheels in requirements-dev.txt, which the fast tier goes without.
+file(GLOB wheel_headers ${PROJECT_SOURCE_DIR}/build/venv/lib/*/site-packages/nvidia/*/include)
+find_path(NVIDIA_INCLUDE_DIR cupti.h HINTS ${wheel_headers} PATHS /usr/local/cuda/include)
+set(drivers nvml:nvidia-ml:1 cuda:cuda:1)
+if(NVIDIA_INCLUDE_DIR)
+  list(APPEND drivers cupti:cupti:13)
+endif()
+
 # The stand-in drivers get a folder of their own, which tests put on the library path.
-foreach(driver IN ITEMS nvml:nvidia-ml:1 cuda:cuda:1 cupti:cupti:13)
+foreach(driver IN LISTS drivers)
   string(REPLACE ":" ";" driver ${driver})
   list(GET driver 0 source)
   list(GET driver 1 library)
@@ -29,24 +37,25 @@ if(MPI_FOUND)
   target_link_libraries(standin-mpi-job PRIVATE truewatt MPI::MPI_C)
 endif()
 
-# NVIDIA's own headers come from the wheels in requirements-dev.txt.
-file(GLOB wheel_headers ${PROJECT_SOURCE_DIR}/build/venv/lib/*/site-packages/nvidia/*/include)
-find_path(NVIDIA_INCLUDE_DIR cupti.h HINTS ${wheel_headers} PATHS /usr/local/cuda/include REQUIRED)
-add_executable(nvtx-user hooks/nvtx_user.cpp)
-target_include_directories(nvtx-user PRIVATE ${PROJECT_SOURCE_DIR}/src)
-foreach(target IN ITEMS standin_cupti nvtx-user)
-  target_include_directories(${target} SYSTEM PRIVATE ${NVIDIA_INCLUDE_DIR})
-endforeach()
+if(NVIDIA_INCLUDE_DIR)
+  add_executable(nvtx-user hooks/nvtx_user.cpp)
+  target_include_directories(nvtx-user PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  foreach(target IN ITEMS standin_cupti nvtx-user)
+    target_include_directories(${target} SYSTEM PRIVATE ${NVIDIA_INCLUDE_DIR})
+  endforeach()
+endif()
 
 add_executable(within measure/within.cpp)
 target_link_libraries(within PRIVATE truewatt-measure Threads::Threads)
+add_executable(analyze-from-c measure/analyze_from_c.c)
+target_link_libraries(analyze-from-c PRIVATE truewatt-measure)
 add_executable(marker marks/marker.cpp)
 target_link_libraries(marker PRIVATE truewatt Threads::Threads)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(unit-tests ${unit_sources})
 target_compile_options(unit-tests PRIVATE -O0)
-target_link_libraries(unit-tests PRIVATE truewatt_cli GTest::gtest_main rapidcheck)
+target_link_libraries(unit-tests PRIVATE truewatt_cli Eigen3::Eigen GTest::gtest_main rapidcheck)
 add_test(NAME unit COMMAND unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from evidence.program import result_of
 from harness import assert_refused, codes, truewatt
 
 
@@ -60,3 +61,16 @@ def test_scaled_boundaries_are_labelled():
     assert_refused(truewatt("analyze", "log.csv", "--boundary", "facility"), 2, "PUE")
     truewatt("analyze", "log.csv", "--json", "plain.json")
     assert_refused(truewatt("compare", "plain.json", "scaled.json"), 1, "boundary")
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("nonlinearity", "more"), ("stuck", "cannot tell")])
+def test_only_errors_that_the_runs_share_cancel(source, verdict):
+    for name, joules in (("a.json", 100), ("b.json", 103)):
+        write_bench(name, joules)
+        result = json.loads(Path(name).read_text())
+        terms = {"trial_spread": 1, source: 0.02 * joules}
+        result["per_iteration"]["gross"]["budget"] = [
+            {"source": key, "below_j": size, "above_j": size} for key, size in terms.items()
+        ]
+        Path(name).write_text(json.dumps(result))
+    assert result_of("compare", "a.json", "b.json")["verdict"] == verdict

@@ -66,6 +66,7 @@ def test_layers_are_compared_and_one_can_be_trusted():
     assert corrected["total"]["energy_j"] == pytest.approx(load.energy(0, 30), rel=0.005)
 
 
+@pytest.mark.alone
 def test_live_profile_is_saved_and_used_unasked(standin):
     standin.set("card=a100,lose_ms=10")
     profile = result_of("characterize", "--duration", "12s")
@@ -114,6 +115,7 @@ def test_the_kernels_assemble(standin, monkeypatch):
         assert subprocess.run(["ptxas", f"-arch={architecture}", "load.ptx"]).returncode == 0
 
 
+@pytest.mark.alone
 def test_hardware_check_passes_on_a_sound_gpu_and_fails_without_one(standin, monkeypatch):
     monkeypatch.setenv("TRUEWATT", str(PROGRAM))
     command = [ROOT / "scripts/hardware-check", "--quick", "out"]

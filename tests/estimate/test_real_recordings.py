@@ -25,10 +25,10 @@ def test_energy_agrees_with_the_meter(row):
         return
     limits = {
         ("rtx3090-square", "power.draw.instant"): (0.04, 0.015, 0.015),
-        ("rtx3090-step", "power.draw"): (0.015, np.inf, 0.02),
+        ("rtx3090-step", "power.draw"): (0.015, None, 0.02),
     }.get((row.run, row.column), (0.015, 0.015, 0.015))
     for figure, truth, limit in zip(figures, row.meter_j, limits):
-        assert abs(error_of(figure, truth)) <= limit
+        assert abs(error_of(figure, truth)) <= limit if limit else holds(figure, truth)
 
 
 def test_the_interval_holds_the_meters_figure():

@@ -29,6 +29,7 @@ def result_of(done):
     return json.loads(done.stdout)
 
 
+@pytest.mark.alone
 def test_tokens_come_from_usage_and_energy_from_the_servers_gpu(server, standin):
     standin.set(f"gpus=2,holder={os.getpid()}")
     server.gpu, server.per_chunk, server.prefill_s, server.token_s = 1, 4, 0.3, 0.03

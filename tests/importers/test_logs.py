@@ -154,3 +154,24 @@ def test_region_names_stay_text():
 def test_turbostat_with_a_negative_length_of_time_is_refused():
     Path("log.txt").write_text("-0.5 sec\nCPU\tPkg_J\tCor_J\n-\t1500.00\t900.00\n")
     assert_refused(truewatt("analyze", "log.txt"), 1, "line 1", "no length of time")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("rows", [3, 30000])
+def test_units_and_names_survive_each_encoding(encoding, rows):
+    log = "time [s],gpu0 power [µW]\n" + "".join(f"{t},100000000\n" for t in range(rows))
+    regions = "name,start,end\n" + "first of the others,0,1\n" * rows + "décodé,1,2\n"
+    result = result_of("analyze", write(log.encode(encoding)), "--regions", write(regions.encode(encoding), "r.csv"))
+    assert by_id(result["regions"])["décodé"]["energy_j"] == pytest.approx(100, rel=1e-3)
+
+
+def test_other_encodings_can_be_named():
+    files = write(PLAIN.encode("utf-16")), "--regions", write("name,start,end\nшаг,1,2\n".encode("cp1251"), "r.csv")
+    assert result_of("analyze", *files, "--encoding", "r.csv=windows-1251")["regions"][0]["name"] == "шаг"
+    assert_refused(truewatt("analyze", *files, "--encoding", "klingon"), 2, "no encoding 'klingon'")
+
+
+def test_a_rail_that_is_off_every_other_second_reads_as_zero():
+    line = "RAM 2448/62840MB (lfb 13x4MB) CPU [0%@729] VDD_GPU {}mW/2000mW\n"
+    log = write("".join(line.format(4000 * (second % 2 == 0)) for second in range(201)))
+    assert result_of("analyze", log, "--interval", "1s")["total"]["energy_j"] == pytest.approx(400, rel=0.02)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from evidence.program import BUILD, PROGRAM
-from harness import codes, counts, plain_build, simulated, truewatt
+from harness import codes, counts, plain_build, simulated, truewatt, wait_until
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="other users and namespaces need root")
 # More processes than there are rings, and then threads that live while the reader looks.
@@ -75,4 +75,5 @@ def test_no_socket_is_left_behind():
     name = 'echo "/dev/shm/${TRUEWATT_MARKS_SOCKET%:*}"'
     killed = truewatt("run", "--simulate", "v100", "-o", "a.twr", "--", "sh", "-c", f"{name}; kill -KILL $PPID")
     ended = truewatt("run", "--simulate", "v100", "--", "sh", "-c", f'test -S "$({name})" && {name}')
-    assert [Path(done.stdout.strip()).exists() for done in (killed, ended)] == [False, False]
+    assert not Path(ended.stdout.strip()).exists()
+    wait_until(lambda: not Path(killed.stdout.strip()).exists())  # another process removes it

@@ -1,13 +1,15 @@
 """Whole machines: the total is right, and has each joule once."""
 
 import json
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from evidence.program import holds
-from harness import IDLE_W, WORK, add_zone, by_id, codes, plain_build, query, truewatt
+from evidence.program import BUILD, holds, result_of
+from harness import IDLE_W, WORK, add_zone, by_id, codes, output_of, plain_build, query, truewatt
 from machine import counted, measure, watts
 
 
@@ -151,3 +153,47 @@ def test_cray_files_that_are_read_across_an_update_are_not_believed(machine, sta
     result = measure(1.5)
     assert (result["boundary"], result["total"]["mean_w"]) == ("node", pytest.approx(800, rel=0.02))
     assert not codes(result) & {"impossible_readings", "counter_restart"}
+
+
+@pytest.fixture
+def gated_rail(machine):
+    """The current of a Jetson's GPU rail, at 5 V, beside a CPU rail of 1 W."""
+    rails = {"in1_label": "VDD_GPU", "in1_input": 5000, "curr1_input": 0}
+    rails |= {"in2_label": "VDD_CPU", "in2_input": 5000, "curr2_input": 200}
+    return machine.hwmon("ina3221", **rails) / "curr1_input"
+
+
+def test_a_rail_that_is_off_counts_as_no_power(machine, gated_rail):
+    machine.moving(gated_rail, lambda seconds: 800 * (int(seconds) % 2))
+    result = measure(4)
+    assert watts(result)["vdd_gpu"] == pytest.approx(2, rel=0.1) and "impossible_readings" not in codes(result)
+
+
+def test_live_views_count_it_so_too(machine, gated_rail):
+    assert "no reading" not in truewatt("sensors").stdout
+    machine.moving(gated_rail, lambda seconds: 800 * (int(seconds) % 2))
+    result = result_of("top", "--interval", "4s", "--count", "1")
+    assert by_id(result["devices"])["vdd_gpu"]["energy_j"] == pytest.approx(2 * result["duration_s"], rel=0.1)
+
+
+@plain_build
+def test_python_takes_a_list_of_devices(gated_rail, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
+    gated_rail.write_text("800\n")
+    code = "import time, truewatt\nwith truewatt.measure(devices=['vdd_gpu', 'vdd_cpu']) as m: time.sleep(0.3)\n"
+    assert float(output_of(sys.executable, "-c", code + "print(m.total.mean_w)")) == pytest.approx(5, rel=0.02)
+
+
+@pytest.mark.parametrize(("second_boot", "verdict"), [("a", "more"), ("b", "cannot tell")])
+def test_calibration_cancels_only_on_one_machine(machine, monkeypatch, tmp_path, second_boot, verdict):
+    """Two containers can have one host name."""
+    for name, boot, power in (("a", "a", 100), ("b", second_boot, 104)):
+        machine.root = tmp_path / name
+        monkeypatch.setenv("TRUEWATT_SYSROOT", str(machine.root))
+        machine.files("proc/sys/kernel/random", boot_id=boot)
+        machine.zone("intel-rapl:0", "package-0", power)
+        result = measure(0.3)
+        # The figures are set here, since the files above move only as steadily as this process is scheduled.
+        result["total"] |= {"energy_j": power, "low_j": power - 0.1, "high_j": power + 0.1}
+        Path(f"{name}.json").write_text(json.dumps(result))
+    assert result_of("compare", "a.json", "b.json")["verdict"] == verdict
