@@ -166,8 +166,8 @@ def test_units_and_names_survive_each_encoding(encoding, rows):
 
 
 def test_other_encodings_can_be_named():
-    files = write(PLAIN.encode("utf-16")), "--regions", write("name,start,end\nшаг,1,2\n".encode("cp1251"), "r.csv")
-    assert result_of("analyze", *files, "--encoding", "r.csv=windows-1251")["regions"][0]["name"] == "шаг"
+    files = write(PLAIN.encode("utf-16")), "--regions", write("name,start,end\nшлюз,1,2\n".encode("cp1251"), "r.csv")
+    assert result_of("analyze", *files, "--encoding", "r.csv=windows-1251")["regions"][0]["name"] == "шлюз"
     assert_refused(truewatt("analyze", *files, "--encoding", "klingon"), 2, "no encoding 'klingon'")
 
 
