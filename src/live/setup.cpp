@@ -106,8 +106,10 @@ std::vector<Device> devices_to_set(const Discovery& discovery, const Selection& 
   std::vector<Device> chosen;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const std::optional<Exclusion>& why = left_out[i];
-    const bool is_in_module = why && why->reason == Exclusion::Reason::kPartOf && all[i].kind == DeviceKind::kGpu;
-    if (!why || is_in_module || all[i].kind == DeviceKind::kCpu) chosen.push_back(all[i]);
+    const bool is_part =
+        why && (why->reason == Exclusion::Reason::kPartOf || why->reason == Exclusion::Reason::kPartOfPackage);
+    if (!why || (is_part && all[i].kind == DeviceKind::kGpu) || all[i].kind == DeviceKind::kCpu)
+      chosen.push_back(all[i]);
   }
   return chosen;
 }

@@ -188,9 +188,9 @@ def test_a_plan_follows_the_phases(standin):
     assert standin.settings() == AT_FIRST
 
 
-def test_a_gpu_within_the_cpus_package_is_not_capped(machine):
+def test_a_gpu_within_the_cpus_package_can_be_capped(machine):
     card = machine.amd_gpu("0000:c1:00.0", "0x15bf", 3, None)
     (card / "gpu_metrics").write_bytes(struct.pack("<HBB", 120, 2, 1).ljust(120, b"\0"))  # an APU's table
     machine.files(card / "hwmon/hwmon0", power1_input=20_000_000, power1_cap=30_000_000, power1_cap_max=50_000_000)
     machine.zone("intel-rapl:0", "package-0", 20)
-    assert_refused(truewatt("limit", "--power", "25W", "--dry-run"), 125, "GPU")
+    assert "gpu0: power limit 30 W -> 25 W" in truewatt("limit", "--power", "25W", "--dry-run").stdout

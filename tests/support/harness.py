@@ -53,7 +53,7 @@ def assert_refused(done, status, *words):
     assert done.stdout == ""
     assert "\nto fix: " in done.stderr
     for word in words:
-        assert word in done.stderr
+        assert word in done.stderr, done.stderr
 
 
 def wait_until(condition):
