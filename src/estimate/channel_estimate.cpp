@@ -1,6 +1,7 @@
 #include "estimate/channel_estimate.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/statistics.hpp"
 #include "estimate/budget.hpp"
@@ -55,9 +56,12 @@ void infer_under_each_model(const Timeline& timeline, const ChannelRequest& requ
     const PassResult result = pass(sensor);
     out.alias_period_s = std::max(out.alias_period_s, result.alias_period_s);
     const bool is_first = &sensor == &out.model.candidates.front();
+    if (is_first) energies.reserve(result.estimates.size());
     if (is_first) std::tie(out.peak_w, out.summary) = std::tie(result.peak_w, result.summary);
     for (std::size_t i = 0; i < result.estimates.size(); ++i) {
       Energy energy = budget_of(result.estimates[i], request.rules.counter, request.effort);
+      if (i > kEstimator.costs.itemised_queries && std::cmp_less(i, timeline.queries))
+        energy = energy.without_sources();
       is_first ? energies.push_back(std::move(energy)) : span_alternative(energies[i], energy);
     }
   }

@@ -102,8 +102,9 @@ struct EstimatorOptions {
     double glanced_polls = 10000;        ///< where its model hardly matters
     std::size_t sampled_readings = 500;  ///< for searches, which fit many times
     int most_levels = 256;
-    int levels_searched = 12;  ///< above this, searches fit their pattern as one
-    double open_windows = 14;  ///< a fit's cost grows with the square of this
+    std::size_t itemised_queries = 5000;  ///< later regions keep their interval, but not its sources
+    int levels_searched = 12;             ///< above this, searches fit their pattern as one
+    double open_windows = 14;             ///< a fit's cost grows with the square of this
     double open_windows_searched = 40;
     std::size_t least_draws = 32;  ///< make an interval's width good to 12%
     std::size_t most_draws = 160;

@@ -110,10 +110,9 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     changed.notify_all();
   }
 
-  /// Makes the reads that are due on this thread, and returns when the next is.
-  std::int64_t tick(int id, std::vector<RawSample>& read, std::unique_lock<LightLock>& lock) {
+  /// Makes the reads that are due on this thread, moves `now` past them, and returns when the next is due.
+  std::int64_t tick(int id, std::int64_t& now, std::vector<RawSample>& read, std::unique_lock<LightLock>& lock) {
     std::int64_t next_ns = kNever;
-    std::int64_t now = clock.now_ns();
     for (Task& task : tasks) {
       for (std::size_t poll_class = 0; poll_class < kPollClasses && task.thread == id && !stopping; ++poll_class) {
         // A read that is nearly due rides along with this wake-up.
@@ -129,15 +128,18 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
     pin();
     std::vector<RawSample> read;
     std::unique_lock lock(mutex);
-    while (!stopping) sleep_until(tick(id, read, lock), lock);
+    while (!stopping) {
+      std::int64_t now = clock.now_ns();
+      const std::int64_t next_ns = tick(id, now, read, lock);
+      if (next_ns > now && !stopping) sleep(now, next_ns, lock);
+    }
     --threads_running;
     changed.notify_all();
   }
 
   /// A sleep that can be cut short costs an extra system call, which only a long one is worth.
-  void sleep_until(std::int64_t until_ns, std::unique_lock<LightLock>& lock) {
-    const std::int64_t left_ns = until_ns - clock.now_ns();
-    if (left_ns <= 0 || stopping) return;
+  void sleep(std::int64_t now, std::int64_t until_ns, std::unique_lock<LightLock>& lock) {
+    const std::int64_t left_ns = until_ns - now;
     if (left_ns > 6 * kMillisecond) {
       changed.wait_for(lock, std::chrono::nanoseconds(std::min(left_ns, 1000 * kMillisecond)));
       return;
@@ -265,7 +267,8 @@ Sampler::Sampler(const Discovery& discovery, bool lock_on, std::optional<int> co
   shared_->core = core;
   const auto tick = [self = shared_, read = std::vector<RawSample>()]() mutable {
     std::unique_lock lock(self->mutex);
-    return self->tick(0, read, lock);
+    std::int64_t time_ns = self->clock.now_ns();
+ return self->tick(0, time_ns, read, lock);
   };
   if (shared_->clock.drive(tick)) return;
   const std::lock_guard lock(shared_->mutex);

@@ -153,7 +153,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
       const Energy inclusive = with_uncertainty(fitted);
       region.energy += inclusive;
       region.self += with_uncertainty(estimate.of_query[timelines[device]->self_query(name)]);
-      region.by_device.push_back({static_cast<int>(device), inclusive});
+      region.by_device.push_back({static_cast<int>(device), inclusive.without_sources()});
       if (rhythm && beats_against(*rhythm, estimate.shape_model) && !estimate.device.from_counter &&
           !std::exchange(told_of_aliasing, true)) {
         result.warnings.push_back(

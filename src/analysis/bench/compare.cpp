@@ -51,7 +51,7 @@ Arm arm_from_json(const nlohmann::json& figure, std::size_t trials, double toler
   }
   const nlohmann::json& errors = figure.at("errors");
   const ErrorSums sums{errors.at("trials_j"), errors.at("shared_j"), errors.at("below_j"), errors.at("above_j")};
-  if (!figure.contains("budget")) return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, sums};
+  if (json_at(figure, "/budget").is_null()) return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, sums};
   ErrorBudget budget;
   for (const nlohmann::json& term : figure.at("budget")) {
     if (const auto source = error_source_named(term.at("source").get<std::string>()))

@@ -117,8 +117,8 @@ void ErrorBudget::merge(const Term& term) {
 
 void ErrorBudget::add(ErrorSource source, Reach reach) {
   if (reach.below_j == 0 && reach.above_j == 0) return;
+  if (has_sources()) merge({source, reach});
   sums_ += sums_of_term({source, reach});
-  merge({source, reach});
 }
 
 void ErrorBudget::add_shift(ErrorSource source, double shift_j) {
@@ -138,8 +138,12 @@ void ErrorBudget::raise_to(ErrorSource source, Reach reach) {
 }
 
 ErrorBudget& ErrorBudget::operator+=(const ErrorBudget& other) {
+  if (has_sources() && other.has_sources()) {
+    for (const Term& term : other.terms_) merge(term);
+  } else {
+    terms_ = {};
+  }
   sums_ += other.sums_;
-  for (const Term& term : other.terms_) merge(term);
   return *this;
 }
 

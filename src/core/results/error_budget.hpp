@@ -101,6 +101,7 @@ class ErrorBudget {
   ErrorBudget& operator+=(const ErrorBudget& other);
   [[nodiscard]] ErrorBudget scaled(double factor) const;
 
+  [[nodiscard]] bool has_sources() const { return !terms_.empty() || combine(sums_).longer_j() == 0; }
   /// In the order of their sources. None is zero.
   [[nodiscard]] const std::vector<Term>& terms() const { return terms_; }
   [[nodiscard]] const ErrorSums& sums() const { return sums_; }

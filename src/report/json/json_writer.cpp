@@ -78,7 +78,7 @@ void JsonWriter::difference(const Energy& value) {
 }
 
 void JsonWriter::budget(const std::optional<Energy>& value) {
-  if (!value) return null("budget");
+  if (!value || !value->budget.has_sources()) return null("budget");
   objects("budget", value->budget.terms(), [&](const ErrorBudget::Term& term) {
     text("source", info_of(term.source).name);
     number("below_j", term.reach.below_j);
