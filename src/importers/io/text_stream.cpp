@@ -46,8 +46,9 @@ bool is_ascii(std::string_view bytes) {
 
 }  // namespace
 
-TextStream::TextStream(std::unique_ptr<ByteStream> bytes, const std::string& encoding) : bytes_(std::move(bytes)) {
-  if (!encoding.empty()) converter_ = converter_from(encoding);
+TextStream::TextStream(std::unique_ptr<ByteStream> bytes, const std::string& encoding)
+    : bytes_(std::move(bytes)), is_detected_(encoding.empty()) {
+  if (!is_detected_) converter_ = converter_from(encoding);
 }
 
 bool TextStream::append_to(std::string& text) {
@@ -56,15 +57,16 @@ bool TextStream::append_to(std::string& text) {
   text.resize(start + bytes_->read(std::span(text).subspan(start)));
   const std::string_view piece = std::string_view(text).substr(start);
   if (piece.empty()) return false;
-  if (converter_.isNull()) {
-    // ASCII tells the detector nothing, and is UTF-8 already. UTF-16 has zeros from its start.
-    if (is_ascii(piece) && piece.substr(0, 2).find('\0') == std::string_view::npos) return true;
-    converter_ = converter_from(encoding_of(piece));
-  }
+  // ASCII tells the detector nothing, and is UTF-8 already. UTF-16 has zeros from its start.
+  UErrorCode status = U_ZERO_ERROR;
+  const bool is_plain = converter_.isNull() ? piece.substr(0, 2).find('\0') == std::string_view::npos
+                                            : is_detected_ && ucnv_getMinCharSize(converter_.getAlias()) == 1 &&
+                                                  ucnv_toUCountPending(converter_.getAlias(), &status) == 0;
+  if (is_plain && is_ascii(piece)) return true;
+  if (converter_.isNull()) converter_ = converter_from(encoding_of(piece));
   std::u16string wide(2 * kPiece, 0);
   char16_t* end = wide.data();
   const char* next = piece.data();
-  UErrorCode status = U_ZERO_ERROR;
   ucnv_toUnicode(converter_.getAlias(), &end, end + wide.size(), &next, next + piece.size(), nullptr, 0, &status);
   end = std::remove(wide.data(), end, u'\ufeff');  // files that were joined have a byte-order mark each
   text.resize(start);

@@ -20,6 +20,7 @@ class TextStream {
 
  private:
   std::unique_ptr<ByteStream> bytes_;
+  bool is_detected_;
   icu::LocalUConverterPointer converter_;
 };
 
