@@ -82,8 +82,7 @@ class Overlapping final : public Workload {
     const std::size_t backlog = flying.size();
     std::size_t enough = 0;
     const double end = keep_up_load(flying, [&] {
-      if (enough == 0 && context_.now() - start >= goal.seconds)
-        enough = std::max((answered_ + wave - 1) / wave, std::size_t{2}) * wave;
+      if (enough == 0 && context_.now() - start >= goal.seconds) enough = (answered_ / wave + 1) * wave;
       return enough > 0 && answered_ >= enough;
     });
     if (trial >= 0) warn_if_overloaded(backlog, flying.size(), end - start);

@@ -107,19 +107,26 @@ Shares::~Shares() {
 
 void Shares::charge(LiveDevice& live, double joules, double seconds, double now_s) {
   constexpr std::size_t kMostGroups = 2000;
+  constexpr double kWorkAboveIdle = 2;  // a context alone adds less
   const bool is_gpu = live.device.kind == DeviceKind::kGpu;
-  const bool has_work = !live.processes.empty() && live.processes.front().share > 0 &&
-                        (!is_gpu || live.state(Quantity::kUtilization) != 0);
+  const bool is_claimed = !live.processes.empty() && live.processes.front().share > 0;
+  // Utilisation describes a moment. Power far above idle shows the bursts that it misses.
+  const bool has_work = is_gpu ? live.state(Quantity::kUtilization).value_or(is_claimed ? 1 : 0) > 0 ||
+                                     (live.idle_w > 0 && joules > kWorkAboveIdle * live.idle_w * seconds)
+                               : is_claimed;
   if (live.watts && (!is_gpu || !has_work || live.idle_w > 0))
     live.idle_w = live.idle_w > 0 ? std::min(live.idle_w, *live.watts) : *live.watts;
   if (is_gpu && !has_work && !live.processes.empty()) live.wasted_j += joules;
   const double worked_j = has_work ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
   live.idle_j += joules - worked_j;
-  for (const LiveProcess& one : live.processes) {
-    GroupTable::key_type key{live.device.id, one.group_kind, one.group};
+  const auto add = [&](GroupTable::key_type key, double share) {
     if (groups.size() >= kMostGroups && !groups.contains(key)) key = {live.device.id, GroupKind::kUnknown, ""};
-    groups[key] = {groups[key].joules + worked_j * one.share, now_s};
-  }
+    groups[key] = {groups[key].joules + worked_j * share, now_s};
+  };
+  for (const LiveProcess& one : live.processes)
+    add({live.device.id, one.group_kind, one.group},
+        is_claimed ? one.share : 1 / static_cast<double>(live.processes.size()));
+  if (live.processes.empty() && worked_j > 0) add({live.device.id, GroupKind::kUnknown, ""}, 1);
 }
 
 const std::vector<LiveDevice>& Shares::update(const std::vector<LiveDevice>& latest) {

@@ -15,15 +15,15 @@ std::string plot_points(const SweepChoice& choice) {
   constexpr int kWidth = 56;
   constexpr int kHeight = 10;
   const auto joules = [](const SweepPoint& point) { return point.energy.joules; };
-  const auto [quickest, slowest] = std::ranges::minmax(choice.points, {}, &SweepPoint::duration_s);
+  const auto [quickest, slowest] = std::ranges::minmax(choice.points, {}, &SweepPoint::slowdown);
   const auto [least, most] = std::ranges::minmax(choice.points, {}, joules);
-  if (slowest.duration_s == quickest.duration_s || joules(most) == joules(least)) return "";
+  if (slowest.slowdown == quickest.slowdown || joules(most) == joules(least)) return "";
   std::vector<std::string> rows(kHeight, std::string(kWidth, ' '));
   for (std::size_t i = 0; i < choice.points.size(); ++i) {
     const SweepPoint& point = choice.points[i];
     char& cell = rows.at(std::lround((kHeight - 1) * (joules(most) - joules(point)) / (joules(most) - joules(least))))
-                     .at(std::lround((kWidth - 1) * (point.duration_s - quickest.duration_s) /
-                                     (slowest.duration_s - quickest.duration_s)));
+                     .at(std::lround((kWidth - 1) * (point.slowdown - quickest.slowdown) /
+                                     (slowest.slowdown - quickest.slowdown)));
     if (cell != 'B') cell = i == choice.best ? 'B' : i == choice.knee ? 'K' : point.on_front ? '*' : 'o';
   }
   const EnergyFormat format(joules(most));
@@ -36,14 +36,15 @@ std::string plot_points(const SweepChoice& choice) {
   return out +
          fmt::format(
              "{:13}+{:-<{}}\n{:14}{:<28}{:>28}\n{:14}B best, K knee, * on the Pareto front, o beaten on both counts\n",
-             "", "", kWidth, "", format_duration(quickest.duration_s), format_duration(slowest.duration_s), "");
+             "", "", kWidth, "", fmt::format("{:.0f}%", 100 * quickest.slowdown),
+             fmt::format("{:.0f}% slowdown", 100 * slowest.slowdown), "");
 }
 
 std::string describe_choice(const SweepChoice& choice, std::optional<std::size_t> chosen) {
   if (!chosen) return "none";
   const SweepPoint& point = choice.points[*chosen];
   const double fastest_j = std::ranges::min(choice.points, {}, &SweepPoint::slowdown).energy.joules;
-  return fmt::format("{}: {}, {:+.1f}% energy and {:+.1f}% time against the fastest", describe_point(point),
+  return fmt::format("{}: {}, {:+.1f}% energy and {:+.1f}% slowdown against the fastest", describe_point(point),
                      EnergyFormat(point.energy.high_j()).with_interval(point.energy),
                      100 * (point.energy.joules / fastest_j - 1), 100 * point.slowdown);
 }

@@ -113,6 +113,12 @@ def test_a_list_of_loads_is_measured_at_steady_state(server):
     assert {body["messages"][0]["role"] for body in server.bodies} == {"user", "system"}
 
 
+def test_a_trial_holds_whole_waves(server):
+    server.prefill_s, server.token_s = 0.8, 0.02  # so the trial's time runs out in a prefill
+    result = result_of(drive(server, "--concurrency", 4, protocol=("--trial-time", "1.5s", *SHORT[:2], *SHORT[4:])))
+    assert result["tokens_per_s"] * result["duration_s"] == pytest.approx(TOKENS, rel=0.1)
+
+
 def test_bad_input_is_refused(server):
     Path("bad.jsonl").write_text('{"prompt": "a"}\n{"promt": "b"}\n')
     assert_refused(drive(server, prompts="bad.jsonl"), 1, "line 2")

@@ -111,6 +111,16 @@ def test_groups_and_idle_add_up_and_any_label_passes_promtool(standin, machine):
     assert sum(groups.values()) + found[ENERGY.replace("energy", "idle_energy")] == pytest.approx(found[ENERGY], abs=2)
 
 
+def test_work_with_no_known_holder_is_not_idle(standin):
+    with serving() as daemon:
+        wait_until(lambda: metrics(daemon).get(ENERGY, 0) > 100)
+        standin.draw(572)
+        wait_until(lambda: metrics(daemon)[ENERGY] > 2000)
+        found = metrics(daemon)
+    unknown = sum(joules for key, joules in found.items() if "group_energy" in key and "unknown" in key)
+    assert unknown > 0.6 * found[ENERGY]
+
+
 def test_dcgm_names_can_be_read_as_dcgm_exporters(standin):
     with serving("--dcgm-names") as daemon:
         Path("page").write_text("".join(line for line in get(daemon.port).splitlines(True) if "DCGM" in line))

@@ -20,13 +20,13 @@ std::optional<std::size_t> best_by(const std::vector<SweepPoint>& points, const 
 
 /// The point of the front that lies farthest below the line between its two ends.
 std::optional<std::size_t> knee_of(const std::vector<SweepPoint>& points) {
-  const SweepPoint fastest = std::ranges::min(points, {}, &SweepPoint::duration_s);
+  const SweepPoint fastest = std::ranges::min(points, {}, &SweepPoint::slowdown);
   const SweepPoint leanest = std::ranges::min(points, {}, [](const SweepPoint& point) { return point.energy.joules; });
   std::optional<std::size_t> knee;
   double deepest = 1e-9;
-  for (std::size_t i = 0; i < points.size() && leanest.duration_s > fastest.duration_s; ++i) {
+  for (std::size_t i = 0; i < points.size() && leanest.slowdown > fastest.slowdown; ++i) {
     const double depth =
-        1 - (points[i].duration_s - fastest.duration_s) / (leanest.duration_s - fastest.duration_s) -
+        1 - (points[i].slowdown - fastest.slowdown) / (leanest.slowdown - fastest.slowdown) -
         (points[i].energy.joules - leanest.energy.joules) / (fastest.energy.joules - leanest.energy.joules);
     if (points[i].on_front && depth > deepest) std::tie(knee, deepest) = std::pair(i, depth);
   }
@@ -36,10 +36,10 @@ std::optional<std::size_t> knee_of(const std::vector<SweepPoint>& points) {
 SweepChoice choose_among(std::vector<SweepPoint> points, const SweepGoal& goal, bool has_slowdowns) {
   if (points.empty()) return {};
   const double fastest_s = std::ranges::min(points, {}, &SweepPoint::duration_s).duration_s;
+  for (SweepPoint& point : points) point.slowdown = has_slowdowns ? point.slowdown : point.duration_s / fastest_s - 1;
   for (SweepPoint& point : points) {
-    if (!has_slowdowns) point.slowdown = point.duration_s / fastest_s - 1;
     point.on_front = std::ranges::none_of(points, [&](const SweepPoint& other) {
-      return other.duration_s < point.duration_s && other.energy.joules < point.energy.joules;
+      return other.slowdown < point.slowdown && other.energy.joules < point.energy.joules;
     });
   }
   return {"", points, best_by(points, goal), best_by(points, {.most_slowdown = 0.05}), knee_of(points)};

@@ -165,7 +165,7 @@ void add_sweep(HtmlPage& page, const std::string& source, const Json& sweep) {
                     join(roles, ", ")});
   }
   if (points.empty()) return;
-  page.section("Energy against time",
+  page.section("Energy against slowdown",
                "The line joins the points that no other beats on both counts. Bars are 95% intervals.");
   page.figure("pareto", "pareto", {{"points", points}});
   page.table({"Point", "Energy", "Time", "Slowdown", "Role"}, rows);

@@ -116,8 +116,9 @@ function step(figure) {
 
 function pareto(figure) {
   const {svg} = figure;
-  const points = figure.data.points.map(p => ({...p,
-    times: [p.duration_low_s, p.duration_high_s].map(end => +end || p.duration_s), joules: [p.low_j, p.high_j].map(end => +end || p.energy_j)}));
+  const points = figure.data.points.map(p => ({...p, slower: 100 * p.slowdown,
+    times: [p.duration_low_s, p.duration_high_s].map(end => Math.max(100 * ((1 + p.slowdown) * (+end / p.duration_s || 1) - 1), 0)),
+    joules: [p.low_j, p.high_j].map(end => +end || p.energy_j)}));
   const around = values => {
     const least = Math.min(...values), most = Math.max(...values), margin = 0.1 * (most - least) || 0.05 * most || 1;
     return [Math.max(least - margin, 0), most + margin];
@@ -125,12 +126,12 @@ function pareto(figure) {
   return () => {
     const width = figure.clear(350);
     const x = scale(around(points.flatMap(p => p.times)), [64, width - 4]), y = scale(around(points.flatMap(p => p.joules)), [326, 8]);
-    figure.axes(x, y, "s", "J");
-    const front = points.filter(p => p.pareto).sort((a, b) => a.duration_s - b.duration_s);
-    shape(svg, "path", {class: "power", d: front.map((p, i) => `${i ? "L" : "M"}${x(p.duration_s)} ${y(p.energy_j)}`).join("")});
+    figure.axes(x, y, "%", "J");
+    const front = points.filter(p => p.pareto).sort((a, b) => a.slower - b.slower);
+    shape(svg, "path", {class: "power", d: front.map((p, i) => `${i ? "L" : "M"}${x(p.slower)} ${y(p.energy_j)}`).join("")});
     const labelled = [];
     for (const p of [...points].sort((a, b) => b.roles.length - a.roles.length)) {
-      const cx = x(p.duration_s), cy = y(p.energy_j), label = p.label + (p.roles.length > 0 ? ` (${p.roles.join(", ")})` : "");
+      const cx = x(p.slower), cy = y(p.energy_j), label = p.label + (p.roles.length > 0 ? ` (${p.roles.join(", ")})` : "");
       shape(svg, "path", {class: "range", d: `M${x(p.times[0])} ${cy}H${x(p.times[1])}M${cx} ${y(p.joules[0])}V${y(p.joules[1])}`});
       const dot = shape(svg, "circle", {cx, cy, r: 4.5, class: p.roles.includes("best") ? "measured" : p.pareto ? "dot" : "hollow"});
       shape(dot, "title", {}, `${label}: ${amount(p.energy_j, "J")} in ${amount(p.duration_s, "s")}`);
