@@ -8,6 +8,7 @@
 #include "estimate/channel_pass.hpp"
 #include "estimate/direct/long_sum.hpp"
 #include "estimate/identify/aliasing.hpp"
+#include "estimate/identify/queue.hpp"
 #include "estimate/method.hpp"
 
 namespace truewatt {
@@ -22,10 +23,12 @@ Probe identify_sensor(const Series& series, const Timeline& timeline, const Chan
   const bool is_long_log = request.is_unbroken_log && static_cast<double>(series.size()) > 3 * costs.probed_polls;
   Probe probe = probe_channel(series, request.rules, expected.empty() ? 0 : expected.front().period_s, timeline,
                               takes_prior || is_long_log ? costs.glanced_polls : costs.probed_polls);
+  probe.filter_matters = !takes_prior && !(is_long_log && request.peak_range.length() > series.span().length() / 2);
   const Timeline unmarked;
   estimate.model = choose_model(probe, request.prior, takes_prior ? unmarked : timeline, request.marks);
   estimate.period_contradicted = probe.period_contradicted;
   estimate.spacing_s = probe.readings.spacing_s;
+  estimate.age_range_s = probe.readings.time_sd() / kUniformSd;
   return probe;
 }
 
@@ -69,11 +72,28 @@ void infer_under_each_model(const Timeline& timeline, const ChannelRequest& requ
   energies.resize(timeline.queries);
 }
 
+ChannelEstimate estimate_queued(const Series& series, const Timeline& marks, ChannelRequest request, double stretch) {
+  const WorkQueue queue(marks, stretch);
+  for (Interval& time : request.queries[request.occurrences])
+    time = {queue.device_time(time.start), queue.device_time(time.end)};
+  request.marks = MarkTiming::kPrompt;
+  ChannelEstimate estimate = estimate_channel(series, queue.on_device(), request);
+  estimate.stretch = stretch;
+  estimate.summary.basis = estimate.model.basis = ModelBasis::kQueue;
+  return estimate;
+}
+
 }  // namespace
 
 ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request) {
   ChannelEstimate estimate;
   std::optional<Probe> probe = identify_sensor(series, timeline, request, estimate);
+  if (request.marks == MarkTiming::kQueued && probe->readings.all.size() >= kEstimator.thresholds.readings_to_judge) {
+    const auto& expected = request.prior.candidates;
+    const double stretch = find_stretch(*probe, timeline, estimate.model.candidates.front(),
+                                        expected.empty() ? 0 : expected.front().delay_s);
+    if (stretch > 0) return estimate_queued(series, timeline, request, stretch);
+  }
   std::optional<LongSum> sum;
   if (choose_method(series, request, probe->readings) == Method::kLongSum) {
     sum.emplace(series, request.rules, request.queries.windows());
@@ -94,8 +114,10 @@ std::vector<Energy> estimate_steps(const Series& series, const Timeline& timelin
                                    const ChannelEstimate& found, std::span<const Interval> steps) {
   const std::size_t first = timeline.queries + request.queries.add(steps).first;
   std::vector<Energy> energies(steps.size());
+  const Timeline queued = found.stretch > 0 ? WorkQueue(timeline, found.stretch).on_device() : Timeline{};
   for (const SensorModelEstimate& sensor : found.model.candidates) {
-    const PassResult result = pass_in_blocks(series, timeline, request, sensor, found.spacing_s);
+    const PassResult result =
+        pass_in_blocks(series, found.stretch > 0 ? queued : timeline, request, sensor, found.spacing_s);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       Energy energy = budget_of(result.estimates[first + i], request.rules.counter, request.effort);
       if (&sensor != &found.model.candidates.front()) {

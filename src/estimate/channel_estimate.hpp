@@ -23,6 +23,8 @@ struct ChannelEstimate {
   FitSummary summary;
   bool period_contradicted = false;
   double spacing_s = 0;       ///< the usual time between readings
+  double stretch = 0;         ///< by which queued work is longer than its marks
+  double age_range_s = 0;     ///< by which the age of a reading is unknown
   double alias_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
 
   [[nodiscard]] const Energy& operator[](QuerySet::One query) const { return of_window[query.index]; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/statistics.hpp"
 #include "estimate/direct/running_sum.hpp"
 #include "estimate/identify/aliasing.hpp"
 #include "estimate/inference/block_splitter.hpp"
@@ -123,8 +124,9 @@ class Pass {
         is_grouped && !readings.counter ? decimate(sensor_, group_, readings.spacing_s) : sensor_;
     Problem problem(timeline_, (is_grouped ? fitted : readings).subset(kAllTime, closest_readings_s(sensor.model)),
                     sensor.model, block);
-    const NoiseParameters upper = prepare_fit(problem, parameters_);
+    NoiseParameters upper = prepare_fit(problem, parameters_);
     parameters_ = problem.parameters;
+    keep_power_positive(problem, upper);
     out_.summary.method = Method::kFit;
     out_.summary.noise = summary_of(problem.parameters, problem.conditions);
     const Posterior posterior = find_posterior(problem, upper, sensor, request_.effort);
@@ -135,8 +137,13 @@ class Pass {
         part_time ? find_aliasing(problem.readings, problem.residuals(watts), sensor_.model, problem.conditions.scale_w)
                   : Aliasing{};
     out_.alias_period_s = std::max(out_.alias_period_s, aliasing.period_s);
-    Estimates estimates = integrate(problem, posterior, queries,
-                                    {raw, readings.counter ? request_.missed : aliasing.excess, sensor_.edge_lag_s});
+    // Between slow polls, a load's own ramp goes unseen. It is taken to be a small part of its segment.
+    const double segment_s = block.length() / static_cast<double>(timeline_.changes_in(block) + 1);
+    const double ramp_s =
+        readings.counter ? 0 : std::min(readings.time_sd() / kUniformSd, kEstimator.priors.ramp_share * segment_s);
+    Estimates estimates =
+        integrate(problem, posterior, queries,
+                  {raw, readings.counter ? request_.missed : aliasing.excess, std::max(sensor_.edge_lag_s, ramp_s)});
     out_.peak_w = std::max(out_.peak_w, estimates.peak_w);
     return std::move(estimates.of_query);
   }
@@ -173,6 +180,7 @@ class Pass {
 
 PassResult pass_in_blocks(const Series& series, const Timeline& timeline, const ChannelRequest& request,
                           const SensorModelEstimate& sensor, double spacing_s) {
+  if (!sensor.has_levels) return Pass(series, without_labels(timeline), request, sensor, spacing_s).run();
   return Pass(series, timeline, request, sensor, spacing_s).run();
 }
 

@@ -34,7 +34,9 @@ struct EstimatorOptions {
         {5.0, 1.2, 0.5, 300},    // the time constant of u
         {0.3, 1.0, 0.02, 3},     // a(t) at rest
     }};
-    double level_sd = 2;     ///< of a level about its parent's, in S: so wide that it only keeps the fit solvable
+    // Of a level about its parent's, in S, before that is learned. Tuned.
+    double level_sd = 0.5;
+    double nested_level_sd = 0.2;
     double slow_time_s = 5;  ///< the time constant of d is the longer of these two. Tuned.
     double slow_time_readings = 50;
     double gap_sd = 0.4;  ///< of mean power over a gap in the readings, in S. Tuned.
@@ -51,6 +53,9 @@ struct EstimatorOptions {
     double edge_lag_sd_s = 0.35e-3;
     double least_edge_lag_s = 0.25e-3;
     double most_edge_lag_s = 2e-3;
+    double longest_queue_s = 2;  ///< by which work may follow its marks
+    double ramp_share =
+        0.05;  ///< of a segment: from idle, recorded cards take 0.1 s to rise into kernels of 2 s or more
 
     double power_nonlinearity = 0.005;    ///< what gain and offset leave unexplained against the meter traces
     double counter_nonlinearity = 0.001;  ///< assumed: no recording has a counter beside a meter
@@ -79,12 +84,14 @@ struct EstimatorOptions {
     double least_delay_sd_s = 1e-4;
     double least_log_width_sd = 0.004;
     double ordinary_innovation = 4;    ///< squared, in standard deviations; a larger one inflates the process noise
+    double negative_share = 0.01;      ///< of the cells, which noise alone may push below 0 W
     double negligible_unseen = 0.005;  ///< the share of a burst that inflation may cost the estimate
 
     // Aliasing shows as a slow, regular swing.
     double aliasing_swing = 0.1;         ///< at least this, in S
     double aliasing_cycle_spread = 0.2;  ///< three cycles in four lie this close to the median one
     double aliasing_least_cycle = 4;     ///< readings
+    double aliasing_most_cycle = 1000;   ///< no load keeps step with a sensor more exactly than this
 
     std::size_t readings_to_sum = 100;    ///< over as many, a filter only moves energy in time
     double readings_of_long_log = 10000;  ///< from here on, finding the ticks changes nothing

@@ -25,6 +25,9 @@ class QuerySet {
     windows_.insert(windows_.end(), more.begin(), more.end());
     return {windows_.size() - more.size(), more.size()};
   }
+  [[nodiscard]] std::span<Interval> operator[](Many queries) {
+    return std::span(windows_).subspan(queries.first, queries.count);
+  }
   [[nodiscard]] Interval operator[](One query) const { return windows_[query.index]; }
   [[nodiscard]] const std::vector<Interval>& windows() const { return windows_; }
 
@@ -35,7 +38,8 @@ class QuerySet {
 struct ChannelRequest {
   PollRules rules;
   ModelPrior prior;
-  QuerySet queries;  ///< besides the timeline's
+  QuerySet queries;            ///< besides the timeline's
+  QuerySet::Many occurrences;  ///< those of them that are marks
   Interval peak_range;
   Interval seen = kAllTime;            ///< nothing is counted outside it
   PowerCurve missed;                   ///< power that the sensor may have failed to count

@@ -268,7 +268,7 @@ Sampler::Sampler(const Discovery& discovery, bool lock_on, std::optional<int> co
   const auto tick = [self = shared_, read = std::vector<RawSample>()]() mutable {
     std::unique_lock lock(self->mutex);
     std::int64_t time_ns = self->clock.now_ns();
- return self->tick(0, time_ns, read, lock);
+    return self->tick(0, time_ns, read, lock);
   };
   if (shared_->clock.drive(tick)) return;
   const std::lock_guard lock(shared_->mutex);

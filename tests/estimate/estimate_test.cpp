@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 
 #include <cmath>
+#include <random>
 
 #include "core/data/power_curve.hpp"
 #include "estimate/channel_estimate.hpp"
@@ -54,7 +55,8 @@ TEST(NaiveIntegral, IsTheTrapezoidAndStopsAtTheLastPoll) {
   EXPECT_DOUBLE_EQ(sum.until(0.5), 62.5);
 }
 
-ChannelEstimate estimate(const PowerCurve& truth, const SensorModel& model, const Timeline& timeline) {
+ChannelEstimate estimate(const PowerCurve& truth, const SensorModel& model, const Timeline& timeline,
+                         MarkTiming marks = MarkTiming::kPrompt) {
   SensorView sensor(truth, model);
   Samples polls;
   double shown = 0;
@@ -64,7 +66,7 @@ ChannelEstimate estimate(const PowerCurve& truth, const SensorModel& model, cons
       shown = sensor.reading(now * model.period_s);
     polls.push_back({time, shown});
   }
-  ChannelRequest request;
+  ChannelRequest request{.marks = marks};
   request.prior.source = ModelSource::kGiven;
   request.prior.candidates = {model};
   request.queries.add(Interval{0, 10});
@@ -81,6 +83,32 @@ TEST(Estimate, UndoesEveryTermOfTheModelAtOnce) {
       estimate(truth, {0.05, 0.2, 0.1, 0.03, 0.9, -4}, timeline).of_query[Timeline::inclusive_query(0)];
   EXPECT_NEAR(burst.joules, 95, 0.5);
   EXPECT_LT(burst.raw_j, 60);
+}
+
+TEST(Estimate, PlacesWorkThatOutlastsItsLaunching) {
+  PowerCurve truth;
+  truth.step(0, 80);
+  std::vector<Region> marks;
+  std::array<double, 2> true_j{};
+  std::mt19937 random(1);
+  for (double device = 0.5; device < 9;) {
+    double host = device += std::uniform_real_distribution(0.02, 0.06)(random);
+    for (const int name : {0, 1}) {
+      const double watts = name == 0 ? 600 : 250;
+      const double seconds = (name == 0 ? 0.08 : 0.02) * std::uniform_real_distribution(0.9, 1.1)(random);
+      marks.push_back({{host, host + 0.8 * seconds}, name});
+      host = marks.back().time.end;
+      truth.step(device, watts);
+      device += seconds;
+      true_j.at(name) += watts * seconds;
+    }
+    truth.step(device, 80);
+  }
+  const ChannelEstimate found = estimate(truth, {.period_s = 0.1, .window_s = 0.025},
+                                         build_timeline(marks, 2, {0, 10}, std::nullopt), MarkTiming::kQueued);
+  EXPECT_NEAR(found.stretch, 0.25, 0.03);
+  EXPECT_NEAR(found.of_query[Timeline::inclusive_query(0)].joules, true_j[0], 0.03 * true_j[0]);
+  EXPECT_NEAR(found.of_query[Timeline::inclusive_query(1)].joules, true_j[1], 0.15 * true_j[1]);
 }
 
 TEST(Attribution, SelfEnergiesAndOutsideAddUpForAnyRegions) {

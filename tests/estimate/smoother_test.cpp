@@ -45,6 +45,7 @@ class SmootherTest : public testing::TestWithParam<Sensor> {
 
   void SetUp() override {
     work_out_variances(problem.grid, problem.parameters, problem.conditions, variances);
+    problem.levels.sd_w = LevelFit(Smoother(problem.grid, variances), problem.levels, problem.data).learn_spread();
     const auto cells = static_cast<Eigen::Index>(problem.grid.cells.size());
     const int levels = problem.levels.count();
 
@@ -70,7 +71,7 @@ class SmootherTest : public testing::TestWithParam<Sensor> {
     Dense b = Dense::Zero(levels, levels);
     for (int level = 0; level < levels; ++level) {
       if (level > 0) b.row(level) = b.row(problem.levels.parent[level]);
-      b(level, level) = problem.level_sd_w();
+      b(level, level) = problem.levels.sd_w[level];
     }
     prior = b * b.transpose();
 
@@ -104,7 +105,7 @@ class SmootherTest : public testing::TestWithParam<Sensor> {
   }
 
   [[nodiscard]] Posterior posterior() const {
-    return find_posterior(problem, problem.parameters, {problem.model}, Effort::kFull);
+    return find_posterior(before_learning, problem.parameters, {problem.model}, Effort::kFull);
   }
 
   [[nodiscard]] Eigen::VectorXd noise_variances() const {
@@ -114,6 +115,7 @@ class SmootherTest : public testing::TestWithParam<Sensor> {
   Timeline timeline =
       build_timeline({{{0.83, 1.62}, 0}, {{2.51, 3.33}, 1}, {{2.74, 2.96}, 0}, {{4.21, 4.7}, 1}}, 2, {0, 4.9}, {});
   Problem problem{timeline, made_up_readings(GetParam().counter), GetParam().model};
+  Problem before_learning = problem;
   Variances variances;
   Dense prior;        // of the levels
   Dense noise;        // the covariance of u + a d + w over the cells
@@ -147,7 +149,7 @@ TEST_P(SmootherTest, GivesTheVariance) {
   const Smoother smoother(problem.grid, variances);
   Disturbances explained(cells, cells);
   smoother.whiten(readings);
-  std::ignore = LevelFit(smoother, problem.levels, problem.data, problem.level_sd_w()).take_levels_from(readings);
+  std::ignore = LevelFit(smoother, problem.levels, problem.data).take_levels_from(readings);
   smoother.smooth_disturbances(readings, explained);
   explained.accumulate(variances);
   const Eigen::VectorXd expected = noise_variances();

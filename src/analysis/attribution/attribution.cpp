@@ -84,6 +84,23 @@ void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstim
   }
 }
 
+/// No region within the total's window can have used more than its devices did.
+void limit_to_the_whole(const std::vector<DeviceEstimate>& estimates, const std::vector<std::vector<Interval>>& times,
+                        Result& result) {
+  if (!std::ranges::all_of(estimates, &DeviceEstimate::complete)) return;
+  for (std::size_t name = 0; name < result.regions.size(); ++name) {
+    if (!std::ranges::all_of(times[name], [&](Interval time) {
+          return time.start >= result.window.start && time.end <= result.window.end;
+        }))
+      continue;
+    RegionResult& region = result.regions[name];
+    double whole_j = 0;
+    for (const RegionResult::OnDevice& part : region.by_device)
+      whole_j += estimates[part.device].device.usage.energy.value_or(Energy{}).high_j();
+    region.energy.ceiling_j = region.self.ceiling_j = whole_j;
+  }
+}
+
 void warn_of_unresolved(Result& result) {
   std::vector<std::string> names;
   std::size_t count = 0;
@@ -141,7 +158,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     for (std::size_t device = 0; device < estimates.size(); ++device) {
       const DeviceEstimate& estimate = estimates[device];
       if (estimate.of_query.empty()) continue;
-      const bool hidden = rhythm && !estimate.edges_show && estimate.shape_model.width_s() > 3 * *rhythm;
+      const bool hidden = rhythm && !estimate.edges_show && estimate.resolution_s > 0.8 * *rhythm;
       const auto with_uncertainty = [&](Energy energy) {
         if (hidden) allow_for_any_split(energy, region.duration_s / (*rhythm * static_cast<double>(region.count)));
         if (region.timing == Timing::kHost)
@@ -172,6 +189,10 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];
   }
 
+  const double stretch = std::ranges::max_element(estimates, {}, &DeviceEstimate::stretch)->stretch;
+  for (RegionResult& region : result.regions) region.duration_s *= 1 + stretch;
+  for (Occurrence& occurrence : result.occurrences) occurrence.time.end += stretch * occurrence.time.length();
+
   Energy& outside = result.outside_regions.emplace();
   for (std::size_t device = 0; device < estimates.size(); ++device) {
     const DeviceEstimate& estimate = estimates[device];
@@ -187,6 +208,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
       }
     }
   }
+  limit_to_the_whole(estimates, times, result);
   warn_of_unresolved(result);
 }
 

@@ -122,7 +122,7 @@ void allow_for_source(Energy& energy, const ChannelStudy& study, Interval total)
 
 std::vector<Energy> estimate_study(ChannelStudy& study, const DeviceQuery& query, const DeviceWindows& windows) {
   ChannelRequest request = request_for(study, query, windows);
-  const QuerySet::Many each = request.queries.add(query.occurrences);
+  const QuerySet::Many each = request.occurrences = request.queries.add(query.occurrences);
   ChannelEstimate& estimate = study.estimate.emplace(estimate_channel(*study.track->series, query.timeline, request));
   std::vector<Energy> of_occurrence(estimate[each].begin(), estimate[each].end());
   estimate.of_window.resize(each.first);

@@ -132,8 +132,7 @@ class Warner {
     }
     if (const auto& better = estimate.model.overruled_by) {
       add(WarningCode::kModelMismatch,
-          "the readings follow the regions far better as " + format_model_terms(*better) +
-              ", and the interval allows for that",
+          "the readings fit far better as " + format_model_terms(*better) + ", and the result allows for that",
           "check the sensor model; a long delay means that the regions' clock differs from the log's");
     }
     const double period = model.period_s > 0 ? model.period_s : kOldestUnknownReading;

@@ -10,6 +10,7 @@
 #include "analysis/device/cross_check.hpp"
 #include "analysis/device/curve.hpp"
 #include "analysis/device/status.hpp"
+#include "core/base/statistics.hpp"
 #include "core/base/units.hpp"
 #include "estimate/direct/sparse_counter.hpp"
 #include "estimate/method.hpp"
@@ -159,6 +160,20 @@ class DeviceAnalysis {
     device.curve = curve_of(sources, *quickest_, verdict.energy, query_, windows_);
   }
 
+  /// How far work may lie from its marks, once they are moved. Readings that stay unexplained show an uneven queue.
+  [[nodiscard]] double misplacement_s(const ChannelEstimate& shape) const {
+    constexpr double kUnevenResidual = 0.03;  // of peak power
+    if (!shape.model.follows_queue()) return kQueueSdS;
+    const SensorModelEstimate& fitted = shape.model.candidates.front();
+    const auto& expected = shape_->track->channel.model.candidates;
+    const double shift_s = std::abs(fitted.model.delay_s - (expected.empty() ? 0 : expected.front().delay_s));
+    // One stretch serves all regions, and each may well have its own.
+    const double segment_s = window_.length() / static_cast<double>(query_.timeline.changes_in(window_) + 1);
+    return shape.stretch * segment_s / 4 +
+           std::min(shift_s, kQueueSdS) *
+               std::min(square(fitted.residual_rms_w / (kUnevenResidual * shape.peak_w)), 1.0);
+  }
+
   /// They come from the channel that tells them apart best.
   void take_parts(const Energy& total) {
     DeviceResult& device = out_.device;
@@ -166,9 +181,11 @@ class DeviceAnalysis {
     const double own_j = shape[windows_.total].joules;
     const double factor = own_j > 0 && total.joules > 0 ? total.joules / own_j : 1;
     out_.shape_model = shape_->result.model;
+    out_.resolution_s = std::max(out_.shape_model.width_s(), shape.age_range_s);
     out_.edges_show = shape.model.refined();
     if (query_.has_host_marks()) {
-      out_.host_mark_j = shape.model.follows_queue() ? 0 : 2 * kQueueSdS * device.usage.peak_w.value_or(0);
+      out_.stretch = shape.stretch;
+      out_.host_mark_j = 2 * misplacement_s(shape) * device.usage.peak_w.value_or(0);
       out_.warnings.push_back(
           {WarningCode::kHostTiming, query_.device.id,
            shape.model.follows_queue()
@@ -185,6 +202,30 @@ class DeviceAnalysis {
       sum.duration_s += activity_[i].second;
       sum.energy += rescaled(shape[windows_.activity][i], factor);
     }
+    if (!std::ranges::all_of(device.activity,
+                             [&](auto& entry) { return entry.first == Activity::kWork || was_at_rest(entry.first); }))
+      device.activity.clear();
+  }
+
+  /// Utilisation describes a moment, and is polled seldom. Readings far above their own floor show work that it missed.
+  [[nodiscard]] bool was_at_rest(Activity activity) const {
+    constexpr double kMostAboveFloor = 1.5;
+    constexpr double kLongestLagS = 1;  // of the readings behind the work
+    double sum_w = 0;
+    double floor_w = kForever;
+    double count = 0;
+    for (std::size_t i = 0; i < activity_.size() && !quickest_->is_counter(); ++i) {
+      Interval stretch = windows_.queries.windows()[windows_.activity.first + i];
+      if (stretch.length() > 3 * kLongestLagS) stretch.start += kLongestLagS;
+      if (activity_[i].first == activity)
+        quickest_->track->series->scan(stretch, [&](const Sample& s) {
+          if (!quickest_->rules.range.holds(s.value)) return;
+          sum_w += s.value;
+          floor_w = std::min(floor_w, s.value);
+          ++count;
+        });
+    }
+    return count == 0 || sum_w / count <= kMostAboveFloor * floor_w;
   }
 
   [[nodiscard]] bool was_steady(const ChannelStudy& study) const {

@@ -18,6 +18,8 @@ struct DeviceEstimate {
   Interval read = kAllTime;  ///< if it is not complete
   bool edges_show = false;   ///< the readings were seen to follow the single regions
   double host_mark_j = 0;    ///< what each occurrence of a region marked on the host may have missed
+  double stretch = 0;        ///< by which queued work is longer than its marks
+  double resolution_s = 0;   ///< the time over which its readings average, or by which their age is unknown
   SensorModel shape_model;   ///< of the channel that tells the regions apart
 };
 

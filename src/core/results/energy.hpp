@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/results/error_budget.hpp"
+#include "core/time/interval.hpp"
 
 namespace truewatt {
 
@@ -13,6 +14,7 @@ struct Energy {
   double joules = 0;
   double raw_j = 0;  ///< what adding up the readings gives
   ErrorBudget budget;
+  double ceiling_j = kForever;  ///< the most that it can be, as part of a whole
 
   /// Of a figure whose interval alone is known.
   static Energy within(double joules, Reach reach, double raw_j = 0) {
@@ -23,7 +25,7 @@ struct Energy {
   // Noise can push the estimate of a very short stretch below zero, which no device can do.
   [[nodiscard]] double best_j() const { return std::max(joules, 0.0); }
   [[nodiscard]] double low_j() const { return std::max(joules - reach().below_j, 0.0); }
-  [[nodiscard]] double high_j() const { return best_j() + reach().above_j; }
+  [[nodiscard]] double high_j() const { return std::min(best_j() + reach().above_j, std::max(ceiling_j, best_j())); }
   [[nodiscard]] double max_deviation_j() const { return reach().longer_j(); }
   /// The part of the interval that more trials would shrink.
   [[nodiscard]] double independent_j() const { return budget.sums().independent_j; }
@@ -33,9 +35,12 @@ struct Energy {
     joules += other.joules;
     raw_j += other.raw_j;
     budget += other.budget;
+    ceiling_j = kForever;
     return *this;
   }
-  [[nodiscard]] Energy scaled(double factor) const { return {joules * factor, raw_j * factor, budget.scaled(factor)}; }
+  [[nodiscard]] Energy scaled(double factor) const {
+    return {joules * factor, raw_j * factor, budget.scaled(factor), factor > 0 ? ceiling_j * factor : kForever};
+  }
   [[nodiscard]] Energy without_sources() const { return {joules, raw_j, ErrorBudget(budget.sums())}; }
 };
 

@@ -148,6 +148,10 @@ const Preset* amd_preset(std::string_view product) {
                                                                                          : nullptr;
 }
 
+ModelPrior nvidia_average() {
+  return {.source = ModelSource::kPreset, .name = "average", .candidates = {window(100, 1000), window(100, 1100, -3)}};
+}
+
 ModelPrior bmc_guess() {
   return {.candidates = {window(1000, 1000), window(1000, 100), lag(1000, 3000)}, .ranked = false};
 }

@@ -35,6 +35,8 @@ std::string preset_names();
 const Preset* nvidia_preset(std::string_view product, std::string_view architecture, std::string_view driver);
 /// For an AMD card, from its product name or PCI device id ("0x7408").
 const Preset* amd_preset(std::string_view product);
+/// NVML defines its average field as a mean over one second, on any card.
+ModelPrior nvidia_average();
 /// For a BMC, which seldom says how it averages.
 ModelPrior bmc_guess();
 /// For a counter whose samples carry the times at which they were measured.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/base/statistics.hpp"
 #include "estimate/options.hpp"
@@ -37,13 +38,15 @@ Aliasing find_aliasing(const Readings& readings, const std::vector<double>& unex
   const double cycle = median(cycles);
   const auto steady = std::ranges::count_if(
       cycles, [&](double c) { return std::abs(c - cycle) <= kEstimator.thresholds.aliasing_cycle_spread * cycle + 1; });
-  if (cycle < kEstimator.thresholds.aliasing_least_cycle || 4 * static_cast<std::size_t>(steady) < 3 * cycles.size())
+  if (cycle < kEstimator.thresholds.aliasing_least_cycle || cycle > kEstimator.thresholds.aliasing_most_cycle ||
+      4 * static_cast<std::size_t>(steady) < 3 * cycles.size())
     return {};
 
-  // In a beat the load slides through the sensor's view a little with each tick, which limits how fast readings move.
-  std::vector<double> steps;
-  for (const std::size_t k : turns) steps.push_back(std::abs(unexplained[k] - unexplained[k - 1]));
-  if (median(steps) > 3 * range / ((1 - blind) * cycle)) return {};
+  // The load slides through the sensor's view a little with each tick, so readings spend time between its two levels.
+  const auto between =
+      std::ranges::count_if(std::span(unexplained).subspan(turns.front(), turns.back() - turns.front()),
+                            [&](double value) { return std::abs(value - low - range / 2) < range / 6; });
+  if (static_cast<double>(between) < (1 - blind) / 4 * static_cast<double>(turns.back() - turns.front())) return {};
 
   const std::size_t whole_cycles_end = turns[(turns.size() - 1) / 2 * 2];
   const double centre = mean({unexplained.begin() + static_cast<std::ptrdiff_t>(turns.front()),

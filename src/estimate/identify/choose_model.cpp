@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
+#include "core/sensor/presets.hpp"
 #include "estimate/identify/refine.hpp"
 #include "estimate/model/grid.hpp"
 #include "estimate/sampling/period.hpp"
@@ -114,20 +115,6 @@ Readings refinement_sample(const Readings& readings, const Timeline& timeline,
   return sample.all.size() > 1 ? sample : readings;
 }
 
-bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
-  constexpr double kShortestLook = 0.04;  // long enough for noise not to pass for movement
-  const auto& all = readings.all;
-  if (readings.counter || model.width_s() < 0.3) return false;
-  const double swing =
-      std::max(kEstimator.priors.largest_swing_w, 2 * std::ranges::max(all, {}, &Reading::value).value);
-  for (std::size_t k = 1, earlier = 0; k < all.size(); ++k) {
-    while (earlier + 1 < k && all[k].time - all[earlier + 1].time >= kShortestLook) ++earlier;
-    const double apart = std::max(all[k].time - all[earlier].time + 2 * all[k].time_sd, kShortestLook);
-    if (std::abs(all[k].value - all[earlier].value) > swing * apart / model.width_s()) return true;
-  }
-  return false;
-}
-
 bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample) {
   std::vector<double> values;
   for (const Reading& reading : sample.all) values.push_back(reading.value / sensor.model.gain);
@@ -156,6 +143,11 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
       }
       return choice;
     }
+    if (!is_trusted(prior) && std::ssize(timeline.labels) <= kEstimator.costs.levels_searched) {
+      // Marks that explain nothing may not move the estimate. The interval still reaches to what they would give.
+      candidates.insert(candidates.begin(), candidates.front())->has_levels = false;
+      return {candidates};
+    }
   }
   if (edges > 0 && prior.source == ModelSource::kPreset) {
     for (SensorModelEstimate& sensor : candidates) {
@@ -174,16 +166,29 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
 }
 
 ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
-  const std::vector<SensorModelEstimate> all = prior_estimates(probe, prior);
-  if (probe.readings.all.size() < 2) return {all};
-  std::vector<SensorModelEstimate> quick_enough;
-  std::vector<TriedModel> too_slow;
-  for (const SensorModelEstimate& sensor : all)
-    moves_too_fast_for(probe.readings, sensor.model) ? too_slow.push_back({sensor.model, ModelFate::kTooSlow})
-                                                     : quick_enough.push_back(sensor);
-  if (quick_enough.empty()) return narrow(all, probe, prior, timeline);
-  ModelChoice choice = narrow(quick_enough, probe, prior, timeline);
-  std::ranges::copy(too_slow, std::back_inserter(choice.rejected));
+  const std::vector<SensorModelEstimate> expected = prior_estimates(probe, prior);
+  if (probe.readings.all.size() < 2) return {expected};
+  if (is_trusted(prior) || probe.readings.counter) return narrow(expected, probe, prior, timeline);
+  const std::vector<SensorModelEstimate> known = prior_estimates(probe, {});
+  Shape shape(probe.readings);
+  if (probe.filter_matters) shape.weigh_long_window(known);
+  const auto is_ruled_out = [&](const SensorModelEstimate& one) {
+    return shape.is_too_quick_for(one.model) ||
+           (shape.shows_long_window() && !is_slow({.window_s = one.model.window_s}));
+  };
+  std::vector<SensorModelEstimate> left = expected;
+  std::erase_if(left, is_ruled_out);
+  const bool is_overruled = left.empty();
+  if (is_overruled) std::ranges::remove_copy_if(known, std::back_inserter(left), is_ruled_out);
+  if (shape.shows_long_window() && (is_overruled || prior.candidates.empty()))
+    left = prior_estimates(probe, nvidia_average());
+  if (left.empty()) return narrow(expected, probe, prior, timeline);
+  ModelChoice choice = narrow(left, probe, is_overruled ? ModelPrior{} : prior, timeline);
+  if (is_overruled) choice.overruled_by = choice.candidates.front().model;
+  for (const SensorModelEstimate& one : expected) {
+    if (is_ruled_out(one))
+      choice.rejected.push_back({one.model, is_slow(one.model) ? ModelFate::kTooSlow : ModelFate::kRuledOut});
+  }
   return choice;
 }
 

@@ -6,6 +6,7 @@
 #include "core/data/series.hpp"
 #include "core/results/fit_summary.hpp"
 #include "core/sensor/sensor_model.hpp"
+#include "estimate/identify/shape.hpp"
 #include "estimate/model/sensor_model_estimate.hpp"
 #include "estimate/model/timeline.hpp"
 #include "estimate/options.hpp"
@@ -20,6 +21,7 @@ struct Probe {
   double period_s = 0;  ///< 0 if unknown
   bool period_contradicted = false;
   double poll_s = 0;
+  bool filter_matters = true;  ///< false for the total of a long log, and for one device of very many
 };
 Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
                     double most_polls = kEstimator.costs.probed_polls);
@@ -31,9 +33,6 @@ std::vector<SensorModel> plausible_filters(double period_s);
 Readings refinement_sample(const Readings& readings, const Timeline& timeline,
                            const std::vector<SensorModelEstimate>& candidates,
                            double most_readings = kEstimator.costs.sampled_readings);
-
-/// Whether the readings move faster than this filter would let them.
-bool moves_too_fast_for(const Readings& readings, const SensorModel& model);
 
 /// Whether the levels leave much of the readings' movement unexplained under a fitted model.
 bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/base/statistics.hpp"
 #include "estimate/identify/nelder_mead.hpp"
@@ -11,6 +12,26 @@
 namespace truewatt {
 namespace {
 
+/// Where work is quicker than the sensor, its first and last moments can decide how all of it is split. But those are
+/// where marks go missing, and where loads are least regular. Returns whether any readings were set aside.
+bool set_ends_aside(Problem& problem) {
+  const SensorModel& model = problem.model;
+  const Timeline& timeline = *problem.timeline;
+  const double reach_s = std::max(model.window_s + 3 * model.lag_s, problem.readings.spacing_s);
+  bool any = false;
+  if (problem.readings.counter || timeline.segments.size() < 2 * kEstimator.thresholds.edges_to_refine) return any;
+  for (const double edge : {timeline.segments[1].start, timeline.segments.back().start}) {
+    if (timeline.changes_in(Interval{edge, edge}.widened(2 * reach_s)) < 3) continue;
+    for (std::size_t k = 0; k < problem.data.size(); ++k) {
+      if (!Interval{edge, edge + reach_s}.widened(reach_s).contains(problem.readings.all[k].time - model.delay_s))
+        continue;
+      problem.conditions.timing_var[k] += square(problem.conditions.scale_w);
+      any = true;
+    }
+  }
+  return any;
+}
+
 /// One candidate on its way to the best fit. A point is the delay's change and the logarithm of the width's.
 class Search {
  public:
@@ -19,6 +40,8 @@ class Search {
         fit_width_(fit_width && prior.model.width_s() > 0),
         whole_(timeline, readings, prior.model),
         problem_(whole_) {
+    // Many levels in a fixed order can absorb a wrong delay, and the few around them cannot.
+    if (whole_.levels.count() > kEstimator.costs.levels_searched) whole_.set_levels(outermost_levels(whole_.levels));
     take_pattern();
   }
 
@@ -51,12 +74,29 @@ class Search {
     const std::size_t touched = std::min(problem_.timeline->changes_in(problem_.readings.span()), problem_.data.size());
     const double clear_gain =
         kEstimator.thresholds.informative + kEstimator.thresholds.informative_per_edge * static_cast<double>(touched);
+    Problem marked = problem_;
+    double labelled =
+        set_ends_aside(marked) ? fit_hyperparameters(marked, 0.75) : neg_log_posterior_ - neg_log_prior(at_);
     Problem unlabelled(plainer, problem_.readings, problem_.model);
-    unlabelled.conditions.timing_var = problem_.conditions.timing_var;
-    double labelled = neg_log_posterior_ - neg_log_prior(at_);
+    unlabelled.conditions.timing_var = marked.conditions.timing_var;
     if (whole_.levels.count() > kEstimator.costs.levels_searched)
       labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
     return fit_hyperparameters(unlabelled) > labelled + clear_gain;
+  }
+
+  /// Whether regions that are quicker than the sensor draw less than their gaps. Marks that are half a cycle off fit
+  /// just so.
+  [[nodiscard]] bool is_inverted() const {
+    const Interval span = whole_.readings.span();
+    const Timeline& timeline = *whole_.timeline;
+    const Levels::Use& gaps = whole_.levels.of_label[kBetweenLabel];
+    if (gaps.borrowed || !timeline.has_regions() ||
+        static_cast<double>(timeline.changes_in(span)) * whole_.model.width_s() < span.length())
+      return false;
+    const std::vector<double> watts = whole_.fit().watts;
+    return std::ranges::all_of(std::span(whole_.levels.of_label).subspan(kAfterLabel + 1), [&](const Levels::Use& use) {
+      return use.borrowed || watts[use.level] < watts[gaps.level];
+    });
   }
 
   [[nodiscard]] SensorModelEstimate as_is() const {
@@ -204,7 +244,8 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings,
   sort_by_posterior(searches);
   // If only the start and end of all the work show, the fit would take the load's own ramp for the sensor's.
   const Interval work{timeline.segments.at(1).start, timeline.segments.back().start};
-  Refinement result{.informative = searches.front().beats(build_timeline({}, 0, work, work))};
+  Refinement result{.informative =
+                        searches.front().beats(build_timeline({}, 0, work, work)) && !searches.front().is_inverted()};
   const double ruled_out = searches.front().neg_log_posterior() + log_bayes_factor_threshold(readings);
   for (Search& search : searches) {
     result.candidates.push_back(search.neg_log_posterior() <= ruled_out ? search.with_uncertainty() : search.as_is());
@@ -213,7 +254,7 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings,
 }
 
 double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model) {
-  constexpr double kReachS = 2;
+  constexpr double kReachS = kEstimator.priors.longest_queue_s;
   constexpr int kSteps = 80;
   Problem problem(timeline, readings, model, readings.span().widened(kReachS));
   if (problem.levels.count() > 4 * kEstimator.costs.levels_searched) return 0;

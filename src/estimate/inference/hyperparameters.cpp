@@ -57,28 +57,6 @@ double noise_between_jumps(const Problem& problem) {
   return std::log(*noise_w / problem.model.gain / problem.conditions.scale_w + 1e-12);
 }
 
-/// Where the readings move most, or the labels change most.
-Interval most_informative_stretch(const Problem& problem) {
-  const auto& all = problem.readings.all;
-  const Interval span = problem.readings.span();
-  if (all.size() <= kEstimator.costs.sampled_readings * 3 / 2) return span;
-  if (problem.timeline->changes_in(span) > 2) {
-    return busiest_stretch(*problem.timeline, span, kEstimator.costs.sampled_readings * problem.readings.spacing_s);
-  }
-  std::vector<double> movement(all.size(), 0);
-  for (std::size_t k = 2; k < all.size(); ++k) {
-    const double before = problem.readings.counter ? problem.data[k - 1] - problem.data[k - 2] : 0;
-    movement[k] = movement[k - 1] + square(problem.data[k] - problem.data[k - 1] - before);
-  }
-  std::size_t best = 0;
-  for (std::size_t k = 0; k + kEstimator.costs.sampled_readings < all.size(); ++k) {
-    if (movement[k + kEstimator.costs.sampled_readings] - movement[k] >
-        movement[best + kEstimator.costs.sampled_readings] - movement[best])
-      best = k;
-  }
-  return {all[best].time, all[best + kEstimator.costs.sampled_readings].time};
-}
-
 /// Real loads jump now and then, which one size of process noise for the whole stretch would smear out and understate.
 /// Around readings that it fails to predict, the process noise is made as much larger as it takes.
 void inflate_variance(Problem& problem, const std::vector<double>& watts) {
@@ -90,8 +68,7 @@ void inflate_variance(Problem& problem, const std::vector<double>& watts) {
   if (problem.levels.count() <= kEstimator.costs.levels_searched) {
     std::ranges::copy(problem.data, standardized_innovations[0]);
     smoother.whiten(standardized_innovations);
-    std::ignore = LevelFit(smoother, problem.levels, problem.data, problem.level_sd_w())
-                      .take_levels_from(standardized_innovations);
+    std::ignore = LevelFit(smoother, problem.levels, problem.data).take_levels_from(standardized_innovations);
   } else {
     std::ranges::copy(problem.residuals(watts), standardized_innovations[0]);
     smoother.whiten(standardized_innovations);
@@ -108,6 +85,24 @@ void inflate_variance(Problem& problem, const std::vector<double>& watts) {
 }
 
 }  // namespace
+
+Interval most_informative_stretch(const Readings& readings, const Timeline& timeline, std::size_t count) {
+  const auto& all = readings.all;
+  const Interval span = readings.span();
+  if (all.size() <= count * 3 / 2) return span;
+  if (timeline.changes_in(span) > 2)
+    return busiest_stretch(timeline, span, static_cast<double>(count) * readings.spacing_s);
+  std::vector<double> movement(all.size(), 0);
+  for (std::size_t k = 2; k < all.size(); ++k) {
+    const double before = readings.counter ? all[k - 1].value - all[k - 2].value : 0;
+    movement[k] = movement[k - 1] + square(all[k].value - all[k - 1].value - before);
+  }
+  std::size_t best = 0;
+  for (std::size_t k = 0; k + count < all.size(); ++k) {
+    if (movement[k + count] - movement[k] > movement[best + count] - movement[best]) best = k;
+  }
+  return {all[best].time, all[best + count].time};
+}
 
 double fit_hyperparameters(Problem& problem, double first_step) {
   constexpr double kLastStep = 0.25;
@@ -130,7 +125,8 @@ NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameter
   problem.parameters = earlier.value_or(NoiseParameters{});
   const std::vector<double> watts = problem.fit().watts;
   problem.weigh_timing(watts, Problem::Slope::kShared);
-  Problem sample = problem.sample(most_informative_stretch(problem), watts);
+  Problem sample = problem.sample(
+      most_informative_stretch(problem.readings, *problem.timeline, kEstimator.costs.sampled_readings), watts);
   const double cost = fit_hyperparameters(sample, earlier ? 0.4 : 1.5);
   NoiseParameters upper = upper_noise(sample, cost);
   problem.parameters = sample.parameters;

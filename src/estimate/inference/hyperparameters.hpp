@@ -6,6 +6,9 @@
 
 namespace truewatt {
 
+/// Where the labels change most, or else where the readings move most; about `count` readings long.
+Interval most_informative_stretch(const Readings& readings, const Timeline& timeline, std::size_t count);
+
 /// Moves the problem's process noise to the likeliest one, by steps of at most `first_step` in the logarithms.
 /// Returns the negative log posterior there.
 double fit_hyperparameters(Problem& problem, double first_step = 1.5);

@@ -138,11 +138,13 @@ class Integrator {
         gained[column] = piece.length * (level[column] + fast_ou[column] + load * slow_ou[column]) +
                          piece.white_share * white[column];
       }
-      gained[0] += piece.length * problem_.reference_w;
+      gained[0] +=
+          piece.length * problem_.reference_w + posterior_.unexplained.energy(piece.end - piece.length, piece.end);
       add_scaled(gained + kFirstErrorColumn, piece.signs, piece.own_sd, draws_);
       const Sides before = std::exchange(side_now_, side_sums(piece.end));
       for (std::size_t side = 0; side < kSideSums; ++side) gained[columns_ + side] = side_now_[side] - before[side];
 
+      watch_level(piece, level);
       add_scaled(total_.data(), gained, 1, width_);
       if (piece.segment->side_by_side > 1) {
         add_scaled(others_.data(), gained, 1 - 1.0 / piece.segment->side_by_side, width_);
@@ -159,17 +161,28 @@ class Integrator {
     }
   }
 
+  void watch_level(const Piece& piece, const double* level) {
+    if (problem_.reference_w + level[0] <= peak_w_ || piece.end - piece.segment->start < kPeakSpanS ||
+        !queries_.peak_range.contains(piece.end) || !timeline_.has_regions())
+      return;
+    peak_w_ = std::max(peak_w_, problem_.reference_w + level[0] - margin_of(level));
+  }
+
+  double margin_of(const double* columns) const {
+    double margin = 3 * std::sqrt(mean_square(columns + kFirstErrorColumn));
+    for (std::size_t column = kFirstModelColumn; column < kFirstErrorColumn; ++column)
+      margin += std::abs(columns[column]) / 2;
+    return margin;
+  }
+
   void watch_peak(double now) {
     const bool inside = peak_start_ >= queries_.peak_range.start && now <= queries_.peak_range.end;
-    if (inside && now - peak_start_ < kPeakSpanS) return;
+    // Undoing a filter makes a spike of every jump in the readings, and real filters do jump.
+    if (inside && now - peak_start_ < std::max(kPeakSpanS, problem_.model.width_s())) return;
     if (inside) {
       for (std::size_t column = 0; column < columns_; ++column)
         at_peak_start_[column] = total_[column] - at_peak_start_[column];
-      double margin = 3 * std::sqrt(mean_square(at_peak_start_.data() + kFirstErrorColumn));
-      for (std::size_t column = kFirstModelColumn; column < kFirstErrorColumn; ++column) {
-        margin += std::abs(at_peak_start_[column]) / 2;
-      }
-      peak_w_ = std::max(peak_w_, (at_peak_start_[0] - margin) / (now - peak_start_));
+      peak_w_ = std::max(peak_w_, (at_peak_start_[0] - margin_of(at_peak_start_.data())) / (now - peak_start_));
     }
     peak_start_ = now;
     std::copy_n(total_.begin(), columns_, at_peak_start_.begin());

@@ -12,8 +12,8 @@ namespace truewatt {
 ///   b = (X' V^-1 X + L)^-1 X' V^-1 y
 class LevelFit {
  public:
-  /// Each level is expected within `prior_sd_w` of its parent, and the root that close to zero.
-  LevelFit(const Smoother& smoother, const Levels& levels, const std::vector<double>& data, double prior_sd_w);
+  /// Each level is expected within its `sd_w` of its parent, and the root that close to zero.
+  LevelFit(const Smoother& smoother, const Levels& levels, const std::vector<double>& data);
 
   [[nodiscard]] const std::vector<double>& watts() const { return watts_; }
   /// Minus the logarithm of the data's likelihood, with the levels integrated out.
@@ -21,10 +21,22 @@ class LevelFit {
   /// Fits levels to each column of whitened readings, and takes what they explain out of those readings.
   [[nodiscard]] Matrix take_levels_from(Matrix& whitened) const;
 
+  /// Fits again with the spread that the readings show among the children of each level (empirical Bayes), and
+  /// returns it. Children that they cannot tell apart then stay near their parent.
+  std::vector<double> learn_spread();
+  /// Draws each level that lies outside `possible` towards its parent, until it lies within.
+  void keep_within(Interval possible);
+
  private:
+  void solve();
+
   int count_;
-  Matrix design_;  // whitened; the data are its last column
-  Matrix factor_;  // Cholesky factor of the levels' precision
+  const std::vector<int>& parent_;
+  std::vector<double> sd_w_;
+  double half_log_determinant_;  // of V
+  Matrix design_;                // whitened; the data are its last column
+  Matrix products_;              // of its columns
+  Matrix factor_;                // Cholesky factor of the levels' precision
   std::vector<double> watts_;
   double neg_log_likelihood_ = 0;
 };

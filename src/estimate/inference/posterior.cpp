@@ -68,9 +68,8 @@ PowerCurve fitted_curve(const Problem& problem, const Variances& variances, cons
   return curve;
 }
 
-void add_model_errors(const Problem& problem, const PowerCurve& curve, const SensorModelEstimate& sensor,
-                      Matrix& readings) {
-  const std::vector<double> expected = problem.readings_of(curve, problem.model);
+void add_model_errors(const Problem& problem, const PowerCurve& curve, const std::vector<double>& expected,
+                      const SensorModelEstimate& sensor, Matrix& readings) {
   std::size_t column = kFirstModelColumn;
   for (const SensorModel& model : sensor.sensitivity_points()) {
     const std::vector<double> otherwise = problem.readings_of(curve, model);
@@ -79,8 +78,32 @@ void add_model_errors(const Problem& problem, const PowerCurve& curve, const Sen
   }
 }
 
+/// A weighted fit sets some readings aside, but the energy that they saw was used all the same. So their residuals
+/// are added back over the time that they saw, as in a model-assisted survey estimate.
+PowerCurve unexplained_power(const Problem& problem, const std::vector<double>& expected) {
+  const auto& all = problem.readings.all;
+  const SensorModel& model = problem.model;
+  const double spacing_s = problem.readings.spacing_s;
+  const double seen = 1 - model.unobserved_fraction(spacing_s);
+  const double age_s = model.delay_s + model.window_s / 2 + model.lag_s;
+  PowerCurve power;
+  if (problem.readings.counter) return power;
+  power.step(all.front().time - age_s - spacing_s, 0);
+  // A lag starts from an unknown state, which the fitted curve does not hold.
+  const double first_s = problem.grid.cells.front().time.start + model.delay_s;
+  for (std::size_t k = 1; k < all.size(); ++k) {
+    const double step_s = all[k].time - all[k - 1].time;
+    const bool counts = all[k].time > first_s + 5 * model.lag_s && step_s < problem.readings.longest_wait_s();
+    const double residual_w = (problem.data[k - 1] - expected[k - 1] + problem.data[k] - expected[k]) / 2;
+    power.step(all[k - 1].time - age_s, counts ? seen * residual_w : 0);
+  }
+  power.step(all.back().time - age_s, 0);
+  return power;
+}
+
 /// Draws power in the error columns, with the sign turned, and returns its levels.
-Matrix draw_power(const Problem& problem, const Variances& drawn, RademacherDraws& signs, Disturbances& disturbances) {
+Matrix draw_power(const Problem& problem, const Variances& drawn, const std::vector<double>& level_sd_w,
+                  RademacherDraws& signs, Disturbances& disturbances) {
   const std::size_t draws = disturbances.white.width() - kFirstErrorColumn;
   for (std::size_t i = 0; i < drawn.cells.size(); ++i) {
     add_scaled(disturbances.fast_ou[i] + kFirstErrorColumn, signs.next(), std::sqrt(drawn.cells[i].fast_ou), draws);
@@ -90,7 +113,7 @@ Matrix draw_power(const Problem& problem, const Variances& drawn, RademacherDraw
   Matrix levels(problem.levels.count(), disturbances.white.width());
   for (int level = 0; level < problem.levels.count(); ++level) {
     if (level > 0) add_scaled(levels[level], levels[problem.levels.parent[level]], 1, levels.width());
-    add_scaled(levels[level] + kFirstErrorColumn, signs.next(), problem.level_sd_w(), draws);
+    add_scaled(levels[level] + kFirstErrorColumn, signs.next(), level_sd_w[level], draws);
   }
   return levels;
 }
@@ -110,27 +133,54 @@ void draw_noise(const Problem& problem, const Variances& drawn, RademacherDraws&
 
 }  // namespace
 
+void keep_power_positive(Problem& problem, NoiseParameters& upper) {
+  constexpr int kRounds = 8;
+  if (problem.readings.counter || problem.model.width_s() < 4 * problem.readings.spacing_s) return;
+  for (int round = 0; round < kRounds; ++round) {
+    Variances variances;
+    work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), variances);
+    const Smoother smoother(problem.grid, variances);
+    LevelFit fit(smoother, problem.levels, problem.data);
+    fit.keep_within({-problem.reference_w, kForever});
+    const PowerCurve curve = fitted_curve(problem, variances, smoother, fit);
+    const auto is_negative = [&](const Cell& cell) {
+      return curve.energy(cell.time.start, cell.time.end) < -problem.reference_w * cell.time.length();
+    };
+    if (std::ranges::count_if(problem.grid.cells, is_negative) <
+        kEstimator.thresholds.negative_share * static_cast<double>(problem.grid.cells.size()))
+      return;
+    double& noise = problem.parameters.log_of[NoiseParameters::kNoise];
+    noise = NoiseParameters::clamped(NoiseParameters::kNoise, noise + 1);
+    upper.log_of[NoiseParameters::kNoise] = std::max(upper.log_of[NoiseParameters::kNoise], noise);
+  }
+}
+
 Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
                          Effort effort) {
   Posterior out;
   work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), out.fitted);
   work_out_variances(problem.grid, upper, conditions_for_draws(problem), out.drawn);
   const Smoother smoother(problem.grid, out.fitted);
-  const LevelFit fit(smoother, problem.levels, problem.data, problem.level_sd_w());
+  LevelFit fit(smoother, problem.levels, problem.data);
+  const std::vector<double> level_sd_w = fit.learn_spread();
+  fit.keep_within({-problem.reference_w, kForever});
 
   const std::size_t width =
       kFirstErrorColumn + (effort == Effort::kFast ? kEstimator.costs.fast_draws : draws_for(problem));
   Matrix readings(problem.data.size(), width);
   RademacherDraws signs;
   out.disturbances = Disturbances(problem.grid.cells.size(), width);
-  const Matrix drawn_levels = draw_power(problem, out.drawn, signs, out.disturbances);
+  const Matrix drawn_levels = draw_power(problem, out.drawn, level_sd_w, signs, out.disturbances);
   smoother.add_readings(drawn_levels, &out.disturbances, readings);
   for (std::size_t k = 0; k < readings.rows(); ++k) {
     for (std::size_t column = kFirstErrorColumn; column < width; ++column) readings[k][column] = -readings[k][column];
     readings[k][kEstimateColumn] = problem.data[k];
   }
   draw_noise(problem, out.drawn, signs, readings);
-  add_model_errors(problem, fitted_curve(problem, out.fitted, smoother, fit), sensor, readings);
+  const PowerCurve curve = fitted_curve(problem, out.fitted, smoother, fit);
+  const std::vector<double> expected = problem.readings_of(curve, problem.model);
+  add_model_errors(problem, curve, expected, sensor, readings);
+  out.unexplained = unexplained_power(problem, expected);
 
   out.levels = fit_columns(smoother, fit, readings, out.disturbances);
   for (std::size_t level = 0; level < out.levels.rows(); ++level) {

@@ -22,7 +22,7 @@ SensorModel timing_only(SensorModel model) {
 SensorModel blurred_by_age(SensorModel model, const Readings& readings) {
   const double blur = readings.time_sd() / kUniformSd;
   if (readings.counter || blur < 0.3 * model.width_s()) return model;
-  const double window = std::hypot(model.window_s, blur);
+  const double window = std::max(model.window_s, blur);  // one mean upon another still hides what either hides
   model.delay_s -= (window - model.window_s) / 2;
   model.window_s = window;
   return model;
@@ -76,8 +76,10 @@ Problem::Problem(const Timeline& its_timeline, Readings its_readings, const Sens
   conditions.rounding_var = square(kUniformSd * readings.resolution / model.gain);
   conditions.timing_var = timing_variances(Slope::kSteeper);
   const Interval seen = readings.span();
-  set_levels(choose_levels(*timeline, {std::min(cover.start, seen.start - model.delay_s - model.window_s),
-                                       std::max(cover.end, seen.end - model.delay_s)}));
+  set_levels(choose_levels(*timeline,
+                           {std::min(cover.start, seen.start - model.delay_s - model.window_s),
+                            std::max(cover.end, seen.end - model.delay_s)},
+                           conditions.scale_w));
 }
 
 void Problem::set_model(const SensorModel& timing) {
@@ -93,7 +95,7 @@ void Problem::set_levels(Levels new_levels) {
 Problem::Fit Problem::fit() const {
   Variances variances;
   work_out_variances(grid, parameters, conditions, variances);
-  const LevelFit fitted(Smoother(grid, variances), levels, data, level_sd_w());
+  const LevelFit fitted(Smoother(grid, variances), levels, data);
   return {fitted.watts(), std::isfinite(fitted.neg_log_likelihood()) ? fitted.neg_log_likelihood() : kForever};
 }
 
@@ -159,7 +161,9 @@ Problem Problem::sample(Interval range, const std::vector<double>& watts) const 
   const auto first = std::ranges::lower_bound(readings.all, part.readings.all.front().time, {}, &Reading::time);
   std::copy_n(conditions.timing_var.begin() + (first - readings.all.begin()), part.data.size(),
               part.conditions.timing_var.begin());
-  if (part.levels.count() > kEstimator.costs.levels_searched) {
+  if (levels.count() <= kEstimator.costs.levels_searched) {
+    if (part.levels.count() > levels.count()) part.set_levels(levels);
+  } else if (part.levels.count() > kEstimator.costs.levels_searched) {
     std::vector<double> pattern = watts;
     for (double& level : pattern) level += reference_w - part.reference_w;
     part.set_levels(collapse_levels(levels, pattern, conditions.scale_w));

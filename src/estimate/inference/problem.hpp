@@ -27,7 +27,6 @@ struct Problem {
     double neg_log_likelihood = 0;  ///< minus the logarithm of the likelihood
   };
   [[nodiscard]] Fit fit() const;
-  [[nodiscard]] double level_sd_w() const { return kEstimator.priors.level_sd * conditions.scale_w; }
 
   /// True power if the levels were all there is to it.
   [[nodiscard]] PowerCurve curve_of(const std::vector<double>& watts) const;

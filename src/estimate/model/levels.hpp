@@ -16,15 +16,19 @@ struct Levels {
     bool borrowed = false;  ///< the label is too rare for a level of its own
   };
   std::vector<Use> of_label;
-  std::vector<int> parent;  ///< per level; always an earlier one, except for the root
+  std::vector<int> parent;   ///< per level; always an earlier one, except for the root
+  std::vector<double> sd_w;  ///< per level, about its parent
 
   [[nodiscard]] int count() const { return static_cast<int>(parent.size()); }
 };
 
 /// Gives a level to each label that occurs in `range`, or to the `most` that last longest there.
-Levels choose_levels(const Timeline& timeline, Interval range, int most = kEstimator.costs.most_levels);
+Levels choose_levels(const Timeline& timeline, Interval range, double scale_w);
 
 /// One level that scales the whole pattern of already fitted ones, so that further fits are cheap.
 Levels collapse_levels(const Levels& levels, const std::vector<double>& fitted_w, double scale_w);
+
+/// The levels of the outermost regions that leave at least two to tell apart, which then stand for all within them.
+Levels outermost_levels(const Levels& levels);
 
 }  // namespace truewatt

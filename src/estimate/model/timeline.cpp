@@ -10,9 +10,6 @@
 namespace truewatt {
 namespace {
 
-constexpr int kBeforeLabel = 1;
-constexpr int kBetweenLabel = 2;
-constexpr int kAfterLabel = 3;
 constexpr int kNone = -1;
 
 /// Spreads a name over 64 bits, so that a sum of these identifies a set of names.
@@ -207,6 +204,14 @@ Timeline build_timeline(std::vector<Region> regions, int names, Interval total, 
   }
   Timeline timeline = Flattener(regions, names, total, frame, command.has_value()).run();
   for (const Region& region : regions) timeline.timings |= 1U << static_cast<unsigned>(region.timing);
+  return timeline;
+}
+
+Timeline without_labels(Timeline timeline) {
+  timeline.labels.resize(1);
+  for (Segment& segment : timeline.segments) segment = {segment.start, kRootLabel, std::max(segment.side_by_side, 1)};
+  const auto repeats = std::ranges::unique(timeline.segments, {}, &Segment::side_by_side);
+  timeline.segments.erase(repeats.begin(), repeats.end());
   return timeline;
 }
 

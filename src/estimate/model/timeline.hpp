@@ -25,6 +25,9 @@ struct Label {
   bool busy = true;  ///< work is going on, so power may vary more than at rest
 };
 constexpr int kRootLabel = 0;
+constexpr int kBeforeLabel = 1;
+constexpr int kBetweenLabel = 2;
+constexpr int kAfterLabel = 3;
 
 /// A stretch with one label. It lasts until the next segment starts.
 struct Segment {
@@ -60,6 +63,9 @@ struct Timeline {
 /// A region is a child of the latest-started region that contains it, and a kernel of all that it overlaps.
 /// `command` is when a measured command ran.
 Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command);
+
+/// The same queries, with one label for all time.
+Timeline without_labels(Timeline timeline);
 
 /// Numbers the windows as queries from `first_query` on.
 std::vector<Edge> edges_of(std::span<const Interval> windows, int first_query);

@@ -140,8 +140,12 @@ void add_presets(Measurement& log) {
   for (Track& track : log.tracks) {
     Channel& channel = track.channel;
     const Preset* preset = by_device[channel.device];
-    if (preset != nullptr && !is_status(channel.quantity) && channel.model.candidates.empty())
+    if (is_status(channel.quantity) || !channel.model.candidates.empty()) continue;
+    if (preset != nullptr) {
       channel.model = preset->prior_for(channel.quantity);
+    } else if (channel.quantity == Quantity::kAveragePower) {
+      channel.model = nvidia_average();
+    }
   }
 }
 

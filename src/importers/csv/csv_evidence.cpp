@@ -190,6 +190,8 @@ class Evidence {
                       burst));
       return;
     }
+    // nvidia-smi stamps the GPUs of one poll within milliseconds. Values alone would mistake aliasing for turns.
+    if (layout_.from_nvidia_smi() && share_of_steps([](double step) { return step > 0.1; }) > 0.9) return;
     std::size_t suspected = is_gpu ? burst : 1;
     for (std::size_t turns = 2; turns <= kMostByValues && suspected == 1 && is_gpu; ++turns)
       suspected = alternates(turns) ? turns : 1;
