@@ -7,12 +7,14 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import chain
 
 import matplotlib.pyplot as plt
 import numpy as np
 
 from evidence.coverage import KINDS, Outcome, characterize_simulated, run_case, run_kernel_case
+from evidence.played import PLAYED
 from evidence.program import PROGRAM, ROOT, error_of, holds
 from evidence.real import CELLS, RECORDINGS, ROWS
 from evidence.simulation import KERNEL_SENSORS, Sensor
@@ -56,7 +58,11 @@ def real_table() -> str:
 
 def outcomes_of(pool: ProcessPoolExecutor, kernels: bool, name: str, cases: int) -> list[Outcome]:
     seeds = range(FIRST_SEED, FIRST_SEED + cases)
-    return list(chain.from_iterable(pool.map(run_kernel_case if kernels else run_case, [name] * cases, seeds)))
+    return list(
+        chain.from_iterable(
+            pool.map(run_kernel_case if kernels else partial(run_case, kinds=KINDS | PLAYED), [name] * cases, seeds)
+        )
+    )
 
 
 def kernel_table(pool: ProcessPoolExecutor) -> str:
@@ -71,16 +77,65 @@ def kernel_table(pool: ProcessPoolExecutor) -> str:
     return table(["Sensor", "Plain, mean / worst", "truewatt, mean / worst", "Median half-width"], rows)
 
 
-def coverage_table(pool: ProcessPoolExecutor) -> str:
-    found = {kind: outcomes_of(pool, False, kind, CASES_PER_KIND) for kind in KINDS}
-    found[f"**all {CASES_PER_KIND * len(KINDS)} cases**"] = list(chain.from_iterable(found.values()))
+def mean_errors(outcomes: list[Outcome], figure: str) -> tuple[float, float] | None:
+    """Of the plain sum, and ours."""
+    own = [(o.plain_error, o.error) for o in outcomes if o.name == figure]
+    return tuple(np.abs(own).mean(axis=0)) if own else None
+
+
+def coverage_table(found: dict[str, list[Outcome]]) -> str:
     rows = []
     for kind, outcomes in found.items():
         held = np.mean([o.held for o in outcomes])
-        require(bool(held >= (0.88 if kind in KINDS else 0.92)), f"coverage: {kind}")
-        error, width = np.median([abs(o.error) for o in outcomes]), np.median([o.half_width for o in outcomes])
-        rows.append([kind, str(len(outcomes)), f"{held:.1%}", f"{error:.2%}", f"{width:.1%}"])
-    return table(["Kind of case", "Figures", "Interval holds the truth", "Median error", "Median half-width"], rows)
+        require(bool(held >= 0.88), f"the interval holds in 88%: {kind}")
+        cells = []
+        for figure in ("total", "window", "region"):
+            errors = mean_errors(outcomes, figure)
+            cells.append(f"{errors[0]:.1%} / **{errors[1]:.1%}**" if errors else "")
+            require(not errors or errors[1] <= errors[0] + 0.005, f"no worse than the plain sum: {figure}s, {kind}")
+        rows.append([kind, *cells, f"{held:.0%}", f"{np.median([o.half_width for o in outcomes]):.1%}"])
+    return table(["Kind of case", "Totals", "Windows", "Regions", "Interval holds", "Median half-width"], rows)
+
+
+def summary_lines(found: dict[str, list[Outcome]]) -> str:
+    every = list(chain.from_iterable(found.values()))
+    held = np.mean([o.held for o in every])
+    worse = np.mean([abs(o.error) > abs(o.plain_error) + 0.01 for o in every if o.name == "total"])
+    known = [
+        o for kind in KINDS if kind not in ("sensor unlike its preset", "no model", "1 Hz log") for o in found[kind]
+    ]
+    ratio = np.median([o.half_width for o in known]) / np.median([abs(o.error) for o in known])
+    require(bool(0.93 <= held <= 0.98), "the interval holds in 93-98%")
+    require(bool(worse < 0.02), "under 2% of totals are a point worse than the plain sum")
+    require(bool(ratio <= 4), "the median half-width is at most 4 times the median error")
+    return (
+        f"Over all {CASES_PER_KIND * len(found):,} cases, the interval holds the truth in {held:.1%} of the figures, "
+        f"and {worse:.1%} of the totals are more than one point further off than the plain sum. Where the model is "
+        f"given, the median half-width is {ratio:.0f} times the median error."
+    )
+
+
+def default_table() -> str:
+    """The same cells with the card's preset alone, against the meter in the card's own calibration."""
+    rows = []
+    errors: dict[str, list[float]] = {"raw_j": [], "energy_j": []}
+    held = 0
+    for row in ROWS:
+        cells = []
+        for figure, truth in zip(row.figures(row.run.split("-")[0]), row.in_own_calibration()):
+            held += holds(figure, truth)
+            cells.append(f"{error_of(figure, truth, 'raw_j'):+.1%} / **{error_of(figure, truth):+.1%}**")
+            cells[-1] += ("" if figure["resolved"] else ", unresolved") + ("" if holds(figure, truth) else ", missed")
+            for key, values in errors.items():
+                values.append(abs(error_of(figure, truth, key)))
+        rows.append([f"{row.run} `{row.column}`", *cells])
+    plain, ours = errors["raw_j"], errors["energy_j"]
+    summary = (
+        f"Plain integration is off by {np.mean(plain):.1%} on average and {max(plain):.1%} at worst, and truewatt by "
+        f"{np.mean(ours):.1%} and {max(ours):.1%}. The interval holds the meter's figure in {held} of "
+        f"{len(ours)} cells."
+    )
+    return table(["Run and column", *(cell.capitalize() for cell in CELLS)], rows) + "\n\n" + summary
 
 
 def recovery_errors(seed: int) -> tuple[float, float, float]:
@@ -123,10 +178,14 @@ def draw_plot() -> None:
 
 def main() -> int:
     with ProcessPoolExecutor() as pool:
+        found = {kind: outcomes_of(pool, False, kind, CASES_PER_KIND) for kind in KINDS | PLAYED}
         parts = {
+            "default": default_table(),
+            "played": coverage_table({kind: found[kind] for kind in PLAYED}),
+            "summary": summary_lines(found),
             "real": real_table(),
             "kernels": kernel_table(pool),
-            "coverage": coverage_table(pool),
+            "coverage": coverage_table({kind: found[kind] for kind in KINDS}),
             "recovery": recovery_line(pool),
         }
     page = ROOT / "docs" / "accuracy.md"

@@ -30,6 +30,7 @@ class Case:
     poll: float = 0.0071
     rough: bool = False
     column: str = ""
+    marks_early: float = 0
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def write_case(case: Case, random: Random, folder: Path) -> list[str | Path]:
     log = case.sensor.write_log(case.load, folder / "log.csv", random, case.poll, case.rough, case.column)
     arguments: list[str | Path] = [log]
     if case.load.regions:
-        arguments += ["--regions", case.load.write_regions(folder / "regions.csv")]
+        arguments += ["--regions", case.load.write_regions(folder / "regions.csv", case.marks_early)]
     if case.model:
         arguments += ["--sensor-model", case.sensor.terms if case.model == "given" else case.model]
     return arguments
@@ -185,16 +186,23 @@ def judge(name: str, figure: Json, truth: float) -> Outcome:
     return Outcome(name, holds(figure, truth), error_of(figure, truth), plain, half_width(figure, truth))
 
 
-def run_case(kind: str, seed: int) -> list[Outcome]:
-    """Asks for each region and for one window of random place and length."""
-    random = np.random.default_rng([seed, list(KINDS).index(kind)])
-    case = KINDS[kind](random)
+def run_case(kind: str, seed: int, kinds: dict[str, Callable[[Random], Case]] = KINDS) -> list[Outcome]:
+    """Asks for the total, for one window of random place and length, and for each outer region."""
+    random = np.random.default_rng([seed, list(kinds).index(kind)])
+    case = kinds[kind](random)
     seconds = len(case.load.watts) * STEP
     start = round(random.uniform(0.1, 0.5) * seconds, 4)
     end = round(start + float(np.exp(random.uniform(np.log(0.01), np.log(0.4)))) * seconds, 4)
-    result = analyze_case(case, random, "--from", str(start), "--to", str(end))
-    regions = [judge(r["name"], r, case.load.energy_of(r["name"])) for r in result["regions"]]
-    return [judge("window", result["total"], case.load.energy(start, end)), *regions]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [*write_case(case, random, Path(folder)), "--gpu-count", "1"]
+        whole, part = (
+            result_of("analyze", *arguments, *more) for more in ([], ["--from", str(start), "--to", str(end)])
+        )
+    return [
+        judge("total", whole["total"], case.load.energy(0, whole["duration_s"])),
+        judge("window", part["total"], case.load.energy(start, end)),
+        *(judge("region", r, case.load.energy_of(r["name"])) for r in whole["regions"] if "." not in r["name"]),
+    ]
 
 
 def run_kernel_case(sensor: str, seed: int) -> list[Outcome]:

@@ -30,6 +30,16 @@ class Row:
     def folder(self) -> Path:
         return RECORDINGS / self.run
 
+    def in_own_calibration(self) -> list[float]:
+        """`meter_j` with the card's gain and offset, which no user without a meter can take out."""
+        terms = dict(term.split("=") for term in self.model.split(","))
+        marks = [line.split(",")[1:] for line in (self.folder / "regions.csv").read_text().splitlines()[1:]]
+        busy = sum(
+            (datetime.strptime(end, STAMP) - datetime.strptime(start, STAMP)).total_seconds() for start, end in marks
+        )
+        gain, offset_w = float(terms["gain"]), float(terms["offset"].removesuffix("W"))
+        return [gain * joules + offset_w * seconds for joules, seconds in zip(self.meter_j, (busy, 0.25, 1))]
+
     def figures(self, model: str | None = None) -> list[Json]:
         """truewatt's figure for each of CELLS."""
         regions = self.folder / "regions.csv"

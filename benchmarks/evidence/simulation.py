@@ -18,6 +18,14 @@ def lagged(values: Array, seconds: float) -> Array:
     return result
 
 
+def lagged_unevenly(values: Array, rise_s: float, fall_s: float) -> Array:
+    """In steps of a millisecond, since no linear filter does this."""
+    shown = [values[0]]
+    for value in values[::10]:
+        shown.append(shown[-1] + (value - shown[-1]) * 10 * STEP / (rise_s if value > shown[-1] else fall_s))
+    return np.asarray(np.interp(np.arange(len(values)) / 10, np.arange(len(shown)), shown))
+
+
 @dataclass
 class Load:
     """True power in each step of the grid, and the marks that a program would have made."""
@@ -57,8 +65,9 @@ class Load:
         steps = max(round(seconds / STEP), 1)
         self.watts = lfilter(np.ones(steps) / steps, [1], self.watts - self.watts[0]) + self.watts[0]
 
-    def write_regions(self, path: Path) -> Path:
-        path.write_text("name,start,end\n" + "".join(f"{n},{a:.6f},{b:.6f}\n" for n, a, b in self.regions))
+    def write_regions(self, path: Path, early: float = 0) -> Path:
+        rows = (f"{name},{start - early:.6f},{end - early:.6f}\n" for name, start, end in self.regions)
+        path.write_text("name,start,end\n" + "".join(rows))
         return path
 
 
@@ -83,6 +92,7 @@ class Sensor:
     noise_w: float = 0.3
     digits: int = 2
     counter: bool = False
+    fall_lag: float = 0  # in place of `lag`, while the reading falls
 
     @property
     def terms(self) -> str:
@@ -93,6 +103,8 @@ class Sensor:
         if self.counter:
             return np.round(load.energy_until(ends) + 5000, 3)
         seen = Load(lagged(load.watts, self.lag)) if self.lag else load
+        if self.fall_lag:
+            seen = Load(lagged_unevenly(load.watts, self.lag, self.fall_lag))
         if self.window:
             before_start = np.clip(self.window - ends, 0, self.window) * load.watts[0]
             watts = (seen.energy_until(ends) - seen.energy_until(ends - self.window) + before_start) / self.window
