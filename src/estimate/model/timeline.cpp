@@ -210,8 +210,9 @@ Timeline build_timeline(std::vector<Region> regions, int names, Interval total, 
 Timeline without_labels(Timeline timeline) {
   timeline.labels.resize(1);
   for (Segment& segment : timeline.segments) segment = {segment.start, kRootLabel, std::max(segment.side_by_side, 1)};
-  const auto repeats = std::ranges::unique(timeline.segments, {}, &Segment::side_by_side);
-  timeline.segments.erase(repeats.begin(), repeats.end());
+  const auto are_alike = [](const Segment& a, const Segment& b) { return a.side_by_side == b.side_by_side; };
+  timeline.segments.erase(std::unique(timeline.segments.begin(), timeline.segments.end(), are_alike),
+                          timeline.segments.end());
   return timeline;
 }
 
