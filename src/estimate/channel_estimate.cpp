@@ -17,18 +17,17 @@ namespace {
 Probe identify_sensor(const Series& series, const Timeline& timeline, const ChannelRequest& request,
                       ChannelEstimate& estimate) {
   const auto& costs = kEstimator.costs;
-  const auto& expected = request.prior.candidates;
   // How far queued work lies behind its marks is each device's own affair.
   const bool takes_prior = request.effort == Effort::kFast && request.marks == MarkTiming::kPrompt;
   const bool is_long_log = request.is_unbroken_log && static_cast<double>(series.size()) > 3 * costs.probed_polls;
-  Probe probe = probe_channel(series, request.rules, expected.empty() ? 0 : expected.front().period_s, timeline,
+  Probe probe = probe_channel(series, request.rules, request.prior.expected().period_s, timeline,
                               takes_prior || is_long_log ? costs.glanced_polls : costs.probed_polls);
   probe.filter_matters = !takes_prior && !(is_long_log && request.peak_range.length() > series.span().length() / 2);
   const Timeline unmarked;
   estimate.model = choose_model(probe, request.prior, takes_prior ? unmarked : timeline, request.marks);
   estimate.period_contradicted = probe.period_contradicted;
   estimate.spacing_s = probe.readings.spacing_s;
-  estimate.age_range_s = probe.readings.time_sd() / kUniformSd;
+  estimate.age_range_s = probe.readings.age_range_s();
   return probe;
 }
 
@@ -89,9 +88,8 @@ ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline,
   ChannelEstimate estimate;
   std::optional<Probe> probe = identify_sensor(series, timeline, request, estimate);
   if (request.marks == MarkTiming::kQueued && probe->readings.all.size() >= kEstimator.thresholds.readings_to_judge) {
-    const auto& expected = request.prior.candidates;
     const double stretch = find_stretch(*probe, timeline, estimate.model.candidates.front(),
-                                        expected.empty() ? 0 : expected.front().delay_s);
+                                        request.prior.expected().delay_s);
     if (stretch > 0) return estimate_queued(series, timeline, request, stretch);
   }
   std::optional<LongSum> sum;

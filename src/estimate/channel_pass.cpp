@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/statistics.hpp"
 #include "estimate/direct/running_sum.hpp"
 #include "estimate/identify/aliasing.hpp"
 #include "estimate/inference/block_splitter.hpp"
@@ -138,9 +137,8 @@ class Pass {
                   : Aliasing{};
     out_.alias_period_s = std::max(out_.alias_period_s, aliasing.period_s);
     // Between slow polls, a load's own ramp goes unseen. It is taken to be a small part of its segment.
-    const double segment_s = block.length() / static_cast<double>(timeline_.changes_in(block) + 1);
     const double ramp_s =
-        readings.counter ? 0 : std::min(readings.time_sd() / kUniformSd, kEstimator.priors.ramp_share * segment_s);
+        readings.counter ? 0 : std::min(readings.age_range_s(), kEstimator.priors.ramp_share * timeline_.mean_segment_s(block));
     Estimates estimates =
         integrate(problem, posterior, queries,
                   {raw, readings.counter ? request_.missed : aliasing.excess, std::max(sensor_.edge_lag_s, ramp_s)});

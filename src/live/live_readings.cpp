@@ -15,7 +15,7 @@ LiveReadings::LiveReadings(const Discovery& discovery) : clock_(*discovery.clock
           std::ranges::find(devices, channel.device, [](auto& d) { return d.device.id; }) - devices.begin());
       const auto number = static_cast<int>(feeds_.size());
       feeds_.push_back(
-          {channel, device, channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front()});
+          {channel, device, channel.model.expected()});
       Sum& sum = sums_.at(device);
       sum.timeout_s = std::max(sum.timeout_s, 3 * channel.poll_s);
       if (!is_power(channel.quantity)) continue;

@@ -115,7 +115,7 @@ void write_sensors_json(const SensorSurvey& survey, std::ostream& out) {
       json.text("column", channel.origin);
       json.number("poll_s", channel.poll_s);
       json.object("sensor_model", [&] {
-        json.model_terms(channel.model.candidates.empty() ? SensorModel{} : channel.model.candidates.front());
+        json.model_terms(channel.model.expected());
         json.text("source", name_of(channel.model.source));
         json.text("name", channel.model.name);
       });

@@ -23,7 +23,7 @@ void allow_for_queue(ChannelEstimate& estimate, const ChannelStudy& study, const
   ChannelRequest request = request_for(study, query, windows);
   if (!query.measurement.lone_command()) {
     // Amid other work, only the marks tell a window from its surroundings. So it moves with them.
-    const double usual_s = request.prior.candidates.empty() ? 0 : request.prior.candidates.front().delay_s;
+    const double usual_s = request.prior.expected().delay_s;
     const double moved_j = std::abs(estimate.model.candidates.front().model.delay_s - usual_s) * estimate.peak_w;
     for (Energy& energy : estimate.of_window) energy.budget.add(ErrorSource::kQueueShift, moved_j);
     return;

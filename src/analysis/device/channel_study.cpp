@@ -180,7 +180,7 @@ ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device,
       result{.channel = track->channel, .samples = track->series->size(), .failed_reads = track->failed_reads} {
   const ModelPrior& prior = track->channel.model;
   result.usage.tolerance = prior.tolerance;
-  if (!prior.candidates.empty()) result.model = prior.candidates.front();
+  result.model = prior.expected();
 }
 
 Interval ChannelStudy::covered(Interval window) const {

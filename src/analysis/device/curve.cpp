@@ -10,8 +10,7 @@ constexpr std::size_t kMostCurvePoints = 5'000'000;
 
 /// Steps as short as the sensor can tell apart, cut again wherever a region starts or ends.
 std::vector<Interval> curve_steps(const ChannelStudy& study, const DeviceQuery& query, Interval window) {
-  const auto& expected = study.track->channel.model.candidates;
-  const SensorModel model = expected.empty() ? SensorModel{} : expected.front();
+  const SensorModel model = study.track->channel.model.expected();
   const double update_s =
       model.period_s > 0 ? model.period_s : std::min(study.health.change_s, 20 * study.health.poll_s);
   const double budget =

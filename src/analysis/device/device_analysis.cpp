@@ -165,11 +165,9 @@ class DeviceAnalysis {
     constexpr double kUnevenResidual = 0.03;  // of peak power
     if (!shape.model.follows_queue()) return kQueueSdS;
     const SensorModelEstimate& fitted = shape.model.candidates.front();
-    const auto& expected = shape_->track->channel.model.candidates;
-    const double shift_s = std::abs(fitted.model.delay_s - (expected.empty() ? 0 : expected.front().delay_s));
+    const double shift_s = std::abs(fitted.model.delay_s - shape_->track->channel.model.expected().delay_s);
     // One stretch serves all regions, and each may well have its own.
-    const double segment_s = window_.length() / static_cast<double>(query_.timeline.changes_in(window_) + 1);
-    return shape.stretch * segment_s / 4 +
+    return shape.stretch * query_.timeline.mean_segment_s(window_) / 4 +
            std::min(shift_s, kQueueSdS) *
                std::min(square(fitted.residual_rms_w / (kUnevenResidual * shape.peak_w)), 1.0);
   }

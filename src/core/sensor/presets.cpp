@@ -26,7 +26,7 @@ constexpr double lag_of_rise(double rise_ms) { return rise_ms / 2.197; }
 
 // docs/sensor-models.md gives the source of every figure.
 std::vector<Preset> make_presets() {
-  const std::vector<SensorModel> second_mean{window(100, 1000), window(100, 1100, -3)};
+  const std::vector<SensorModel> second_mean = nvidia_average().candidates;
   const std::vector<SensorModel> rtx3090_mean{window(100, 1100, -3), window(100, 1000)};
   const std::vector<SensorModel> tenth_mean{window(100, 100, -1)};
   const std::vector<SensorModel> curved_rise{lag(20, lag_of_rise(200)), lag(20, 53.4)};

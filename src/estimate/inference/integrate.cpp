@@ -33,7 +33,7 @@ class Integrator {
     on_time_ = problem.curve_of(watts);
     if (sides.edge_lag_s > 0) late_ = on_time_;
     const Interval all{problem.grid.cells.front().time.start, problem.grid.cells.back().time.end};
-    segment_s_ = all.length() / static_cast<double>(timeline_.changes_in(all) + 1);
+    segment_s_ = timeline_.mean_segment_s(all);
     peak_start_ = all.start;
     side_now_ = side_sums(all.start);
   }

@@ -89,12 +89,12 @@ std::vector<double> LevelFit::learn_spread() {
   return sd_w_;
 }
 
-void LevelFit::keep_within(Interval possible) {
+void LevelFit::keep_above(double floor_w) {
   constexpr int kRounds = 16;
   for (int round = 0; round < kRounds; ++round) {
     bool are_possible = true;
     for (int level = 1; level < count_; ++level) {
-      if (possible.contains(watts_[level])) continue;
+      if (watts_[level] >= floor_w) continue;
       sd_w_[level] /= 1.5;
       are_possible = false;
     }

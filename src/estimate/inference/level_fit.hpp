@@ -24,8 +24,8 @@ class LevelFit {
   /// Fits again with the spread that the readings show among the children of each level (empirical Bayes), and
   /// returns it. Children that they cannot tell apart then stay near their parent.
   std::vector<double> learn_spread();
-  /// Draws each level that lies outside `possible` towards its parent, until it lies within.
-  void keep_within(Interval possible);
+  /// Draws each level below `floor_w` towards its parent, until it is no longer below.
+ void keep_above(double floor_w);
 
  private:
   void solve();

@@ -20,7 +20,7 @@ SensorModel timing_only(SensorModel model) {
 
 /// A reading of uncertain age is, on average, a mean over that uncertainty too.
 SensorModel blurred_by_age(SensorModel model, const Readings& readings) {
-  const double blur = readings.time_sd() / kUniformSd;
+  const double blur = readings.age_range_s();
   if (readings.counter || blur < 0.3 * model.width_s()) return model;
   const double window = std::max(model.window_s, blur);  // one mean upon another still hides what either hides
   model.delay_s -= (window - model.window_s) / 2;

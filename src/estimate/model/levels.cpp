@@ -1,6 +1,7 @@
 #include "estimate/model/levels.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace truewatt {
 
@@ -53,8 +54,8 @@ Levels collapse_levels(const Levels& levels, const std::vector<double>& fitted_w
 Levels outermost_levels(const Levels& levels) {
   std::vector<int> depth(levels.count(), 0);
   for (int level = 1; level < levels.count(); ++level) depth[level] = depth[levels.parent[level]] + 1;
-  const auto regions_at = [&](int at) {
-    std::vector<Levels::Use> uses(levels.of_label.begin() + kAfterLabel + 1, levels.of_label.end());
+  const auto uses = std::span(levels.of_label).subspan(kAfterLabel + 1);
+ const auto regions_at = [&](int at) {
     return std::ranges::count_if(uses, [&](const Levels::Use& use) { return !use.borrowed && depth[use.level] == at; });
   };
   int deepest = 1;

@@ -22,7 +22,7 @@ struct Levels {
   [[nodiscard]] int count() const { return static_cast<int>(parent.size()); }
 };
 
-/// Gives a level to each label that occurs in `range`, or to the `most` that last longest there.
+/// Gives a level to each label that occurs in `range`, or to as many as can be afforded of those that last longest.
 Levels choose_levels(const Timeline& timeline, Interval range, double scale_w);
 
 /// One level that scales the whole pattern of already fitted ones, so that further fits are cheap.
