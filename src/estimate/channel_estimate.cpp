@@ -88,8 +88,8 @@ ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline,
   ChannelEstimate estimate;
   std::optional<Probe> probe = identify_sensor(series, timeline, request, estimate);
   if (request.marks == MarkTiming::kQueued && probe->readings.all.size() >= kEstimator.thresholds.readings_to_judge) {
-    const double stretch = find_stretch(*probe, timeline, estimate.model.candidates.front(),
-                                        request.prior.expected().delay_s);
+    const double stretch =
+        find_stretch(*probe, timeline, estimate.model.candidates.front(), request.prior.expected().delay_s);
     if (stretch > 0) return estimate_queued(series, timeline, request, stretch);
   }
   std::optional<LongSum> sum;

@@ -137,8 +137,9 @@ class Pass {
                   : Aliasing{};
     out_.alias_period_s = std::max(out_.alias_period_s, aliasing.period_s);
     // Between slow polls, a load's own ramp goes unseen. It is taken to be a small part of its segment.
-    const double ramp_s =
-        readings.counter ? 0 : std::min(readings.age_range_s(), kEstimator.priors.ramp_share * timeline_.mean_segment_s(block));
+    const double ramp_s = readings.counter ? 0
+                                           : std::min(readings.age_range_s(),
+                                                      kEstimator.priors.ramp_share * timeline_.mean_segment_s(block));
     Estimates estimates =
         integrate(problem, posterior, queries,
                   {raw, readings.counter ? request_.missed : aliasing.excess, std::max(sensor_.edge_lag_s, ramp_s)});

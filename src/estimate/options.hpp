@@ -5,9 +5,9 @@
 
 namespace truewatt {
 
-/// Every number that shapes an estimate or its interval, but for those of tick recovery and of `characterize`, which
-/// stand beside their code. "Tuned" means set by hand against the cases of benchmarks/evidence/coverage.py and the
-/// real recordings of docs/accuracy.md. Symbols are those of docs/method.md.
+/// The priors, thresholds and cost limits that the stages of the estimator share. Those of one function alone, of tick
+/// recovery and of `characterize` stand beside their code. "Tuned" means set by hand against the cases of
+/// benchmarks/evidence/coverage.py and the real recordings of docs/accuracy.md. Symbols are those of docs/method.md.
 struct EstimatorOptions {
   /// A log-normal prior, cut off at both ends.
   struct Hyperprior {
@@ -37,6 +37,8 @@ struct EstimatorOptions {
     // Of a level about its parent's, in S, before that is learned. Tuned.
     double level_sd = 0.5;
     double nested_level_sd = 0.2;
+    double free_level_sd =
+        2;  ///< for the root, and before and after the work: so wide that it only keeps the fit solvable
     double slow_time_s = 5;  ///< the time constant of d is the longer of these two. Tuned.
     double slow_time_readings = 50;
     double gap_sd = 0.4;  ///< of mean power over a gap in the readings, in S. Tuned.

@@ -46,7 +46,7 @@ def test_a_frontier_node_replaying_hpl(machine, real_data, monkeypatch):
         machine.amd_gpu(f"0000:{buses[1]}:00.0", "0x7408", 3, None)
     names = ["energy", "cpu_energy", *(f"accel{i}_energy" for i in range(4))]
     machine.cray(lambda t: {name: replay(cray, i + 1, t) for i, name in enumerate(names)})
-    result = measure(4, "-o", "run.twr")
+    result = measure(12, "-o", "run.twr")  # each end can fall anywhere between two updates of the counter
 
     facts = dict(query("run.twr", "SELECT key, value FROM facts WHERE owner = 'run'"))
     zero = machine.start + time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()

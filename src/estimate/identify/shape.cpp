@@ -66,15 +66,14 @@ void Shape::weigh_long_window(const std::vector<SensorModelEstimate>& known) {
     if (!is_long_window(one.model)) others.push_back(one.model);
   }
   const double of_window = least_cost(long_windows);
- const double lead = least_cost(others) - of_window;
+  const double lead = least_cost(others) - of_window;
   const double clear = log_bayes_factor_threshold(sample);
   if (has_quick_step(sample, window.window_s / 3)) {
     rules_out_long_window_ = lead < -clear;
   } else if (lead > clear) {
     // A smooth load suits any long filter. Only the sensor's own makes each ramp end exactly one window later.
     const SensorModel rounded{.window_s = window.window_s / 2, .lag_s = window.window_s / 2};
-    shows_long_window_ =
-        least_cost({window.stretched(0.75), window.stretched(1.4), rounded}) > of_window + clear;
+    shows_long_window_ = least_cost({window.stretched(0.75), window.stretched(1.4), rounded}) > of_window + clear;
   }
 }
 

@@ -70,6 +70,7 @@ void LevelFit::solve() {
 std::vector<double> LevelFit::learn_spread() {
   constexpr int kRounds = 4;
   const std::vector<double> first_sd_w = sd_w_;
+  const auto is_free = [&](int level) { return first_sd_w[level] == first_sd_w[0]; };
   for (int round = 0; round < kRounds; ++round) {
     Matrix covariance(count_, count_);
     view(covariance).setIdentity();
@@ -77,13 +78,16 @@ std::vector<double> LevelFit::learn_spread() {
     std::vector<double> squares(count_);
     std::vector<double> told(count_);
     for (int level = 1; level < count_; ++level) {
+      if (is_free(level)) continue;
       const int parent = parent_[level];
       const double variance = covariance[level][level] + covariance[parent][parent] - 2 * covariance[level][parent];
       squares[parent] += square(watts_[level] - watts_[parent]);
       told[parent] += std::max(1 - variance / square(sd_w_[level]), 0.0);
     }
-    for (int level = 1; level < count_; ++level)
-      sd_w_[level] = std::sqrt((squares[parent_[level]] + square(first_sd_w[level])) / (told[parent_[level]] + 1));
+    for (int level = 1; level < count_; ++level) {
+      if (!is_free(level))
+        sd_w_[level] = std::sqrt((squares[parent_[level]] + square(first_sd_w[level])) / (told[parent_[level]] + 1));
+    }
     solve();
   }
   return sd_w_;

@@ -22,10 +22,10 @@ class LevelFit {
   [[nodiscard]] Matrix take_levels_from(Matrix& whitened) const;
 
   /// Fits again with the spread that the readings show among the children of each level (empirical Bayes), and
-  /// returns it. Children that they cannot tell apart then stay near their parent.
+  /// returns it. Children that they cannot tell apart then stay near their parent. Those as free as the root stay free.
   std::vector<double> learn_spread();
   /// Draws each level below `floor_w` towards its parent, until it is no longer below.
- void keep_above(double floor_w);
+  void keep_above(double floor_w);
 
  private:
   void solve();

@@ -42,6 +42,11 @@ Levels choose_levels(const Timeline& timeline, Interval range, double scale_w) {
   }
   for (const int parent : levels.parent)
     levels.sd_w.push_back(scale_w * (parent == 0 ? kEstimator.priors.level_sd : kEstimator.priors.nested_level_sd));
+  // Power before and after the work says nothing of its parts, nor they of it.
+  for (const int label : {kRootLabel, kBeforeLabel, kAfterLabel}) {
+    if (label < std::ssize(seconds))
+      levels.sd_w[levels.of_label[label].level] = scale_w * kEstimator.priors.free_level_sd;
+  }
   return levels;
 }
 
@@ -55,7 +60,7 @@ Levels outermost_levels(const Levels& levels) {
   std::vector<int> depth(levels.count(), 0);
   for (int level = 1; level < levels.count(); ++level) depth[level] = depth[levels.parent[level]] + 1;
   const auto uses = std::span(levels.of_label).subspan(kAfterLabel + 1);
- const auto regions_at = [&](int at) {
+  const auto regions_at = [&](int at) {
     return std::ranges::count_if(uses, [&](const Levels::Use& use) { return !use.borrowed && depth[use.level] == at; });
   };
   int deepest = 1;

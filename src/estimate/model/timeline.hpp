@@ -58,7 +58,9 @@ struct Timeline {
     return segment + 1 < segments.size() ? segments[segment + 1].start : kForever;
   }
   [[nodiscard]] std::size_t changes_in(Interval range) const { return segment_at(range.end) - segment_at(range.start); }
- [[nodiscard]] double mean_segment_s(Interval range) const { return range.length() / static_cast<double>(changes_in(range) + 1); }
+  [[nodiscard]] double mean_segment_s(Interval range) const {
+    return range.length() / static_cast<double>(changes_in(range) + 1);
+  }
 };
 
 /// A region is a child of the latest-started region that contains it, and a kernel of all that it overlaps.

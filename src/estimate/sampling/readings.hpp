@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/base/statistics.hpp"
 #include "core/time/interval.hpp"
 #include "estimate/sampling/polls.hpp"
-#include "core/base/statistics.hpp"
 
 namespace truewatt {
 
@@ -30,8 +30,8 @@ struct Readings {
   [[nodiscard]] Readings subset(Interval range, double closest_s = 0) const;
   /// The usual error of a reading's time.
   [[nodiscard]] double time_sd() const;
- /// The same, as the range of an even spread.
- [[nodiscard]] double age_range_s() const { return time_sd() / kUniformSd; }
+  /// The same, as the range of an even spread.
+  [[nodiscard]] double age_range_s() const { return time_sd() / kUniformSd; }
   /// The noise of power readings, from their second differences, most of which fall where power moves evenly.
   [[nodiscard]] std::optional<double> second_difference_noise() const;
   /// A longer wait than this between readings is a gap.
