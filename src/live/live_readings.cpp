@@ -14,8 +14,7 @@ LiveReadings::LiveReadings(const Discovery& discovery) : clock_(*discovery.clock
       const auto device = static_cast<std::size_t>(
           std::ranges::find(devices, channel.device, [](auto& d) { return d.device.id; }) - devices.begin());
       const auto number = static_cast<int>(feeds_.size());
-      feeds_.push_back(
-          {channel, device, channel.model.expected()});
+      feeds_.push_back({channel, device, channel.model.expected()});
       Sum& sum = sums_.at(device);
       sum.timeout_s = std::max(sum.timeout_s, 3 * channel.poll_s);
       if (!is_power(channel.quantity)) continue;

@@ -15,6 +15,9 @@ std::string plot_points(const SweepChoice& choice) {
   constexpr int kWidth = 56;
   constexpr int kHeight = 10;
   const auto joules = [](const SweepPoint& point) { return point.energy.joules; };
+  // A server that streams nothing has no latency, and so no slowdown.
+  if (!std::ranges::all_of(choice.points, [](const SweepPoint& point) { return std::isfinite(point.slowdown); }))
+    return "";
   const auto [quickest, slowest] = std::ranges::minmax(choice.points, {}, &SweepPoint::slowdown);
   const auto [least, most] = std::ranges::minmax(choice.points, {}, joules);
   if (slowest.slowdown == quickest.slowdown || joules(most) == joules(least)) return "";

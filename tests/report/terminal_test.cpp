@@ -18,5 +18,11 @@ TEST(EnergyFormat, ShowsBothSidesOfALopsidedInterval) {
   EXPECT_EQ(shown(Energy::within(727.2, {19, 3})), "727 +3/-19 J");
 }
 
+TEST(EnergyFormat, EndsTheIntervalWhereJsonDoes) {
+  Energy part = Energy::within(100, {80, 900});
+  part.ceiling_j = 120;
+  EXPECT_EQ(shown(part), "100 +20/-80 J");
+}
+
 }  // namespace
 }  // namespace truewatt

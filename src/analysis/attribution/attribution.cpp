@@ -190,8 +190,10 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
   }
 
   const double stretch = std::ranges::max_element(estimates, {}, &DeviceEstimate::stretch)->stretch;
-  for (RegionResult& region : result.regions) region.duration_s *= 1 + stretch;
-  for (Occurrence& occurrence : result.occurrences) occurrence.time.end += stretch * occurrence.time.length();
+  const auto stretch_of = [&](const RegionResult& region) { return region.timing == Timing::kHost ? stretch : 0; };
+  for (RegionResult& region : result.regions) region.duration_s *= 1 + stretch_of(region);
+  for (Occurrence& occurrence : result.occurrences)
+    occurrence.time.end += stretch_of(result.regions[occurrence.region]) * occurrence.time.length();
 
   Energy& outside = result.outside_regions.emplace();
   for (std::size_t device = 0; device < estimates.size(); ++device) {

@@ -37,8 +37,8 @@ SweepChoice choose_among(std::vector<SweepPoint> points, const SweepGoal& goal, 
   if (points.empty()) return {};
   const double fastest_s = std::ranges::min(points, {}, &SweepPoint::duration_s).duration_s;
   if (!has_slowdowns) {
- for (SweepPoint& point : points) point.slowdown = point.duration_s / fastest_s - 1;
- }
+    for (SweepPoint& point : points) point.slowdown = point.duration_s / fastest_s - 1;
+  }
   for (SweepPoint& point : points) {
     point.on_front = std::ranges::none_of(points, [&](const SweepPoint& other) {
       return other.slowdown < point.slowdown && other.energy.joules < point.energy.joules;

@@ -47,8 +47,8 @@ struct ModelPrior {
   double width_sd = 0;  ///< relative; if set, it replaces what `source` implies
   double delay_sd_s = 0;
 
- /// The best candidate, or with none, a sensor that shows power as it is.
- [[nodiscard]] SensorModel expected() const { return candidates.empty() ? SensorModel{} : candidates.front(); }
+  /// The best candidate, or with none, a sensor that shows power as it is.
+  [[nodiscard]] SensorModel expected() const { return candidates.empty() ? SensorModel{} : candidates.front(); }
 };
 
 /// Reads "period=100ms,window=25ms,...". Throws a UsageError.

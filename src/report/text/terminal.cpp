@@ -66,7 +66,7 @@ std::string EnergyFormat::rounded(double joules, double uncertainty_j, bool keep
 std::string EnergyFormat::with_interval(const Energy& energy, bool may_be_negative) const {
   const double value = may_be_negative ? energy.joules : energy.best_j();
   const double below = may_be_negative ? energy.reach().below_j : value - energy.low_j();
-  const double above = energy.reach().above_j;
+  const double above = std::min(energy.reach().above_j, std::max(energy.ceiling_j - value, 0.0));
   const double reach = std::max(below, above);
   if (std::min(below, above) > 0.6 * reach || reach == 0) {
     return fmt::format("{} \u00b1 {} {}", rounded(value, reach, true), rounded(reach, reach), unit_);
