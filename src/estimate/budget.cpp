@@ -7,28 +7,39 @@
 
 namespace truewatt {
 
-Energy budget_of(const Estimate& estimate, bool counter, Effort effort) {
-  constexpr double kStudentOfLeastDraws = 2.03;  // the variance comes from 32 draws or more
+namespace {
+
+/// Nonlinearity is an error of calibration. Terms with no gain or offset ask for the sensor's own watts, and leave it
+/// to the tolerance.
+double nonlinearity_of(const ChannelRequest& request) {
+  const SensorModel model = request.prior.expected();
+  if (request.prior.source == ModelSource::kGiven && model.gain == 1 && model.offset_w == 0) return 0;
+  return request.rules.counter ? kEstimator.priors.counter_nonlinearity : kEstimator.priors.power_nonlinearity;
+}
+
+}  // namespace
+
+Energy budget_of(const Estimate& estimate, const ChannelRequest& request) {
+  static const double kStudentOfLeastDraws = student_t95(kEstimator.costs.least_draws);
   static const double kStudentOfFastDraws = student_t95(kEstimator.costs.fast_draws);
   Energy energy{estimate.joules, estimate.raw_j};
   ErrorBudget& budget = energy.budget;
-  budget.add(ErrorSource::kPosterior,
-             (effort == Effort::kFast ? kStudentOfFastDraws : kStudentOfLeastDraws) * std::sqrt(estimate.variance));
+  budget.add(ErrorSource::kPosterior, (request.effort == Effort::kFast ? kStudentOfFastDraws : kStudentOfLeastDraws) *
+                                          std::sqrt(estimate.variance));
 
   // These three are independent of each other, but each is common to all readings. So their sum in quadrature is
   // shared out among them, and adds up linearly from there on.
   const auto& errors = estimate.model_errors;
   const double delay = std::max(square(errors[0]), square(errors[1]));
   const double width = std::max(square(errors[2]), square(errors[3]));
-  const double nonlinear = square(
-      estimate.joules * (counter ? kEstimator.priors.counter_nonlinearity : kEstimator.priors.power_nonlinearity));
+  const double nonlinear = square(estimate.joules * nonlinearity_of(request));
   if (const double whole_j = std::sqrt(delay + width + nonlinear); whole_j != 0) {
     budget.add(ErrorSource::kDelay, delay / whole_j);
     budget.add(ErrorSource::kWidth, width / whole_j);
     budget.add(ErrorSource::kNonlinearity, nonlinear / whole_j);
   }
   budget.add_shift(ErrorSource::kEdgeLag, estimate.edge_lag_j);
-  budget.add_shift(counter ? ErrorSource::kCounterStall : ErrorSource::kAliasing, estimate.missed_j);
+  budget.add_shift(request.rules.counter ? ErrorSource::kCounterStall : ErrorSource::kAliasing, estimate.missed_j);
   return energy;
 }
 

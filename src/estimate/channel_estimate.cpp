@@ -25,6 +25,7 @@ Probe identify_sensor(const Series& series, const Timeline& timeline, const Chan
   probe.filter_matters = !takes_prior && !(is_long_log && request.peak_range.length() > series.span().length() / 2);
   const Timeline unmarked;
   estimate.model = choose_model(probe, request.prior, takes_prior ? unmarked : timeline, request.marks);
+  estimate.expected = unrefined_estimate(probe, request.prior);
   estimate.period_contradicted = probe.period_contradicted;
   estimate.spacing_s = probe.readings.spacing_s;
   estimate.age_range_s = probe.readings.age_range_s();
@@ -61,7 +62,7 @@ void infer_under_each_model(const Timeline& timeline, const ChannelRequest& requ
     if (is_first) energies.reserve(result.estimates.size());
     if (is_first) std::tie(out.peak_w, out.summary) = std::tie(result.peak_w, result.summary);
     for (std::size_t i = 0; i < result.estimates.size(); ++i) {
-      Energy energy = budget_of(result.estimates[i], request.rules.counter, request.effort);
+      Energy energy = budget_of(result.estimates[i], request);
       if (i > kEstimator.costs.itemised_queries && std::cmp_less(i, timeline.queries))
         energy = energy.without_sources();
       is_first ? energies.push_back(std::move(energy)) : span_alternative(energies[i], energy);
@@ -71,13 +72,23 @@ void infer_under_each_model(const Timeline& timeline, const ChannelRequest& requ
   energies.resize(timeline.queries);
 }
 
-ChannelEstimate estimate_queued(const Series& series, const Timeline& marks, ChannelRequest request, double stretch) {
+ChannelEstimate estimate_queued(const Series& series, const Timeline& marks, const ChannelRequest& marked,
+                                double stretch) {
+  ChannelRequest request = marked;
   const WorkQueue queue(marks, stretch);
   for (Interval& time : request.queries[request.occurrences])
     time = {queue.device_time(time.start), queue.device_time(time.end)};
   request.marks = MarkTiming::kPrompt;
   ChannelEstimate estimate = estimate_channel(series, queue.on_device(), request);
   estimate.stretch = stretch;
+  // The plain sum knows nothing of the queue.
+  SensorModelEstimate plain = estimate.expected;
+  plain.has_levels = false;
+  const PassResult as_marked = pass_in_blocks(series, marks, marked, plain, estimate.spacing_s);
+  auto sum = as_marked.estimates.begin();
+  for (auto* energies : {&estimate.of_query, &estimate.of_window}) {
+    for (Energy& energy : *energies) energy.raw_j = sum++->raw_j;
+  }
   estimate.summary.basis = estimate.model.basis = ModelBasis::kQueue;
   return estimate;
 }
@@ -108,6 +119,21 @@ ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline,
   return estimate;
 }
 
+std::vector<Energy> estimate_unshifted(const Series& series, const Timeline& unmarked, const ChannelRequest& request,
+                                       const ChannelEstimate& found) {
+  ChannelEstimate again{.model = found.model};
+  for (SensorModelEstimate& sensor : again.model.candidates) {
+    sensor.model.delay_s = found.expected.model.delay_s;
+    sensor.delay_sd_s = found.expected.delay_sd_s;
+    sensor.has_levels = true;
+  }
+  const auto pass = [&](const SensorModelEstimate& sensor) {
+    return pass_in_blocks(series, unmarked, request, sensor, found.spacing_s);
+  };
+  infer_under_each_model(unmarked, request, pass, again);
+  return std::move(again.of_window);
+}
+
 std::vector<Energy> estimate_steps(const Series& series, const Timeline& timeline, ChannelRequest request,
                                    const ChannelEstimate& found, std::span<const Interval> steps) {
   const std::size_t first = timeline.queries + request.queries.add(steps).first;
@@ -117,7 +143,7 @@ std::vector<Energy> estimate_steps(const Series& series, const Timeline& timelin
     const PassResult result =
         pass_in_blocks(series, found.stretch > 0 ? queued : timeline, request, sensor, found.spacing_s);
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      Energy energy = budget_of(result.estimates[first + i], request.rules.counter, request.effort);
+      Energy energy = budget_of(result.estimates[first + i], request);
       if (&sensor != &found.model.candidates.front()) {
         span_alternative(energies[i], energy);
         energy = energies[i];

@@ -19,6 +19,7 @@ struct ChannelEstimate {
   std::vector<Energy> of_query;  ///< for the timeline's queries
   std::vector<Energy> of_window;
   double peak_w = 0;
+  SensorModelEstimate expected;  ///< before the readings were fitted
   ModelChoice model;
   FitSummary summary;
   bool period_contradicted = false;
@@ -27,6 +28,8 @@ struct ChannelEstimate {
   double age_range_s = 0;     ///< by which the age of a reading is unknown
   double alias_period_s = 0;  ///< of a swing that may be aliasing; 0 if there is none
 
+  /// How much later than expected the readings follow the marks.
+  [[nodiscard]] double shift_s() const { return model.candidates.front().model.delay_s - expected.model.delay_s; }
   [[nodiscard]] const Energy& operator[](QuerySet::One query) const { return of_window[query.index]; }
   [[nodiscard]] std::span<const Energy> operator[](QuerySet::Many queries) const {
     return std::span(of_window).subspan(queries.first, queries.count);
@@ -35,6 +38,10 @@ struct ChannelEstimate {
 
 /// The series must hold two polls that can be believed, and a counter must rise between them.
 ChannelEstimate estimate_channel(const Series& series, const Timeline& timeline, const ChannelRequest& request);
+
+/// The request's windows once more, with the filters that were found and the delay that was expected.
+std::vector<Energy> estimate_unshifted(const Series& series, const Timeline& unmarked, const ChannelRequest& request,
+                                       const ChannelEstimate& found);
 
 /// A further pass under the models already found, for steps of a curve. Being apart, it cannot change any figure.
 std::vector<Energy> estimate_steps(const Series& series, const Timeline& timeline, ChannelRequest request,

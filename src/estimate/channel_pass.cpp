@@ -52,7 +52,7 @@ class Pass {
   [[nodiscard]] std::size_t group_size() const {
     const double longest_s = std::min(kEstimator.costs.decimated_spacing_s,
                                       series_.span().length() / kEstimator.costs.least_decimated_readings);
-    return request_.effort == Effort::kFast && spacing_s_ > 0
+    return request_.effort == Effort::kFast && spacing_s_ > 0 && sensor_.model.fall_s == 0
                ? static_cast<std::size_t>(std::max(longest_s / spacing_s_, 1.0))
                : 1;
   }

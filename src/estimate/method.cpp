@@ -14,7 +14,8 @@ Method choose_method(const Series& series, const ChannelRequest& request, const 
   const double length_s = series.span().length();
   const bool is_long = probed.all.size() > kEstimator.thresholds.readings_to_sum &&
                        length_s > kEstimator.thresholds.readings_of_long_log * probed.spacing_s;
-  const bool is_plain_power = request.is_unbroken_log && !request.rules.counter && request.as_written == nullptr;
+  const bool is_plain_power = request.is_unbroken_log && !request.rules.counter && request.as_written == nullptr &&
+                              request.prior.expected().fall_s == 0;
   return is_long && is_plain_power && request.peak_range.length() > kNearlyAll * length_s ? Method::kLongSum
                                                                                           : Method::kFit;
 }

@@ -51,14 +51,11 @@ struct EstimatorOptions {
     double student_freedom = 4;         ///< heavy tails, so that clear evidence can overrule a preset
 
     // Real power takes up to 2 ms to move in the meter traces, which is like coming up to 1 ms late.
-    double usual_edge_lag_s = 0.2e-3;
-    double edge_lag_sd_s = 0.35e-3;
-    double least_edge_lag_s = 0.25e-3;
+    double edge_lag_s = 0.5e-3;
     double most_edge_lag_s = 2e-3;
     double longest_queue_s = 2;  ///< by which work may follow its marks
-    double ramp_share =
-        0.05;  ///< of a segment: from idle, recorded cards take 0.1 s to rise into kernels of 2 s or more
-
+    /// Of a segment: from idle, recorded cards take 0.1 s to rise into kernels of 2 s or more.
+    double ramp_share = 0.05;
     double power_nonlinearity = 0.005;    ///< what gain and offset leave unexplained against the meter traces
     double counter_nonlinearity = 0.001;  ///< assumed: no recording has a counter beside a meter
     double most_lost_per_read_s = 0.01;   ///< by a counter, as reported for one RTX 4090
@@ -73,8 +70,7 @@ struct EstimatorOptions {
     /// A model is ruled out by this log Bayes factor. Real readings follow no model exactly, so it grows with them.
     double log_bayes_factor = 8;
     double log_bayes_factor_per_reading = 0.03;
-    double overruling_factors = 2;     ///< times that, to overrule the expected model
-    double overruling_residual = 0.7;  ///< and at most this share of its residual
+    double overruling_residual = 0.7;  ///< of the expected model's, which one that overrules it must stay below
     double poor_fit = 0.25;            ///< residual, as a share of the readings' standard deviation
     /// Regions explain the readings if they raise the log likelihood by this. One that matters shows at most edges.
     double informative = 10;

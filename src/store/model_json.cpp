@@ -6,7 +6,7 @@
 
 namespace truewatt {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SensorModel, period_s, window_s, lag_s, delay_s, gain, offset_w)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SensorModel, period_s, window_s, lag_s, delay_s, gain, offset_w, fall_s)
 
 std::string prior_to_json(const ModelPrior& prior) {
   const nlohmann::json json{{"source", name_of(prior.source)}, {"name", prior.name},

@@ -29,7 +29,8 @@ double number_in(const Json& object, const char* key, double otherwise) {
 SensorModel model_in(const Json& terms, const std::string& file) {
   const SensorModel model{number_in(terms, "period_s", 0), number_in(terms, "window_s", 0),
                           number_in(terms, "lag_s", 0),    number_in(terms, "delay_s", 0),
-                          number_in(terms, "gain", 1),     number_in(terms, "offset_w", 0)};
+                          number_in(terms, "gain", 1),     number_in(terms, "offset_w", 0),
+                          number_in(terms, "fall_s", 0)};
   check_model(model, file);
   return model;
 }

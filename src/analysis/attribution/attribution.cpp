@@ -21,7 +21,7 @@ std::optional<double> rhythm_of(const std::vector<Interval>& sorted) {
   for (std::size_t i = 1; i < std::min<std::size_t>(sorted.size(), 1000); ++i)
     steps.push_back(sorted[i].start - sorted[i - 1].start);
   const double usual = median(steps);
-  return usual > 0 && quantile(steps, 0.9) - quantile(steps, 0.1) < 0.1 * usual ? std::optional(usual) : std::nullopt;
+  return usual > 0 && quantile(steps, 0.75) - quantile(steps, 0.25) < 0.1 * usual ? std::optional(usual) : std::nullopt;
 }
 
 bool beats_against(double rhythm_s, const SensorModel& model) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/error.hpp"
+#include "estimate/budget.hpp"
 
 namespace truewatt {
 namespace {
@@ -17,22 +18,18 @@ PowerCurve missed_by(const ChannelStudy& study) {
   return missed;
 }
 
-/// The queue shifts the regions, but not the windows.
-void allow_for_queue(ChannelEstimate& estimate, const ChannelStudy& study, const DeviceQuery& query,
-                     const DeviceWindows& windows) {
-  ChannelRequest request = request_for(study, query, windows);
-  if (!query.measurement.lone_command()) {
-    // Amid other work, only the marks tell a window from its surroundings. So it moves with them.
-    const double usual_s = request.prior.expected().delay_s;
-    const double moved_j = std::abs(estimate.model.candidates.front().model.delay_s - usual_s) * estimate.peak_w;
-    for (Energy& energy : estimate.of_window) energy.budget.add(ErrorSource::kQueueShift, moved_j);
-    return;
-  }
-  // What it moves across a command's own start and exit is measured again, with no regard to the marks.
-  request.marks = MarkTiming::kPrompt;
+/// A delay that was fitted to the marks holds whatever they are off by. That moves the regions, but not the windows.
+void keep_windows_in_place(ChannelEstimate& estimate, const ChannelStudy& study, const DeviceQuery& query,
+                           const DeviceWindows& windows) {
+  if (estimate.stretch == 0 && std::abs(estimate.shift_s()) <= kZ95 * estimate.expected.delay_sd_s) return;
+  const ChannelRequest request = request_for(study, query, windows);
   const Timeline unmarked = build_timeline({}, 0, windows.queries[windows.total], query.measurement.command_time());
+  std::vector<Energy> other = estimate_unshifted(*study.track->series, unmarked, request, estimate);
   const double shifted_j = estimate[windows.total].joules;
-  estimate.of_window = estimate_channel(*study.track->series, unmarked, request).of_window;
+  // Of a sensor that is not known at all, a long delay is likelier than wrong marks.
+  const bool is_queued = request.marks == MarkTiming::kQueued;
+  if (is_queued || !request.prior.candidates.empty()) std::swap(estimate.of_window, other);
+  for (std::size_t i = 0; i < other.size() && !is_queued; ++i) span_alternative(estimate.of_window[i], other[i]);
   if (const double joules = estimate[windows.total].joules; joules > 0)
     estimate.of_query[Timeline::kOutsideQuery].joules += joules - shifted_j;
 }
@@ -126,7 +123,7 @@ std::vector<Energy> estimate_study(ChannelStudy& study, const DeviceQuery& query
   ChannelEstimate& estimate = study.estimate.emplace(estimate_channel(*study.track->series, query.timeline, request));
   std::vector<Energy> of_occurrence(estimate[each].begin(), estimate[each].end());
   estimate.of_window.resize(each.first);
-  if (request.marks == MarkTiming::kQueued) allow_for_queue(estimate, study, query, windows);
+  keep_windows_in_place(estimate, study, query, windows);
   const Interval total = windows.queries[windows.total];
   for (auto* energies : {&estimate.of_query, &estimate.of_window, &of_occurrence}) {
     for (Energy& energy : *energies) allow_for_source(energy, study, total);

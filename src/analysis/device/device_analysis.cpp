@@ -165,7 +165,7 @@ class DeviceAnalysis {
     constexpr double kUnevenResidual = 0.03;  // of peak power
     if (!shape.model.follows_queue()) return kQueueSdS;
     const SensorModelEstimate& fitted = shape.model.candidates.front();
-    const double shift_s = std::abs(fitted.model.delay_s - shape_->track->channel.model.expected().delay_s);
+    const double shift_s = std::abs(shape.shift_s());
     // One stretch serves all regions, and each may well have its own.
     return shape.stretch * query_.timeline.mean_segment_s(window_) / 4 +
            std::min(shift_s, kQueueSdS) *

@@ -46,7 +46,8 @@ double SensorView::lagged_watts(Follower& follower, double time) const {
     const bool step_ends = follower.hint + 1 < steps.size() && steps[follower.hint + 1].time <= time;
     const double until = step_ends ? steps[follower.hint + 1].time : time;
     const double target = steps[follower.hint].watts;
-    follower.watts = target + (follower.watts - target) * std::exp((follower.time - until) / model_.lag_s);
+    const double lag_s = model_.lag_while(target < follower.watts);
+    follower.watts = target + (follower.watts - target) * std::exp((follower.time - until) / lag_s);
     follower.time = until;
     if (step_ends) ++follower.hint;
   }

@@ -26,8 +26,6 @@ constexpr auto kErrorSources = std::to_array<ErrorSourceInfo>({
      "measure with an external meter"},
     {"pauses", ErrorRule::kLinear, ErrorScope::kModel, "power during the pauses of a trial",
      "give a longer --trial-time"},
-    {"queue_shift", ErrorRule::kLinear, ErrorScope::kRun, "work that was queued across the ends",
-     "wait for the GPU before each mark, and use the _synced marks"},
     {"host_marks", ErrorRule::kLinear, ErrorScope::kRun, "marks made on the host",
      "use the _synced marks, or time the kernels with --kernels"},
     {"stuck", ErrorRule::kLinear, ErrorScope::kRun, "a sensor that looks stuck",

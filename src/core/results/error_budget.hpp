@@ -17,7 +17,6 @@ enum class ErrorSource {
   kWidth,
   kNonlinearity,
   kPauses,
-  kQueueShift,
   kHostMarks,
   kStuck,
   kStated,

@@ -31,6 +31,8 @@ void set_term(const std::string& key, std::string_view value, SensorModel& model
     model.window_s = parse_duration(value, what);
   } else if (key == "lag") {
     model.lag_s = parse_duration(value, what);
+  } else if (key == "fall") {
+    model.fall_s = parse_duration(value, what);
   } else if (key == "delay") {
     model.delay_s = parse_duration(value, what);
   } else if (key == "gain") {
@@ -40,7 +42,7 @@ void set_term(const std::string& key, std::string_view value, SensorModel& model
   } else if (key == "tolerance") {
     tolerance = parse_ratio(value, what);
   } else {
-    throw UsageError("unknown " + what, "use period, window, lag, delay, gain, offset or tolerance");
+    throw UsageError("unknown " + what, "use period, window, lag, fall, delay, gain, offset or tolerance");
   }
 }
 
@@ -50,6 +52,7 @@ SensorModel SensorModel::stretched(double factor) const {
   SensorModel result = *this;
   result.window_s *= factor;
   result.lag_s *= factor;
+  result.fall_s *= factor;
   return result;
 }
 
@@ -58,7 +61,9 @@ double SensorModel::unobserved_fraction(double spacing_s) const {
   return spacing_s > 0 ? std::max(0.0, 1 - (window_s + 2 * lag_s) / spacing_s) : 0;
 }
 
-double SensorModel::catch_up_s() const { return std::max(delay_s, 0.0) + period_s + window_s + lag_s; }
+double SensorModel::catch_up_s() const {
+  return std::max(delay_s, 0.0) + period_s + window_s + std::max(lag_s, fall_s);
+}
 
 ModelPrior parse_model_terms(std::string_view terms) {
   ModelPrior prior{.source = ModelSource::kGiven};
@@ -92,6 +97,7 @@ std::string format_model_terms(const SensorModel& model) {
   add_time("period", model.period_s);
   add_time("window", model.window_s);
   add_time("lag", model.lag_s);
+  add_time("fall", model.fall_s);
   add_time("delay", std::round(model.delay_s * 1e4) / 1e4);
   if (model.gain != 1) terms.push_back(fmt::format("gain={:.4g}", model.gain));
   if (model.offset_w != 0) terms.push_back(fmt::format("offset={:.3g}W", model.offset_w));
@@ -104,10 +110,11 @@ void check_model(const SensorModel& model, std::string_view origin) {
   const auto require = [&](bool holds, std::string_view rule) {
     if (!holds) throw UsageError(fmt::format("{}: {}", origin, rule), std::string(kExample));
   };
-  for (const double time : {model.period_s, model.window_s, model.lag_s}) {
+  for (const double time : {model.period_s, model.window_s, model.lag_s, model.fall_s}) {
     require(time == 0 || (time >= kShortest && time <= kLongest),
-            "period, window and lag must be 0 or lie between 1 us and an hour");
+            "period, window, lag and fall must be 0 or lie between 1 us and an hour");
   }
+  require(model.fall_s == 0 || (model.lag_s > 0 && model.window_s == 0), "fall needs a lag, and no window");
   require(std::abs(model.delay_s) <= kLongest, "delay must be under an hour");
   require(model.gain >= 0.01 && model.gain <= 100, "gain must lie between 0.01 and 100");
   require(std::abs(model.offset_w) <= 1e6, "offset must be under 1 MW");

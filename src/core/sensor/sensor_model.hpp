@@ -17,9 +17,11 @@ struct SensorModel {
   double delay_s = 0;   ///< age of a reading when it first appears
   double gain = 1;
   double offset_w = 0;
+  double fall_s = 0;  ///< in place of the lag while the reading falls; 0 if it falls as it rises
 
   /// How far back in time one reading looks, as a single figure.
   [[nodiscard]] double width_s() const { return window_s + lag_s; }
+  [[nodiscard]] double lag_while(bool falls) const { return falls && fall_s > 0 ? fall_s : lag_s; }
   /// The same model with its window and lag scaled.
   [[nodiscard]] SensorModel stretched(double factor) const;
   /// The share of time that goes unseen when readings come `spacing_s` apart.

@@ -59,7 +59,7 @@ ChannelCharacterization characterize_channel(const Probe& probe, const Timeline&
     return found;
   }
   Refinement refinement = refine_models(timeline, sample, priors, true);
-  if (!refinement.informative || fits_poorly(refinement.candidates.front(), sample)) {
+  if (!refinement.informative() || fits_poorly(refinement.candidates.front(), sample)) {
     const double shift = find_gross_shift(timeline, sample, priors.front().model);
     for (SensorModelEstimate& prior : priors) prior.model.delay_s = shift;
     Refinement shifted = shift != 0 ? refine_models(timeline, sample, priors, true) : refinement;
@@ -68,12 +68,12 @@ ChannelCharacterization characterize_channel(const Probe& probe, const Timeline&
   }
   const SensorModelEstimate& best = refinement.candidates.front();
   found.model = best.model;
-  found.precise = refinement.informative && edges >= kEstimator.thresholds.edges_to_refine;
+  found.precise = refinement.informative() && edges >= kEstimator.thresholds.edges_to_refine;
   for (const SensorModelEstimate& sensor : refinement.candidates) note_fit(found, sensor.model, sensor.residual_rms_w);
   if (found.precise) {
     found.width_sd = std::max(best.width_sd, 1e-4);
     found.delay_sd_s = std::hypot(best.delay_sd_s, sample.phase_sd_s);
-    const std::vector<SensorModelEstimate> kept = plausible_models(refinement, sample);
+    const std::vector<SensorModelEstimate> kept = plausible_models(refinement);
     for (std::size_t i = 1; i < kept.size(); ++i) found.alternatives.push_back(kept[i].model);
   } else if (!probe.readings.counter) {
     // All that the fit put down to the sensor may have been the load's own ramp.

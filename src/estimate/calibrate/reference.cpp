@@ -5,6 +5,7 @@
 
 #include "core/base/statistics.hpp"
 #include "estimate/identify/nelder_mead.hpp"
+#include "estimate/options.hpp"
 
 namespace truewatt {
 namespace {
@@ -149,9 +150,11 @@ double align_to_regions(const Reference& meter, std::span<const Region> regions)
 
 std::optional<ReferenceFit> fit_to_reference(const Readings& readings, const Reference& reference,
                                              const SensorModel& start, double reach_s) {
+  double log_fall = 0;  // over the lag
   const auto model_at = [&](Point point) {
     SensorModel model = start.stretched(std::exp(std::clamp(point[1], -4.0, 4.0)));
     model.delay_s += point[0];
+    if (log_fall != 0) model.fall_s = model.lag_s * std::exp(std::clamp(log_fall, -2.0, 2.0));
     return model;
   };
   // Misfits run on from one reading to the next, so only a part of the readings counts as independent.
@@ -164,7 +167,24 @@ std::optional<ReferenceFit> fit_to_reference(const Readings& readings, const Ref
   const int steps = static_cast<int>(std::clamp(2 * reach_s / step, 16.0, 400.0));
   Point best{best_of({-reach_s, reach_s}, steps, [&](double delay) { return -cost({delay, 0}); }), 0};
   if (!std::isfinite(cost(best))) return std::nullopt;
-  for (const double size : {1.0, 0.3, 0.1}) best = nelder_mead(cost, best, {size * step, size * 0.5}, 0.002);
+  const auto descend = [&](const Surface& surface, Point from, double first_step) {
+    for (const double size : {1.0, 0.3, 0.1}) from = nelder_mead(surface, from, {size * first_step, size * 0.5}, 0.002);
+    return from;
+  };
+  best = descend(cost, best, step);
+  if (start.lag_s > 0 && start.window_s == 0) {
+    const double of_even = cost(best);
+    const Surface cost_of_fall = [&](Point point) {
+      log_fall = point[0];
+      return cost({best[0], point[1]});
+    };
+    const Point uneven = descend(cost_of_fall, {0, best[1]}, 1);
+    if (cost_of_fall(uneven) < of_even - kEstimator.thresholds.log_bayes_factor) {
+      best = descend(cost, {best[0], uneven[1]}, step);
+    } else {
+      log_fall = 0;
+    }
+  }
 
   const Line line = line_for(readings, reference, model_at(best));
   ReferenceFit fit{model_at(best), line.misfit, 3 * line.gain_sd, 2 * curvature_sd(cost, best, 1, 0.3),

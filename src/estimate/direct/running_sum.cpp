@@ -33,7 +33,8 @@ double energy_of(const Samples& values, bool counter, const SensorModel& model, 
 bool can_sum(const Readings& readings, const SensorModel& model, Interval range) {
   const auto& all = readings.all;
   const Interval read = as_read(range, model);
-  if (all.size() < 2 || all.front().time > read.start || all.back().time < read.end) return false;
+  // A sum of the falls alone would count the noise as energy.
+  if (model.fall_s > 0 || all.size() < 2 || all.front().time > read.start || all.back().time < read.end) return false;
   for (std::size_t k = 1; k < all.size(); ++k) {
     const bool is_gap = !readings.counter && all[k].time - all[k - 1].time > readings.longest_wait_s();
     if (is_gap || all[k].after_break) return false;

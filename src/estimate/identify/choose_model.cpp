@@ -24,21 +24,10 @@ EstimatorOptions::ModelSd uncertainty_of(const ModelPrior& prior) {
   return prior.source == ModelSource::kPreset ? kEstimator.priors.preset_model : kEstimator.priors.guessed_model;
 }
 
-/// The mean of its posterior plus one standard deviation. A fitted shift of the marks counts only as far as the
-/// sensor's own delay is known.
-double edge_lag(double fitted_shift_s, double delay_sd_s) {
-  const auto& priors = kEstimator.priors;
-  const double weight = square(priors.edge_lag_sd_s) / (square(priors.edge_lag_sd_s) + square(delay_sd_s));
-  const double mean_s = priors.usual_edge_lag_s + weight * (fitted_shift_s - priors.usual_edge_lag_s);
-  return std::clamp(mean_s + priors.edge_lag_sd_s * std::sqrt(1 - weight), priors.least_edge_lag_s,
-                    priors.most_edge_lag_s);
-}
-
-ModelChoice choice_from(const Refinement& refinement, const Readings& sample, ModelBasis basis) {
-  ModelChoice choice{plausible_models(refinement, sample), basis};
-  const double ruled_out = choice.candidates.front().neg_log_posterior + log_bayes_factor_threshold(sample);
+ModelChoice choice_from(const Refinement& refinement, ModelBasis basis) {
+  ModelChoice choice{plausible_models(refinement), basis};
   for (const SensorModelEstimate& sensor : refinement.candidates) {
-    if (sensor.neg_log_posterior > ruled_out)
+    if (sensor.neg_log_posterior > refinement.ruled_out)
       choice.rejected.push_back({sensor.model, ModelFate::kRuledOut, sensor.neg_log_posterior});
   }
   return choice;
@@ -70,6 +59,9 @@ std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const Model
   const Readings& readings = probe.readings;
   std::vector<SensorModel> models = prior.candidates;
   if (models.empty()) models = readings.counter ? std::vector<SensorModel>(1) : plausible_filters(probe.period_s);
+  // A preset with the wrong period may be wrong in all else too.
+  else if (probe.period_contradicted && !is_trusted(prior) && !readings.counter)
+    std::ranges::copy(plausible_filters(probe.period_s), std::back_inserter(models));
   const auto sd = uncertainty_of(prior);
   // With the period unknown, so is the age of a reading.
   const double age_sd = probe.period_s > 0 ? 0 : std::min(probe.poll_s, kOldestUnknownReading) / 3;
@@ -78,7 +70,7 @@ std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const Model
   for (SensorModel model : models) {
     model.period_s = probe.period_s;
     const double delay_sd = std::hypot(own_sd, readings.phase_sd_s, age_sd);
-    candidates.push_back({model, delay_sd, sd.log_width, 0, edge_lag(0, kForever)});
+    candidates.push_back({model, delay_sd, sd.log_width, 0, kEstimator.priors.edge_lag_s});
   }
   return candidates;
 }
@@ -134,16 +126,19 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
       for (SensorModelEstimate& sensor : priors) sensor.width_sd = kEstimator.priors.unknown_log_width_sd;
     }
     const Refinement refinement = refine_models(timeline, sample, priors, !is_trusted(prior));
-    if (refinement.informative) {
-      ModelChoice choice = choice_from(refinement, sample, ModelBasis::kRefined);
+    // The two ends of the work can split it under a known filter, but cannot show the filter as well.
+    if (refinement.informative() || (refinement.evidence == Evidence::kEndsAlone && is_trusted(prior))) {
+      ModelChoice choice = choice_from(refinement, ModelBasis::kRefined);
       if (is_trusted(prior)) {
         SensorModelEstimate& sensor = choice.candidates.front();
         const double shift = sensor.model.delay_s - candidates.front().model.delay_s;
-        sensor.edge_lag_s = edge_lag(shift, std::hypot(sensor.delay_sd_s, sample.phase_sd_s, 2e-4));
+        // With the sensor's own delay known, a small shift may be the time that power takes to move.
+        sensor.edge_lag_s = std::clamp(shift, 0.0, kEstimator.priors.most_edge_lag_s);
       }
       return choice;
     }
-    if (!is_trusted(prior) && std::ssize(timeline.labels) <= kEstimator.costs.levels_searched) {
+    if (!is_trusted(prior) && std::ssize(timeline.labels) <= kEstimator.costs.levels_searched &&
+        rank_models(timeline, sample, {candidates.front()}).evidence != Evidence::kEndsAlone) {
       // Marks that explain nothing may not move the estimate. The interval still reaches to what they would give.
       candidates.insert(candidates.begin(), candidates.front())->has_levels = false;
       return {candidates};
@@ -160,7 +155,7 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
   if (edges > 0 && !ranked && candidates.size() > 1) {
     // A step or two can show which candidate is likeliest, but cannot rule out the others.
     const Refinement ranking = rank_models(timeline, sample, candidates);
-    if (ranking.informative) return {ranking.candidates, ModelBasis::kRanked};
+    if (ranking.informative()) return {ranking.candidates, ModelBasis::kRanked};
   }
   return {candidates};
 }
@@ -212,13 +207,18 @@ std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPri
     if (prior.source == ModelSource::kGuess) sensor.width_sd = kEstimator.priors.unknown_log_width_sd;
   }
   const Refinement refinement = refine_models(timeline, sample, candidates, !is_trusted(prior));
-  if (!refinement.informative || fits_poorly(refinement.candidates.front(), sample)) return std::nullopt;
-  return choice_from(refinement, sample, ModelBasis::kQueue);
+  if (!refinement.informative() || fits_poorly(refinement.candidates.front(), sample)) return std::nullopt;
+  return choice_from(refinement, ModelBasis::kQueue);
 }
 
+struct Alternative {
+  SensorModelEstimate sensor;
+  bool explains = false;  ///< it was fitted to many edges, and leaves little of the readings over
+};
+
 /// Tries every known kind of filter, and a gross shift of the marks, against a model that fits poorly.
-std::optional<SensorModelEstimate> find_alternative(const Probe& probe, const SensorModelEstimate& held,
-                                                    const Timeline& timeline) {
+std::optional<Alternative> find_alternative(const Probe& probe, const SensorModelEstimate& held,
+                                            const Timeline& timeline) {
   std::vector<SensorModelEstimate> alternatives = prior_estimates(probe, {});
   std::erase_if(alternatives, [&](auto& alternative) { return moves_too_fast_for(probe.readings, alternative.model); });
   alternatives.push_back(alternatives.front());
@@ -242,14 +242,15 @@ std::optional<SensorModelEstimate> find_alternative(const Probe& probe, const Se
   const Refinement other =
       few_edges ? rank_models(timeline, sample, alternatives) : refine_models(timeline, sample, alternatives, true);
   const SensorModelEstimate& best = other.candidates.front();
-  const bool wins = other.informative &&
-                    best.neg_log_posterior < own.neg_log_posterior - kEstimator.thresholds.overruling_factors *
-                                                                         log_bayes_factor_threshold(sample) &&
-                    best.residual_rms_w < kEstimator.thresholds.overruling_residual * own.residual_rms_w;
-  return wins ? std::optional(best) : std::nullopt;
+  const bool wins = other.informative() && overrules(best, own, sample);
+  return wins ? std::optional(Alternative{best, !few_edges && !fits_poorly(best, sample)}) : std::nullopt;
 }
 
 }  // namespace
+
+SensorModelEstimate unrefined_estimate(const Probe& probe, const ModelPrior& prior) {
+  return prior_estimates(probe, prior).front();
+}
 
 ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, MarkTiming marks) {
   if (probe.readings.all.empty() || edges_cannot_show(probe.readings, timeline))
@@ -262,17 +263,16 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
     return choice;
   const auto better = find_alternative(probe, choice.candidates.front(), timeline);
   if (!better) return choice;
-  const bool clear = timeline.changes_in(probe.readings.span()) >= kEstimator.thresholds.edges_to_refine;
-  if (prior.source != ModelSource::kGuess) choice.overruled_by = better->model;
+  if (prior.source != ModelSource::kGuess) choice.overruled_by = better->sensor.model;
   // What the user gave still makes the estimate, but the interval reaches to what the readings say.
-  if (!clear || is_trusted(prior)) {
-    choice.candidates.push_back(*better);
+  if (!better->explains || is_trusted(prior)) {
+    choice.candidates.push_back(better->sensor);
     return choice;
   }
   // Their scores come from another sample, and cannot be compared with its own.
   std::vector<TriedModel> rejected = choice.tried();
   for (TriedModel& one : rejected) one = {one.model, std::max(one.fate, ModelFate::kRuledOut)};
-  return {{*better}, ModelBasis::kOverruled, std::move(rejected), choice.overruled_by};
+  return {{better->sensor}, ModelBasis::kOverruled, std::move(rejected), choice.overruled_by};
 }
 
 std::vector<TriedModel> ModelChoice::tried() const {

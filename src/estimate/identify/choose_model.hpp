@@ -49,6 +49,9 @@ struct ModelChoice {
   [[nodiscard]] std::vector<TriedModel> tried() const;
 };
 
+/// What is believed before the readings are fitted.
+SensorModelEstimate unrefined_estimate(const Probe& probe, const ModelPrior& prior);
+
 /// Narrows what is believed about a sensor by what its readings show.
 ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Timeline& timeline, MarkTiming marks);
 

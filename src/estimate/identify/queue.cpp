@@ -53,7 +53,10 @@ double find_stretch(const Probe& probe, const Timeline& marks, const SensorModel
     if (const double cost = cost_of(queue.on_device(), prompt); cost < least)
       std::tie(best, least) = std::pair(stretch, cost);
   }
-  return best;
+  // Work that has no mark at all is partly explained by almost any stretch.
+  if (best == 0) return 0;
+  const Timeline queued = WorkQueue(marks, best).on_device();
+  return fits_poorly(rank_models(queued, sample, {prompt}).candidates.front(), sample) ? 0 : best;
 }
 
 }  // namespace truewatt

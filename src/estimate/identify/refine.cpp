@@ -1,10 +1,12 @@
 #include "estimate/identify/refine.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 
 #include "core/base/statistics.hpp"
+#include "core/results/energy.hpp"
 #include "estimate/identify/nelder_mead.hpp"
 #include "estimate/inference/hyperparameters.hpp"
 #include "estimate/inference/problem.hpp"
@@ -12,24 +14,45 @@
 namespace truewatt {
 namespace {
 
-/// Where work is quicker than the sensor, its first and last moments can decide how all of it is split. But those are
-/// where marks go missing, and where loads are least regular. Returns whether any readings were set aside.
-bool set_ends_aside(Problem& problem) {
+/// Takes the weight from the readings around an end of the work, if its regions are quicker than the sensor there.
+bool set_aside(Problem& problem, double end) {
   const SensorModel& model = problem.model;
-  const Timeline& timeline = *problem.timeline;
   const double reach_s = std::max(model.window_s + 3 * model.lag_s, problem.readings.spacing_s);
-  bool any = false;
-  if (problem.readings.counter || timeline.segments.size() < 2 * kEstimator.thresholds.edges_to_refine) return any;
-  for (const double edge : {timeline.segments[1].start, timeline.segments.back().start}) {
-    if (timeline.changes_in(Interval{edge, edge}.widened(2 * reach_s)) < 3) continue;
-    for (std::size_t k = 0; k < problem.data.size(); ++k) {
-      if (!Interval{edge, edge + reach_s}.widened(reach_s).contains(problem.readings.all[k].time - model.delay_s))
-        continue;
+  if (problem.timeline->changes_in(Interval{end, end}.widened(2 * reach_s)) < 3) return false;
+  for (std::size_t k = 0; k < problem.data.size(); ++k) {
+    if (Interval{end, end + reach_s}.widened(reach_s).contains(problem.readings.all[k].time - model.delay_s))
       problem.conditions.timing_var[k] += square(problem.conditions.scale_w);
-      any = true;
-    }
   }
-  return any;
+  return true;
+}
+
+enum class Ends { kPlayNoPart, kAgree, kSetAside };
+
+/// Where work is quicker than the sensor, its first and last moments can decide how all of it is split. But those are
+/// where marks go missing, so they count only if they differ far less from each other than from the rest.
+Ends weigh_ends(Problem& problem) {
+  const Timeline& timeline = *problem.timeline;
+  if (problem.readings.counter || timeline.segments.size() < 2 * kEstimator.thresholds.edges_to_refine)
+    return Ends::kPlayNoPart;
+  Problem by_last = problem;
+  Problem by_first = problem;
+  const bool first_counts = set_aside(by_last, timeline.segments[1].start);
+  if (!set_aside(by_first, timeline.segments.back().start) && !first_counts) return Ends::kPlayNoPart;
+  Problem by_neither = by_last;
+  set_aside(by_neither, timeline.segments.back().start);
+  const auto split_apart = [&](const Problem& a, const Problem& b) {
+    const std::vector<double> a_w = a.fit().watts;
+    const std::vector<double> b_w = b.fit().watts;
+    double most_w = 0;
+    for (const Levels::Use& use : std::span(problem.levels.of_label).subspan(kAfterLabel + 1))
+      most_w = std::max(most_w, std::abs(use.weight * (a_w[use.level] - b_w[use.level])));
+    return most_w;
+  };
+  const double decided_w = split_apart(problem, by_neither);
+  if (decided_w > Energy::kResolvedReach * problem.conditions.scale_w && split_apart(by_first, by_last) < decided_w / 4)
+    return Ends::kAgree;
+  problem = std::move(by_neither);
+  return Ends::kSetAside;
 }
 
 /// One candidate on its way to the best fit. A point is the delay's change and the logarithm of the width's.
@@ -67,36 +90,68 @@ class Search {
     learn(0.75);
   }
 
+  /// Whether a reading holds enough of the one before to show which way it came.
+  [[nodiscard]] bool can_be_uneven() const {
+    return fit_width_ && prior_.model.window_s == 0 && model_at(at_).lag_s > problem_.readings.spacing_s;
+  }
+
+  /// The same fall, with a rise that is quicker by this factor.
+  [[nodiscard]] Search with_quicker_rise(double factor) const {
+    Search other = *this;
+    other.log_fall_ = std::log(factor);
+    other.at_[1] -= other.log_fall_;
+    other.take_pattern();
+    other.learn(0.75);
+    return other;
+  }
+
+  /// Lets the lag's rise and fall part ways.
+  void free_the_fall() {
+    for (int round = 0; round < 2; ++round) {
+      const Surface cost = [this](Point point) {
+        log_fall_ = point[0];
+        return cost_at({at_[0], point[1]});
+      };
+      const Point best = nelder_mead(cost, {log_fall_, at_[1]}, {0.1, 0.1}, 0.1);
+      std::tie(log_fall_, at_[1]) = std::pair(best[0], best[1]);
+      descend(0.1);
+    }
+  }
+
   [[nodiscard]] double neg_log_posterior() const { return neg_log_posterior_; }
 
   /// Whether the labels explain the readings much better than those of a plainer timeline do.
-  [[nodiscard]] bool beats(const Timeline& plainer) const {
+  [[nodiscard]] Evidence against(const Timeline& plainer) const {
     const std::size_t touched = std::min(problem_.timeline->changes_in(problem_.readings.span()), problem_.data.size());
     const double clear_gain =
         kEstimator.thresholds.informative + kEstimator.thresholds.informative_per_edge * static_cast<double>(touched);
     Problem marked = problem_;
+    const Ends ends = weigh_ends(marked);
+    if (ends == Ends::kAgree) return Evidence::kEndsAlone;
     double labelled =
-        set_ends_aside(marked) ? fit_hyperparameters(marked, 0.75) : neg_log_posterior_ - neg_log_prior(at_);
+        ends == Ends::kSetAside ? fit_hyperparameters(marked, 0.75) : neg_log_posterior_ - neg_log_prior(at_);
     Problem unlabelled(plainer, problem_.readings, problem_.model);
     unlabelled.conditions.timing_var = marked.conditions.timing_var;
     if (whole_.levels.count() > kEstimator.costs.levels_searched)
       labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
-    return fit_hyperparameters(unlabelled) > labelled + clear_gain;
+    return fit_hyperparameters(unlabelled) > labelled + clear_gain ? Evidence::kEdges : Evidence::kNone;
   }
 
-  /// Whether regions that are quicker than the sensor draw less than their gaps. Marks that are half a cycle off fit
-  /// just so.
-  [[nodiscard]] bool is_inverted() const {
+  /// Regions that are quicker than the sensor draw more than their gaps, and those no less than the device at rest.
+  /// Marks that are half a cycle off, or a wrong filter, can fit well without that.
+  [[nodiscard]] bool is_possible() const {
     const Interval span = whole_.readings.span();
     const Timeline& timeline = *whole_.timeline;
-    const Levels::Use& gaps = whole_.levels.of_label[kBetweenLabel];
-    if (gaps.borrowed || !timeline.has_regions() ||
+    if (!timeline.has_regions() ||
         static_cast<double>(timeline.changes_in(span)) * whole_.model.width_s() < span.length())
-      return false;
+      return true;
+    const Levels::Use& gaps = whole_.levels.of_label[kBetweenLabel];
+    if (gaps.borrowed) return true;
     const std::vector<double> watts = whole_.fit().watts;
-    return std::ranges::all_of(std::span(whole_.levels.of_label).subspan(kAfterLabel + 1), [&](const Levels::Use& use) {
-      return use.borrowed || watts[use.level] < watts[gaps.level];
-    });
+    return watts[gaps.level] >= whole_.least_level(watts) &&
+           std::ranges::any_of(std::span(whole_.levels.of_label).subspan(kAfterLabel + 1), [&](const Levels::Use& use) {
+             return !use.borrowed && watts[use.level] > watts[gaps.level];
+           });
   }
 
   [[nodiscard]] SensorModelEstimate as_is() const {
@@ -139,6 +194,7 @@ class Search {
   [[nodiscard]] SensorModel model_at(Point point) const {
     SensorModel model = prior_.model.stretched(fit_width_ ? std::exp(std::clamp(point[1], -3.0, 3.0)) : 1);
     model.delay_s += point[0];
+    if (log_fall_ != 0) model.fall_s = model.lag_s * std::exp(std::clamp(log_fall_, -2.0, 2.0));
     return model;
   }
 
@@ -169,6 +225,7 @@ class Search {
   Problem whole_;
   Problem problem_;
   Point at_{};
+  double log_fall_ = 0;  // over the lag
   double neg_log_posterior_ = 0;
 };
 
@@ -180,12 +237,32 @@ std::vector<Search> start_searches(const Timeline& timeline, const Readings& rea
   return searches;
 }
 
+bool is_unknown(const SensorModelEstimate& prior) { return prior.width_sd >= kEstimator.priors.unknown_log_width_sd; }
+
+/// A load's own ramp looks like a slow rise of the sensor. So an uneven lag may win, but rules out no even one; and
+/// where the filter is unknown, an even one rules out no uneven one unless the readings do.
+void try_uneven_lags(std::vector<Search>& searches, const Readings& readings) {
+  constexpr double kUneven = 1.5;
+  constexpr double kExactFit = 0.01;  // of peak power; recorded ramps leave over twice that
+  const Search& even = searches.front();
+  const std::array ends{even.with_quicker_rise(kUneven), even.with_quicker_rise(1 / kUneven)};
+  Search uneven = std::ranges::min(ends, {}, &Search::neg_log_posterior);
+  uneven.free_the_fall();
+  const SensorModelEstimate found = uneven.as_is();
+  const bool may_be_ramp = found.model.lag_s > found.model.fall_s &&
+                           found.residual_rms_w > kExactFit * std::ranges::max(readings.all, {}, &Reading::value).value;
+  if (!may_be_ramp && overrules(found, even.as_is(), readings)) {
+    searches.insert(searches.begin(), std::move(uneven));
+  } else if (is_unknown(even.as_is())) {
+    searches.insert(searches.begin() + 1, ends.begin(), ends.end());
+  }
+}
+
 /// A window's sharp edges give its search narrow valleys, which are easy to miss. So where the filter is unknown and
 /// a lag fits best, windows that centre on the same moment get another try.
 std::vector<SensorModelEstimate> twins_of(const SensorModelEstimate& best) {
-  constexpr double kUnknownFilterSd = 0.5;
   std::vector<SensorModelEstimate> twins;
-  if (best.width_sd < kUnknownFilterSd || best.model.lag_s == 0) return twins;
+  if (!is_unknown(best) || best.model.lag_s == 0) return twins;
   for (const double ratio : {1.4, 2.2, 3.2}) {
     SensorModel& model = twins.emplace_back(best).model;
     model.window_s = ratio * std::exchange(model.lag_s, 0);
@@ -202,22 +279,26 @@ bool are_alike(const SensorModel& a, const SensorModel& b) {
   const auto close = [](double x, double y) {
     return std::abs(x - y) <= kEstimator.thresholds.alike_width * std::max(x, y);
   };
-  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) &&
+  return close(a.window_s, b.window_s) && close(a.lag_s, b.lag_s) && close(a.fall_s, b.fall_s) &&
          std::abs(a.delay_s - b.delay_s) < kEstimator.thresholds.alike_delay_s;
 }
 
 }  // namespace
 
-std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement, const Readings& sample) {
+std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement) {
   std::vector<SensorModelEstimate> kept;
   for (const SensorModelEstimate& sensor : refinement.candidates) {
-    if (sensor.neg_log_posterior > refinement.candidates.front().neg_log_posterior + log_bayes_factor_threshold(sample))
-      break;
+    if (sensor.neg_log_posterior > refinement.ruled_out) continue;
     if (std::ranges::none_of(kept, [&](auto& other) { return are_alike(other.model, sensor.model); })) {
       kept.push_back(sensor);
     }
   }
   return kept;
+}
+
+bool overrules(const SensorModelEstimate& other, const SensorModelEstimate& held, const Readings& readings) {
+  return other.neg_log_posterior < held.neg_log_posterior - log_bayes_factor_threshold(readings) &&
+         other.residual_rms_w < kEstimator.thresholds.overruling_residual * held.residual_rms_w;
 }
 
 Refinement refine_models(const Timeline& timeline, const Readings& readings,
@@ -244,11 +325,13 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings,
   sort_by_posterior(searches);
   // If only the start and end of all the work show, the fit would take the load's own ramp for the sensor's.
   const Interval work{timeline.segments.at(1).start, timeline.segments.back().start};
-  Refinement result{.informative =
-                        searches.front().beats(build_timeline({}, 0, work, work)) && !searches.front().is_inverted()};
-  const double ruled_out = searches.front().neg_log_posterior() + log_bayes_factor_threshold(readings);
+  Refinement result;
+  if (searches.front().is_possible()) result.evidence = searches.front().against(build_timeline({}, 0, work, work));
+  result.ruled_out = searches.front().neg_log_posterior() + log_bayes_factor_threshold(readings);
+  if (result.informative() && searches.front().can_be_uneven()) try_uneven_lags(searches, readings);
   for (Search& search : searches) {
-    result.candidates.push_back(search.neg_log_posterior() <= ruled_out ? search.with_uncertainty() : search.as_is());
+    result.candidates.push_back(search.neg_log_posterior() <= result.ruled_out ? search.with_uncertainty()
+                                                                               : search.as_is());
   }
   return result;
 }
@@ -269,7 +352,8 @@ double find_gross_shift(const Timeline& timeline, const Readings& readings, cons
   };
   double best = 0;
   double least = cost_at(0) - log_bayes_factor_threshold(readings);
-  for (int i = -kSteps; i <= kSteps; ++i) {
+  // Only a file of regions can be on another clock. Otherwise, work cannot come before its marks.
+  for (int i = timeline.has(Timing::kGiven) ? -kSteps : 0; i <= kSteps; ++i) {
     const double neg_log_posterior = cost_at(kReachS * i / kSteps);
     if (neg_log_posterior < least) std::tie(best, least) = std::pair(kReachS * i / kSteps, neg_log_posterior);
   }
@@ -295,7 +379,8 @@ Refinement rank_models(const Timeline& timeline, const Readings& readings,
   std::vector<Search> searches = start_searches(timeline, readings, priors, false);
   for (Search& search : searches) search.learn(1.5);
   sort_by_posterior(searches);
-  Refinement result{.informative = searches.front().beats(Timeline{})};
+  Refinement result;
+  if (searches.front().is_possible()) result.evidence = searches.front().against(Timeline{});
   for (const Search& search : searches) result.candidates.push_back(search.as_is());
   return result;
 }

@@ -9,9 +9,16 @@
 
 namespace truewatt {
 
+/// What of the regions shows in the readings.
+enum class Evidence { kNone, kEndsAlone, kEdges };
+
 struct Refinement {
   std::vector<SensorModelEstimate> candidates;  ///< the likeliest first; hopeless ones are only roughly fitted
-  bool informative = false;  ///< the regions explain the readings, so that the comparison means something
+  double ruled_out = kForever;                  ///< is a candidate whose negative log posterior lies above this
+  Evidence evidence = Evidence::kNone;
+
+  /// Whether the regions explain the readings, so that the comparison means something.
+  [[nodiscard]] bool informative() const { return evidence == Evidence::kEdges; }
 };
 
 /// Fits delay and width of each model to the readings, with its own values as the prior. `fit_width` false keeps
@@ -19,8 +26,11 @@ struct Refinement {
 Refinement refine_models(const Timeline& timeline, const Readings& readings,
                          const std::vector<SensorModelEstimate>& priors, bool fit_width);
 
+/// Whether it is far likelier than the model held so far, and leaves much less of the readings unexplained.
+bool overrules(const SensorModelEstimate& other, const SensorModelEstimate& held, const Readings& readings);
+
 /// The distinct models that the readings do not rule out.
-std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement, const Readings& sample);
+std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement);
 
 /// How much later than the model says the readings follow the marks, to 25 ms and up to 2 s; 0 unless that is clear.
 double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model);

@@ -141,7 +141,7 @@ void keep_power_positive(Problem& problem, NoiseParameters& upper) {
     work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), variances);
     const Smoother smoother(problem.grid, variances);
     LevelFit fit(smoother, problem.levels, problem.data);
-    fit.keep_above(-problem.reference_w);
+    fit.keep_above(problem.least_level(fit.watts()));
     const PowerCurve curve = fitted_curve(problem, variances, smoother, fit);
     const auto is_negative = [&](const Cell& cell) {
       return curve.energy(cell.time.start, cell.time.end) < -problem.reference_w * cell.time.length();
@@ -163,7 +163,7 @@ Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, c
   const Smoother smoother(problem.grid, out.fitted);
   LevelFit fit(smoother, problem.levels, problem.data);
   const std::vector<double> level_sd_w = fit.learn_spread();
-  fit.keep_above(-problem.reference_w);
+  fit.keep_above(problem.least_level(fit.watts()));
 
   const std::size_t width =
       kFirstErrorColumn + (effort == Effort::kFast ? kEstimator.costs.fast_draws : draws_for(problem));

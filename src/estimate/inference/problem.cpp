@@ -83,8 +83,14 @@ Problem::Problem(const Timeline& its_timeline, Readings its_readings, const Sens
 }
 
 void Problem::set_model(const SensorModel& timing) {
-  model = {timing.period_s, timing.window_s, timing.lag_s, timing.delay_s, model.gain, model.offset_w};
-  grid = build_grid(readings, blurred_by_age(model, readings), *timeline, levels, cover);
+  model = {timing.period_s, timing.window_s, timing.lag_s, timing.delay_s, model.gain, model.offset_w, timing.fall_s};
+  const SensorModel blurred = blurred_by_age(model, readings);
+  grid = build_grid(readings, blurred, *timeline, levels, cover);
+  if (model.fall_s == 0 || timeline->segments.size() == 1) return;
+  // Which way an uneven lag moves between two readings takes a first fit to tell.
+  std::vector<double> shown_w = fit().watts;
+  for (double& level : shown_w) level *= model.gain;
+  grid = build_grid(readings, blurred, *timeline, levels, cover, {model.gain * reference_w + model.offset_w, shown_w});
 }
 
 void Problem::set_levels(Levels new_levels) {
@@ -97,6 +103,15 @@ Problem::Fit Problem::fit() const {
   work_out_variances(grid, parameters, conditions, variances);
   const LevelFit fitted(Smoother(grid, variances), levels, data);
   return {fitted.watts(), std::isfinite(fitted.neg_log_likelihood()) ? fitted.neg_log_likelihood() : kForever};
+}
+
+double Problem::least_level(const std::vector<double>& watts) const {
+  double rest_w = kForever;
+  for (const int label : {kBeforeLabel, kAfterLabel}) {
+    if (label < std::ssize(levels.of_label) && !levels.of_label[label].borrowed)
+      rest_w = std::min(rest_w, reference_w + watts[levels.of_label[label].level]);
+  }
+  return (rest_w < conditions.scale_w / 2 ? std::max(rest_w / 2, 0.0) : 0) - reference_w;
 }
 
 PowerCurve Problem::curve_of(const std::vector<double>& watts) const {

@@ -28,6 +28,8 @@ struct Problem {
   };
   [[nodiscard]] Fit fit() const;
 
+  /// The least that a level can be: half of what these show at rest before or after the work, or else 0 W.
+  [[nodiscard]] double least_level(const std::vector<double>& watts) const;
   /// True power if the levels were all there is to it.
   [[nodiscard]] PowerCurve curve_of(const std::vector<double>& watts) const;
   /// What the readings would be for this curve, under a model that differs in timing only.

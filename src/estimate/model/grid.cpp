@@ -19,8 +19,15 @@ struct Cut {
 
 class GridBuilder {
  public:
-  GridBuilder(const Readings& readings, const SensorModel& model, const Timeline& timeline, const Levels& levels)
-      : readings_(readings), delay_(model.delay_s), timeline_(timeline), levels_(levels), entry_(levels.count(), 0) {
+  GridBuilder(const Readings& readings, const SensorModel& model, const Timeline& timeline, const Levels& levels,
+              ShownLevels shown)
+      : readings_(readings),
+        model_(model),
+        delay_(model.delay_s),
+        timeline_(timeline),
+        levels_(levels),
+        shown_(shown),
+        entry_(levels.count(), 0) {
     const double spacing = readings.spacing_s;
     grid_.longest_cell_s = std::max(spacing / 3, std::min(1.5 * spacing, 0.015));
     if (readings.counter) return;
@@ -131,6 +138,17 @@ class GridBuilder {
     return grid_.slot_of_reading[reading];
   }
 
+  /// The readings tell, unless a region starts or ends between them.
+  [[nodiscard]] bool falls_at(double time) const {
+    const auto& all = readings_.all;
+    if (next_reading_ == 0 || next_reading_ == all.size()) return false;
+    const double before_w = all[next_reading_ - 1].value;
+    if (shown_.watts.empty() || timeline_.changes_in({end_of(next_reading_ - 1), end_of(next_reading_)}) == 0)
+      return all[next_reading_].value < before_w;
+    const Levels::Use& use = levels_.of_label[timeline_.segments[timeline_.segment_at(time)].label];
+    return shown_.base_w + use.weight * shown_.watts[use.level] < before_w;
+  }
+
   void set_response(Cell& cell) const {
     const double length = cell.time.length();
     if (readings_.counter) {
@@ -139,7 +157,8 @@ class GridBuilder {
       return;
     }
     if (grid_.lag_s > 0) {
-      cell.to_state = -std::expm1(-length / grid_.lag_s);
+      cell.lag_s = model_.lag_while(falls_at(cell.time.start + length / 2));
+      cell.to_state = -std::expm1(-length / cell.lag_s);
       cell.transition = 1 - cell.to_state;
     }
     if (grid_.window_s > 0) {
@@ -193,9 +212,11 @@ class GridBuilder {
   }
 
   const Readings& readings_;
+  const SensorModel& model_;
   double delay_;
   const Timeline& timeline_;
   const Levels& levels_;
+  ShownLevels shown_;
   std::vector<std::size_t> entry_;  // per level, its latest entry in the shares
   std::vector<int> free_slots_;
   std::size_t segment_ = 0;
@@ -206,7 +227,7 @@ class GridBuilder {
 }  // namespace
 
 CellWeights::CellWeights(const Grid& grid, const Cell& cell)
-    : time_(cell.time), lag_s_(grid.window_s > 0 ? 0 : grid.lag_s), at_(cell.time.start) {
+    : time_(cell.time), lag_s_(grid.window_s > 0 ? 0 : cell.lag_s), at_(cell.time.start) {
   if (lag_s_ > 0) {
     whole_ = cell.to_state;
     decay_ = -whole_;
@@ -224,8 +245,8 @@ CellWeights::Part CellWeights::until(double end) {
 }
 
 Grid build_grid(const Readings& readings, const SensorModel& model, const Timeline& timeline, const Levels& levels,
-                Interval cover) {
-  return GridBuilder(readings, model, timeline, levels).build(cover);
+                Interval cover, ShownLevels shown) {
+  return GridBuilder(readings, model, timeline, levels, shown).build(cover);
 }
 
 }  // namespace truewatt

@@ -22,6 +22,7 @@ struct Cell {
   std::size_t first_share = 0;  ///< its entries in `Grid::shares`
   std::size_t last_share = 0;
 
+  double lag_s = 0;       ///< for the way that the readings move here
   double transition = 1;  ///< lag or counter state <- transition * state + to_state * input
   double to_state = 0;
   double state_to_sum = 0;  ///< window sum += state_to_sum * state + to_sum * input
@@ -78,8 +79,14 @@ class CellWeights {
 /// The fit's cost grows with the square of the windows open at once, so readings closer than this are left out.
 inline double closest_readings_s(const SensorModel& model) { return model.window_s / kEstimator.costs.open_windows; }
 
+/// What the sensor would settle at on each level: `base_w` and that level's watts.
+struct ShownLevels {
+  double base_w = 0;
+  std::span<const double> watts;
+};
+
 /// Cells that cover both the readings and `cover`.
 Grid build_grid(const Readings& readings, const SensorModel& model, const Timeline& timeline, const Levels& levels,
-                Interval cover);
+                Interval cover, ShownLevels shown = {});
 
 }  // namespace truewatt

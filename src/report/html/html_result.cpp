@@ -158,7 +158,7 @@ void add_devices(HtmlPage& page, const Json& result) {
 
 SensorModel model_in(const Json& terms) {
   const auto term = [&](const char* key) { return std::clamp(json_number(terms, key).value_or(0), -1e6, 1e6); };
-  return {term("/period_s"), term("/window_s"), term("/lag_s"), term("/delay_s")};
+  return {term("/period_s"), term("/window_s"), term("/lag_s"), term("/delay_s"), 1, 0, term("/fall_s")};
 }
 
 void add_result(HtmlPage& page, const std::string& source, const Json& result, const Result* detail) {

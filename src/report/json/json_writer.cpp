@@ -149,6 +149,7 @@ void JsonWriter::model_terms(const SensorModel& model) {
   number("period_s", model.period_s > 0 ? std::optional(model.period_s) : std::nullopt);
   number("window_s", model.window_s);
   number("lag_s", model.lag_s);
+  number("fall_s", model.fall_s);
   number("delay_s", model.delay_s);
   number("gain", model.gain);
   number("offset_w", model.offset_w);

@@ -45,6 +45,7 @@ class ChannelText {
                                          : "unknown; polled every " + format_duration(c_.poll_s));
     filter("Window", c_.as_window, c_.model.window_s > 0);
     filter("Lag", c_.as_lag, c_.model.lag_s > 0);
+    if (c_.model.fall_s > 0) line("Fall", format_duration(c_.model.fall_s) + ", in place of the lag");
     if (c_.precise)
       line("Delay", fmt::format("{:.1f} \u00b1 {:.1f} ms", c_.model.delay_s * 1e3, kZ95 * c_.delay_sd_s * 1e3));
   }

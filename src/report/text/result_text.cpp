@@ -280,6 +280,7 @@ std::string describe_model(const SensorModel& model) {
   if (model.period_s > 0) parts.push_back(format_duration(model.period_s) + " updates");
   if (model.window_s > 0) parts.push_back(format_duration(model.window_s) + " mean");
   if (model.lag_s > 0) parts.push_back(format_duration(model.lag_s) + " lag");
+  if (model.fall_s > 0) parts.push_back(format_duration(model.fall_s) + " when falling");
   return parts.empty() ? "no averaging assumed" : join(parts, ", ");
 }
 
