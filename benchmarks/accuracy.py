@@ -20,7 +20,7 @@ from evidence.real import CELLS, RECORDINGS, ROWS
 from evidence.simulation import KERNEL_SENSORS, Sensor
 
 CASES_PER_KIND = 50
-FIRST_SEED = 1000  # the tests use the seeds below
+FIRST_SEED = 2000  # the tests use the seeds below
 missed: list[str] = []
 
 
@@ -111,7 +111,7 @@ def summary_lines(found: dict[str, list[Outcome]]) -> str:
     return (
         f"Over all {CASES_PER_KIND * len(found):,} cases, the interval holds the truth in {held:.1%} of the figures, "
         f"and {worse:.1%} of the totals are more than one point further off than the plain sum. Where the model is "
-        f"given, the median half-width is {ratio:.0f} times the median error."
+        f"given, the median half-width is {ratio:.1f} times the median error."
     )
 
 

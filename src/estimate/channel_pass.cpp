@@ -123,9 +123,8 @@ class Pass {
         is_grouped && !readings.counter ? decimate(sensor_, group_, readings.spacing_s) : sensor_;
     Problem problem(timeline_, (is_grouped ? fitted : readings).subset(kAllTime, closest_readings_s(sensor.model)),
                     sensor.model, block);
-    NoiseParameters upper = prepare_fit(problem, parameters_);
+    const NoiseParameters upper = prepare_fit(problem, parameters_);
     parameters_ = problem.parameters;
-    keep_power_positive(problem, upper);
     out_.summary.method = Method::kFit;
     out_.summary.noise = summary_of(problem.parameters, problem.conditions);
     const Posterior posterior = find_posterior(problem, upper, sensor, request_.effort);
@@ -136,10 +135,7 @@ class Pass {
         part_time ? find_aliasing(problem.readings, problem.residuals(watts), sensor_.model, problem.conditions.scale_w)
                   : Aliasing{};
     out_.alias_period_s = std::max(out_.alias_period_s, aliasing.period_s);
-    // Between slow polls, a load's own ramp goes unseen. It is taken to be a small part of its segment.
-    const double ramp_s = readings.counter ? 0
-                                           : std::min(readings.age_range_s(),
-                                                      kEstimator.priors.ramp_share * timeline_.mean_segment_s(block));
+    const double ramp_s = unseen_ramp_s(readings, block);
     Estimates estimates =
         integrate(problem, posterior, queries,
                   {raw, readings.counter ? request_.missed : aliasing.excess, std::max(sensor_.edge_lag_s, ramp_s)});
@@ -147,9 +143,21 @@ class Pass {
     return std::move(estimates.of_query);
   }
 
+  /// A load's own ramp can hide between slow polls, or where a part-time sensor does not look. It is given as the time
+  /// by which power would come late. Each further region lets a part-time sensor see another part of it.
+  [[nodiscard]] double unseen_ramp_s(const Readings& readings, Interval block) const {
+    if (readings.counter) return 0;
+    const auto& priors = kEstimator.priors;
+    const double spacing_s = readings.spacing_s;
+    const double rises = static_cast<double>(timeline_.changes_in(block) + 1) / 2;
+    return std::max(std::min({readings.age_range_s(), spacing_s - sensor_.model.period_s,
+                              priors.ramp_share * timeline_.mean_segment_s(block)}),
+                    priors.ramp_depth * spacing_s * sensor_.model.unobserved_fraction(spacing_s) / rises);
+  }
+
   /// True power was at least as high as any mean of it.
   void watch_peak(const Readings& readings, Interval range) {
-    constexpr double kCounterSpanS = 0.095;
+    constexpr double kCounterSpanS = kEstimator.thresholds.peak_span_s;
     const SensorModel& model = sensor_.model;
     const auto& all = readings.all;
     for (std::size_t k = 0, earlier = 0; k < all.size(); ++k) {

@@ -16,6 +16,7 @@ struct EstimatorOptions {
     double least;
     double most;
   };
+  static constexpr Hyperprior share_of_peak(double median) { return {median, 2, 5e-4, 3}; }
   struct ModelSd {
     double delay_s;
     double log_width;
@@ -25,11 +26,11 @@ struct EstimatorOptions {
     /// In the order of NoiseParameters::Term, as shares of S unless that says otherwise. Tuned. Readings often cannot
     /// tell w from e. As w gives the wider intervals, the tighter prior is on e.
     std::array<Hyperprior, 8> noise{{
-        {0.03, 2.0, 5e-4, 3},    // w, busy
-        {0.01, 2.0, 5e-4, 3},    // w, at rest
-        {0.03, 2.0, 5e-4, 3},    // u, busy
-        {0.01, 2.0, 5e-4, 3},    // u, at rest
-        {0.02, 2.0, 5e-4, 3},    // d
+        share_of_peak(0.03),     // w, busy
+        share_of_peak(0.01),     // w, at rest
+        share_of_peak(0.03),     // u, busy
+        share_of_peak(0.01),     // u, at rest
+        share_of_peak(0.02),     // d
         {2e-3, 1.2, 2e-5, 0.3},  // sigma
         {5.0, 1.2, 0.5, 300},    // the time constant of u
         {0.3, 1.0, 0.02, 3},     // a(t) at rest
@@ -44,7 +45,7 @@ struct EstimatorOptions {
     double gap_sd = 0.4;  ///< of mean power over a gap in the readings, in S. Tuned.
 
     // A log's stamps alone shift the delay by milliseconds from one tool or machine to the next. Tuned.
-    ModelSd given_model{1e-3, 0.01};
+    ModelSd given_model{1e-3, 0.002};  ///< a width is typed with three digits
     ModelSd preset_model{5e-3, 0.1};
     ModelSd guessed_model{10e-3, 0.2};
     double unknown_log_width_sd = 0.7;  ///< when a guessed filter is fitted: a factor of two
@@ -56,6 +57,7 @@ struct EstimatorOptions {
     double longest_queue_s = 2;  ///< by which work may follow its marks
     /// Of a segment: from idle, recorded cards take 0.1 s to rise into kernels of 2 s or more.
     double ramp_share = 0.05;
+    double ramp_depth = 0.2;              ///< by which power falls short of its level meanwhile
     double power_nonlinearity = 0.005;    ///< what gain and offset leave unexplained against the meter traces
     double counter_nonlinearity = 0.001;  ///< assumed: no recording has a counter beside a meter
     double most_lost_per_read_s = 0.01;   ///< by a counter, as reported for one RTX 4090
@@ -77,12 +79,9 @@ struct EstimatorOptions {
     double informative_per_edge = 0.6;
     double alike_width = 0.05;  ///< two models this close, in both, are one
     double alike_delay_s = 2e-3;
-    double curvature_inflation =
-        2;  ///< a fit's curvature understates its error, as the noise is not quite as described
-    double least_delay_sd_s = 1e-4;
     double least_log_width_sd = 0.004;
     double ordinary_innovation = 4;    ///< squared, in standard deviations; a larger one inflates the process noise
-    double negative_share = 0.01;      ///< of the cells, which noise alone may push below 0 W
+    double peak_span_s = 0.095;        ///< the shortest mean that counts as a peak: a little under most sensors' period
     double negligible_unseen = 0.005;  ///< the share of a burst that inflation may cost the estimate
 
     // Aliasing shows as a slow, regular swing.

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from evidence import played
-from evidence.coverage import Case, analyze_case, phases, run_case
+from evidence.coverage import Case, analyze_case, characterize_simulated, phases, run_case
 from evidence.program import error_of, holds, result_of
-from evidence.simulation import Load, Sensor
+from evidence.simulation import STEP, Load, Sensor
 from harness import by_id, codes
 
 SECOND_MEAN = Sensor(0.1, window=1, noise_w=0.05)
@@ -122,3 +122,53 @@ def test_rows_a_second_apart_are_one_gpu():
 def test_recorded_work_is_no_further_off_than_the_plain_sum(kind):
     outcomes = [outcome for seed in range(4) for outcome in run_case(kind, seed, played.PLAYED)]
     assert np.mean([abs(o.error) for o in outcomes]) <= np.mean([abs(o.plain_error) for o in outcomes]) + 0.005
+
+
+def bursts(random):
+    load, time = Load.idle(30), 2.0
+    while time < 26:
+        time = load.put("kernel", time, random.uniform(0.2, 1.5), 300) + random.uniform(0.3, 1.5)
+    return load
+
+
+@pytest.mark.parametrize(("period", "lag", "fall"), [(0.02, 0.08, 0.05), (0.1, 0.5, 0.7)])
+def test_a_rise_and_a_fall_of_different_speeds(random, period, lag, fall):
+    sensor = Sensor(period, lag=lag, fall_lag=fall)
+    model = characterize_simulated(sensor, random)
+    assert (model["lag_s"], model["fall_s"]) == pytest.approx((lag, fall), rel=0.03)
+    load = bursts(random)
+    for given in (None, f"period={period}s,lag={lag}s,fall={fall}s"):
+        result = analyze_case(Case(load, sensor, given), random)
+        assert result["total"]["energy_j"] == pytest.approx(load.energy(0, 30), rel=0.005)
+        assert result["regions"][0]["energy_j"] == pytest.approx(load.energy_of("kernel"), rel=0.01)
+
+
+def test_an_even_lag_is_not_given_a_fall_for_the_loads_own_ramp(random):
+    load = bursts(random)
+    for _, start, _ in load.regions:
+        load.watts[round(start / STEP) : round((start + 0.15) / STEP)] = 200
+    result = analyze_case(Case(load, Sensor(0.02, lag=0.08), None), random)
+    assert result["total"]["energy_j"] == pytest.approx(load.energy(0, 30), rel=0.003)
+
+
+def test_early_marks_move_regions_and_leave_windows(random):
+    load = bursts(random)
+    start = round(load.regions[3][1] - 0.2, 3)
+    window = ("--from", str(start), "--to", str(start + 0.4))
+    result = analyze_case(Case(load, TENTH_MEAN, "turing", column=DRAW, marks_early=0.12), random, *window)
+    assert result["total"]["energy_j"] == pytest.approx(load.energy(start, start + 0.4), rel=0.05)
+    assert result["regions"][0]["energy_j"] == pytest.approx(load.energy_of("kernel"), rel=0.02)
+
+
+def test_a_preset_with_the_wrong_period_is_not_believed_in_its_filter(random):
+    load = steps(random)
+    case = Case(load, Sensor(0.015, lag=0.83, noise_w=0.05), "h100", column=DRAW)
+    assert holds(analyze_case(case, random, "--from", "2.5", "--to", "3.5")["total"], load.energy(2.5, 3.5))
+
+
+def test_a_rhythm_with_holes_in_its_marks_does_not_shorten_a_long_lag(random):
+    load = rhythm(random, 0.0995)
+    load.regions = [mark for i, mark in enumerate(load.regions) if i % 9 != 4]
+    result = analyze_case(Case(load, Sensor(0.015, lag=0.833, noise_w=0.05), "k20", column=DRAW), random)
+    assert result["total"]["energy_j"] == pytest.approx(load.energy(0, 13), rel=0.02)
+    assert holds(result["regions"][0], load.energy_of("kernel"))

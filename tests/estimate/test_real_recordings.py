@@ -27,8 +27,14 @@ def test_energy_agrees_with_the_meter(row):
         ("rtx3090-square", "power.draw.instant"): (0.04, 0.015, 0.015),
         ("rtx3090-step", "power.draw"): (0.015, None, 0.02),
     }.get((row.run, row.column), (0.015, 0.015, 0.015))
+    assert figures[0]["resolved"]
     for figure, truth, limit in zip(figures, row.meter_j, limits):
         assert abs(error_of(figure, truth)) <= limit if limit else holds(figure, truth)
+
+
+def test_the_two_ends_of_a_rhythm_split_it_under_a_preset():
+    row = next(row for row in ROWS if (row.run, row.column) == ("rtx3090-square", "power.draw.instant"))
+    assert row.figures("rtx3090")[0]["energy_j"] == pytest.approx(row.in_own_calibration()[0], rel=0.02)
 
 
 def test_the_interval_holds_the_meters_figure():

@@ -54,6 +54,7 @@ def test_a_shortened_protocol_fails_its_checks_and_throttling_is_flagged(standin
 def test_a_region_as_the_iteration_leaves_start_up_outside(standin):
     mark = f"{PROGRAM} mark"
     step = f"{mark} begin step; {WORK} 0 300 0.4; {mark} end step"
+    # The unmarked burst looks like the steps, were they earlier or longer. Neither may be made of them.
     result = bench(*SHORT, "--region", "step", "--", "sh", "-c", f"{WORK} 0 600 0.3; sleep 0.1; {step}; {step}")
     assert [trial["iterations"] for trial in result["trials"]] == [2, 2]
     expected = 0.4 * 300 + (result["duration_s"] - 0.4) * IDLE_W

@@ -41,8 +41,12 @@ def test_a_whole_sweep_gives_the_best_of_each_phase(standin):
     assert result["apply"].startswith("sudo truewatt limit --power 400W -- ")
     assert result_of("analyze", "sweep.twr")["points"] == result["points"]
     text = truewatt("analyze", "sweep.twr").stdout
-    print(text)
     assert "B best, K knee" in text
+    # The plot is of the table's slowdown, and has the best point where that puts it.
+    slowest = max(point["slowdown"] for point in result["points"])
+    assert f"{100 * slowest:.0f}% slowdown\n" in text
+    row = next(line.split("|")[1] for line in text.splitlines() if "|" in line and "B" in line.split("|")[1])
+    assert row.index("B") == round(55 * result["best"]["slowdown"] / slowest)
 
 
 def test_parameters_a_limit_on_slowdown_and_the_edge(standin):

@@ -42,12 +42,12 @@ void note_fit(ChannelCharacterization& found, const SensorModel& model, double r
 }  // namespace
 
 ChannelCharacterization characterize_channel(const Probe& probe, const Timeline& timeline) {
-  constexpr double kOpenWidthSd = 0.8;
   constexpr double kVagueWidthSd = 0.3;
   ChannelCharacterization found = from_ticks(probe);
   const double delay_sd = std::max(0.015, 0.25 * probe.period_s);
   std::vector<SensorModelEstimate> priors;
-  for (const SensorModel& model : starting_models(probe)) priors.push_back({model, delay_sd, kOpenWidthSd});
+  for (const SensorModel& model : starting_models(probe))
+    priors.push_back({model, delay_sd, kEstimator.priors.unknown_log_width_sd});
   found.width_sd = kVagueWidthSd;
   found.delay_sd_s = delay_sd;
 

@@ -84,7 +84,7 @@ Line line_for(const Readings& readings, const Reference& reference, const Sensor
       continue;
     }
     // A counter is compared by its mean power over steps long enough for its timing not to matter.
-    constexpr double kShortestStepS = 0.09;
+    constexpr double kShortestStepS = kEstimator.thresholds.peak_span_s;
     if (earlier && !reading.after_break && reading.time - earlier->time < kShortestStepS) continue;
     const double count = sensor.count(reading.time);
     if (earlier && !reading.after_break) {

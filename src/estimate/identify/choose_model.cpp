@@ -24,6 +24,13 @@ EstimatorOptions::ModelSd uncertainty_of(const ModelPrior& prior) {
   return prior.source == ModelSource::kPreset ? kEstimator.priors.preset_model : kEstimator.priors.guessed_model;
 }
 
+/// A fitted shift of the marks replaces the usual lag as far as it is known.
+double edge_lag(double shift_s, double shift_sd_s) {
+  const double usual_s = kEstimator.priors.edge_lag_s;
+  const double weight = square(usual_s) / (square(usual_s) + square(shift_sd_s));
+  return std::clamp(std::lerp(usual_s, shift_s, weight), 0.0, kEstimator.priors.most_edge_lag_s);
+}
+
 ModelChoice choice_from(const Refinement& refinement, ModelBasis basis) {
   ModelChoice choice{plausible_models(refinement), basis};
   for (const SensorModelEstimate& sensor : refinement.candidates) {
@@ -70,7 +77,7 @@ std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const Model
   for (SensorModel model : models) {
     model.period_s = probe.period_s;
     const double delay_sd = std::hypot(own_sd, readings.phase_sd_s, age_sd);
-    candidates.push_back({model, delay_sd, sd.log_width, 0, kEstimator.priors.edge_lag_s});
+    candidates.push_back({model, delay_sd, sd.log_width, kEstimator.priors.edge_lag_s});
   }
   return candidates;
 }
@@ -133,8 +140,15 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
         SensorModelEstimate& sensor = choice.candidates.front();
         const double shift = sensor.model.delay_s - candidates.front().model.delay_s;
         // With the sensor's own delay known, a small shift may be the time that power takes to move.
-        sensor.edge_lag_s = std::clamp(shift, 0.0, kEstimator.priors.most_edge_lag_s);
+        sensor.edge_lag_s = edge_lag(shift, std::hypot(sensor.delay_sd_s, sample.phase_sd_s));
       }
+      // Of work that is quicker than the filter, a small swing through a short one looks like a large swing through a
+      // long one. So there, a preset stays plausible however far the fit has moved from it.
+      const SensorModelEstimate& expected = candidates.front();
+      const double moved = std::abs(std::log(choice.candidates.front().model.width_s() / expected.model.width_s()));
+      if (prior.source == ModelSource::kPreset && moved > 2 * kZ95 * expected.width_sd &&
+          timeline.mean_segment_s(sample.span()) < expected.model.width_s())
+        choice.candidates.push_back(expected);
       return choice;
     }
     if (!is_trusted(prior) && std::ssize(timeline.labels) <= kEstimator.costs.levels_searched &&
@@ -142,14 +156,6 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
       // Marks that explain nothing may not move the estimate. The interval still reaches to what they would give.
       candidates.insert(candidates.begin(), candidates.front())->has_levels = false;
       return {candidates};
-    }
-  }
-  if (edges > 0 && prior.source == ModelSource::kPreset) {
-    for (SensorModelEstimate& sensor : candidates) {
-      // The width's uncertainty matters most to work that is not much longer than it.
-      const double width = sensor.model.width_s();
-      if (width > 4 * sample.spacing_s && timeline.segments.back().start - timeline.segments[1].start < 3 * width)
-        sensor.width_sd = narrowed_width_sd(timeline, sample, sensor);
     }
   }
   if (edges > 0 && !ranked && candidates.size() > 1) {

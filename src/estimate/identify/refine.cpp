@@ -87,13 +87,23 @@ class Search {
     const Point step{reach * prior_.delay_sd_s, fit_width_ ? reach * prior_.width_sd : 1e-3};
     at_ = nelder_mead([this](Point point) { return cost_at(point); }, at_, step, 0.1);
     take_pattern();
-    learn(0.75);
+    learn(kShortStep);
   }
 
-  /// Whether a reading holds enough of the one before to show which way it came.
+  /// A reading must hold enough of the one before to show which way it came, and some region must show a whole rise.
   [[nodiscard]] bool can_be_uneven() const {
-    return fit_width_ && prior_.model.window_s == 0 && model_at(at_).lag_s > problem_.readings.spacing_s;
+    const double lag_s = model_at(at_).lag_s;
+    if (!fit_width_ || prior_.model.window_s > 0 || lag_s <= problem_.readings.spacing_s) return false;
+    const Timeline& timeline = *problem_.timeline;
+    const Interval span = problem_.readings.span();
+    for (std::size_t s = timeline.segment_at(span.start); s < timeline.segment_at(span.end); ++s) {
+      if (timeline.segments[s].side_by_side > 0 && timeline.segment_end(s) - timeline.segments[s].start > lag_s / 2)
+        return true;
+    }
+    return false;
   }
+
+  void tie_with(const Search& other) { neg_log_posterior_ = other.neg_log_posterior_; }
 
   /// The same fall, with a rise that is quicker by this factor.
   [[nodiscard]] Search with_quicker_rise(double factor) const {
@@ -101,12 +111,13 @@ class Search {
     other.log_fall_ = std::log(factor);
     other.at_[1] -= other.log_fall_;
     other.take_pattern();
-    other.learn(0.75);
+    other.learn(kShortStep);
     return other;
   }
 
   /// Lets the lag's rise and fall part ways.
   void free_the_fall() {
+    problem_.parameters = {};  // the even fit has put the difference down to the load
     for (int round = 0; round < 2; ++round) {
       const Surface cost = [this](Point point) {
         log_fall_ = point[0];
@@ -128,12 +139,10 @@ class Search {
     Problem marked = problem_;
     const Ends ends = weigh_ends(marked);
     if (ends == Ends::kAgree) return Evidence::kEndsAlone;
-    double labelled =
-        ends == Ends::kSetAside ? fit_hyperparameters(marked, 0.75) : neg_log_posterior_ - neg_log_prior(at_);
+    const double labelled =
+        ends == Ends::kSetAside ? fit_hyperparameters(marked, kShortStep) : neg_log_posterior_ - neg_log_prior(at_);
     Problem unlabelled(plainer, problem_.readings, problem_.model);
     unlabelled.conditions.timing_var = marked.conditions.timing_var;
-    if (whole_.levels.count() > kEstimator.costs.levels_searched)
-      labelled += 3 * whole_.levels.count();  // what fitting the pattern cost
     return fit_hyperparameters(unlabelled) > labelled + clear_gain ? Evidence::kEdges : Evidence::kNone;
   }
 
@@ -168,31 +177,19 @@ class Search {
     const double delay_sd = curvature_sd(surface, at_, 0, prior_.delay_sd_s);
     // Errors of the ticks' times blur short regions into each other, just as a wrong delay does.
     const double tick_sd = problem_.readings.time_sd();
-    sensor.delay_sd_s = std::min(std::hypot(kEstimator.thresholds.curvature_inflation * delay_sd,
-                                            kEstimator.thresholds.least_delay_sd_s, tick_sd),
-                                 prior_.delay_sd_s);
+    sensor.delay_sd_s = std::min(std::hypot(delay_sd, tick_sd / 2), prior_.delay_sd_s);
     if (!fit_width_) return sensor;
 
-    // A wider filter looks much like a longer delay, so the width's uncertainty is taken along the valley between them.
-    const double step = 2 * curvature_sd(surface, at_, 1, prior_.width_sd);
-    const auto rise = [&](double delay, double width) { return surface({at_[0] + delay, at_[1] + width}); };
-    const double reach = 2 * delay_sd;
-    const double twist = rise(reach, step) - rise(reach, -step) - rise(-reach, step) + rise(-reach, -step);
-    const double bend = rise(reach, 0) + rise(-reach, 0) - 2 * rise(0, 0);
-    const double width = sensor.model.width_s();
-    const double tie = bend > 0 ? std::clamp(-twist / (4 * bend) * reach / step, -width, width) : 0;
-    const Surface valley = [&](Point point) { return rise(tie * point[1], point[1]); };
-    const double width_sd = curvature_sd(valley, {0, 0}, 1, prior_.width_sd);
-    sensor.width_sd = std::min(
-        std::hypot(kEstimator.thresholds.curvature_inflation * width_sd, kEstimator.thresholds.least_log_width_sd),
-        prior_.width_sd);
-    sensor.delay_per_width = tie;
+    sensor.width_sd =
+        std::min(std::hypot(curvature_sd(surface, at_, 1, prior_.width_sd), kEstimator.thresholds.least_log_width_sd),
+                 prior_.width_sd);
     return sensor;
   }
 
  private:
   [[nodiscard]] SensorModel model_at(Point point) const {
-    SensorModel model = prior_.model.stretched(fit_width_ ? std::exp(std::clamp(point[1], -3.0, 3.0)) : 1);
+    constexpr double kFurthest = 5;
+    SensorModel model = prior_.model.stretched(fit_width_ ? std::exp(std::clamp(point[1], -kFurthest, kFurthest)) : 1);
     model.delay_s += point[0];
     if (log_fall_ != 0) model.fall_s = model.lag_s * std::exp(std::clamp(log_fall_, -2.0, 2.0));
     return model;
@@ -239,23 +236,26 @@ std::vector<Search> start_searches(const Timeline& timeline, const Readings& rea
 
 bool is_unknown(const SensorModelEstimate& prior) { return prior.width_sd >= kEstimator.priors.unknown_log_width_sd; }
 
-/// A load's own ramp looks like a slow rise of the sensor. So an uneven lag may win, but rules out no even one; and
-/// where the filter is unknown, an even one rules out no uneven one unless the readings do.
+/// A load's own ramp looks like a slower rise of the sensor, and hides a quicker one. So an uneven lag rules out no
+/// even one, and only an exact fit of an unknown filter rules out the uneven ones.
 void try_uneven_lags(std::vector<Search>& searches, const Readings& readings) {
   constexpr double kUneven = 1.5;
   constexpr double kExactFit = 0.01;  // of peak power; recorded ramps leave over twice that
-  const Search& even = searches.front();
-  const std::array ends{even.with_quicker_rise(kUneven), even.with_quicker_rise(1 / kUneven)};
-  Search uneven = std::ranges::min(ends, {}, &Search::neg_log_posterior);
-  uneven.free_the_fall();
-  const SensorModelEstimate found = uneven.as_is();
-  const bool may_be_ramp = found.model.lag_s > found.model.fall_s &&
-                           found.residual_rms_w > kExactFit * std::ranges::max(readings.all, {}, &Reading::value).value;
-  if (!may_be_ramp && overrules(found, even.as_is(), readings)) {
+  const auto is_exact = [&](const SensorModelEstimate& fit) {
+    return fit.residual_rms_w < kExactFit * std::ranges::max(readings.all, {}, &Reading::value).value;
+  };
+  const SensorModelEstimate even = searches.front().as_is();
+  std::array ends{searches.front().with_quicker_rise(kUneven), searches.front().with_quicker_rise(1 / kUneven)};
+  for (Search uneven : ends) {
+    uneven.free_the_fall();
+    const SensorModelEstimate found = uneven.as_is();
+    if ((found.model.lag_s > found.model.fall_s && !is_exact(found)) || !overrules(found, even, readings)) continue;
     searches.insert(searches.begin(), std::move(uneven));
-  } else if (is_unknown(even.as_is())) {
-    searches.insert(searches.begin() + 1, ends.begin(), ends.end());
+    return;
   }
+  if (!is_unknown(even) || is_exact(even)) return;
+  for (Search& end : ends) end.tie_with(searches.front());
+  searches.insert(searches.begin() + 1, ends.begin(), ends.end());
 }
 
 /// A window's sharp edges give its search narrow valleys, which are easy to miss. So where the filter is unknown and
@@ -360,24 +360,10 @@ double find_gross_shift(const Timeline& timeline, const Readings& readings, cons
   return best;
 }
 
-double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const SensorModelEstimate& sensor) {
-  const auto cost_at = [&](double log_width) {
-    SensorModelEstimate other = sensor;
-    other.model = sensor.model.stretched(std::exp(log_width));
-    Search search(timeline, readings, other, false);
-    search.learn(1.5);
-    return search.neg_log_posterior();
-  };
-  const double ruled_out = cost_at(0) + log_bayes_factor_threshold(readings);
-  double sd = sensor.width_sd;
-  for (int round = 0; round < 3 && std::min(cost_at(sd), cost_at(-sd)) > ruled_out; ++round) sd /= 2;
-  return sd;
-}
-
 Refinement rank_models(const Timeline& timeline, const Readings& readings,
                        const std::vector<SensorModelEstimate>& priors) {
   std::vector<Search> searches = start_searches(timeline, readings, priors, false);
-  for (Search& search : searches) search.learn(1.5);
+  for (Search& search : searches) search.learn(kLongStep);
   sort_by_posterior(searches);
   Refinement result;
   if (searches.front().is_possible()) result.evidence = searches.front().against(Timeline{});

@@ -35,9 +35,6 @@ std::vector<SensorModelEstimate> plausible_models(const Refinement& refinement);
 /// How much later than the model says the readings follow the marks, to 25 ms and up to 2 s; 0 unless that is clear.
 double find_gross_shift(const Timeline& timeline, const Readings& readings, const SensorModel& model);
 
-/// The uncertainty of the model's width, less what the readings rule out however the load may have moved.
-double narrowed_width_sd(const Timeline& timeline, const Readings& readings, const SensorModelEstimate& sensor);
-
 /// Ranks models as they are, without fitting them.
 Refinement rank_models(const Timeline& timeline, const Readings& readings,
                        const std::vector<SensorModelEstimate>& priors);

@@ -35,19 +35,6 @@ double improve_term(Problem& problem, std::size_t term, double step, double cost
   return cost;
 }
 
-/// Each size raised by about one standard deviation of what the readings say of it.
-NoiseParameters upper_noise(Problem& problem, double cost) {
-  NoiseParameters upper = problem.parameters;
-  for (std::size_t term = 0; term <= NoiseParameters::kNoise; ++term) {
-    for (const double step : {1.2, 0.6, 0.3, 0.15}) {
-      if (cost_at(problem, term, problem.parameters.log_of[term] + step) > cost + 0.6) continue;
-      upper.log_of[term] += step;
-      break;
-    }
-  }
-  return upper;
-}
-
 /// A few large jumps of power can hide the sensor's noise from the likelihood. Through a filter that spans many
 /// readings, what the calm ones flicker by can only be noise.
 double noise_between_jumps(const Problem& problem) {
@@ -127,16 +114,10 @@ NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameter
   problem.weigh_timing(watts, Problem::Slope::kShared);
   Problem sample = problem.sample(
       most_informative_stretch(problem.readings, *problem.timeline, kEstimator.costs.sampled_readings), watts);
-  const double cost = fit_hyperparameters(sample, earlier ? 0.4 : 1.5);
-  NoiseParameters upper = upper_noise(sample, cost);
+  fit_hyperparameters(sample, earlier ? kShortStep : kLongStep);
+  NoiseParameters upper = sample.parameters;
   problem.parameters = sample.parameters;
   upper.log_of[NoiseParameters::kNoise] = std::max(upper.log_of[NoiseParameters::kNoise], noise_between_jumps(problem));
-  if (problem.levels.count() > kEstimator.costs.levels_searched) {
-    // The pattern was fitted to these very readings, so it leaves less of them unexplained than the truth would.
-    const auto readings = static_cast<double>(problem.data.size());
-    const double free_share = std::max(1 - problem.levels.count() / readings, 0.1);
-    for (std::size_t term = 0; term <= NoiseParameters::kNoise; ++term) upper.log_of[term] -= std::log(free_share) / 2;
-  }
   inflate_variance(problem, watts);
   return upper;
 }

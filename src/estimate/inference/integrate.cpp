@@ -8,7 +8,7 @@
 namespace truewatt {
 namespace {
 
-constexpr double kPeakSpanS = 0.095;
+constexpr double kPeakSpanS = kEstimator.thresholds.peak_span_s;
 
 /// Sweeps through time with a running total per column. A query is what the total gains between its edges.
 class Integrator {

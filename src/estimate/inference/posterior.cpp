@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "estimate/inference/level_fit.hpp"
 
@@ -68,8 +69,9 @@ PowerCurve fitted_curve(const Problem& problem, const Variances& variances, cons
   return curve;
 }
 
-void add_model_errors(const Problem& problem, const PowerCurve& curve, const std::vector<double>& expected,
-                      const SensorModelEstimate& sensor, Matrix& readings) {
+void add_model_errors(const Problem& problem, const PowerCurve& curve, const SensorModelEstimate& sensor,
+                      Matrix& readings) {
+  const std::vector<double> expected = problem.readings_of(curve, problem.model);
   std::size_t column = kFirstModelColumn;
   for (const SensorModel& model : sensor.sensitivity_points()) {
     const std::vector<double> otherwise = problem.readings_of(curve, model);
@@ -80,7 +82,7 @@ void add_model_errors(const Problem& problem, const PowerCurve& curve, const std
 
 /// A weighted fit sets some readings aside, but the energy that they saw was used all the same. So their residuals
 /// are added back over the time that they saw, as in a model-assisted survey estimate.
-PowerCurve unexplained_power(const Problem& problem, const std::vector<double>& expected) {
+PowerCurve unexplained_power(const Problem& problem, const PowerCurve& curve) {
   const auto& all = problem.readings.all;
   const SensorModel& model = problem.model;
   const double spacing_s = problem.readings.spacing_s;
@@ -91,11 +93,22 @@ PowerCurve unexplained_power(const Problem& problem, const std::vector<double>& 
   power.step(all.front().time - age_s - spacing_s, 0);
   // A lag starts from an unknown state, which the fitted curve does not hold.
   const double first_s = problem.grid.cells.front().time.start + model.delay_s;
+  SensorView sensor = problem.view_of(curve, model);
+  double before_w = problem.data.front() - sensor.reading(all.front().time);
   for (std::size_t k = 1; k < all.size(); ++k) {
     const double step_s = all[k].time - all[k - 1].time;
-    const bool counts = all[k].time > first_s + 5 * model.lag_s && step_s < problem.readings.longest_wait_s();
-    const double residual_w = (problem.data[k - 1] - expected[k - 1] + problem.data[k] - expected[k]) / 2;
-    power.step(all[k - 1].time - age_s, counts ? seen * residual_w : 0);
+    const bool counts =
+        all[k].time > first_s + 5 * model.lag_s && step_s < problem.readings.longest_wait_s() + model.window_s;
+    // Where a long mean skipped updates, the fit is held to the line between its readings.
+    const long parts = counts && model.window_s > spacing_s ? std::max(std::lround(step_s / spacing_s), 1L) : 1;
+    double sum_w = 0;
+    for (long part = 1; part <= parts; ++part) {
+      const double share = static_cast<double>(part) / static_cast<double>(parts);
+      const double residual_w = std::lerp(problem.data[k - 1], problem.data[k], share) -
+                                sensor.reading(std::lerp(all[k - 1].time, all[k].time, share));
+      sum_w += (std::exchange(before_w, residual_w) + residual_w) / 2;
+    }
+    power.step(all[k - 1].time - age_s, counts ? seen * sum_w / static_cast<double>(parts) : 0);
   }
   power.step(all.back().time - age_s, 0);
   return power;
@@ -133,28 +146,6 @@ void draw_noise(const Problem& problem, const Variances& drawn, RademacherDraws&
 
 }  // namespace
 
-void keep_power_positive(Problem& problem, NoiseParameters& upper) {
-  constexpr int kRounds = 8;
-  if (problem.readings.counter || problem.model.width_s() < 4 * problem.readings.spacing_s) return;
-  for (int round = 0; round < kRounds; ++round) {
-    Variances variances;
-    work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), variances);
-    const Smoother smoother(problem.grid, variances);
-    LevelFit fit(smoother, problem.levels, problem.data);
-    fit.keep_above(problem.least_level(fit.watts()));
-    const PowerCurve curve = fitted_curve(problem, variances, smoother, fit);
-    const auto is_negative = [&](const Cell& cell) {
-      return curve.energy(cell.time.start, cell.time.end) < -problem.reference_w * cell.time.length();
-    };
-    if (std::ranges::count_if(problem.grid.cells, is_negative) <
-        kEstimator.thresholds.negative_share * static_cast<double>(problem.grid.cells.size()))
-      return;
-    double& noise = problem.parameters.log_of[NoiseParameters::kNoise];
-    noise = NoiseParameters::clamped(NoiseParameters::kNoise, noise + 1);
-    upper.log_of[NoiseParameters::kNoise] = std::max(upper.log_of[NoiseParameters::kNoise], noise);
-  }
-}
-
 Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
                          Effort effort) {
   Posterior out;
@@ -178,9 +169,8 @@ Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, c
   }
   draw_noise(problem, out.drawn, signs, readings);
   const PowerCurve curve = fitted_curve(problem, out.fitted, smoother, fit);
-  const std::vector<double> expected = problem.readings_of(curve, problem.model);
-  add_model_errors(problem, curve, expected, sensor, readings);
-  out.unexplained = unexplained_power(problem, expected);
+  add_model_errors(problem, curve, sensor, readings);
+  out.unexplained = unexplained_power(problem, curve);
 
   out.levels = fit_columns(smoother, fit, readings, out.disturbances);
   for (std::size_t level = 0; level < out.levels.rows(); ++level) {

@@ -26,10 +26,6 @@ struct Posterior {
   Disturbances disturbances{0, 0};
 };
 
-/// Undoing a long filter that is not quite as modelled makes power swing below zero. Until it no longer does, more of
-/// the readings' movement is put down to the sensor.
-void keep_power_positive(Problem& problem, NoiseParameters& upper);
-
 /// With Effort::kFast the errors are only roughly known, which will do where many devices' are added up.
 Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
                          Effort effort);

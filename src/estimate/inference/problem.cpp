@@ -125,8 +125,12 @@ PowerCurve Problem::curve_of(const std::vector<double>& watts) const {
   return curve;
 }
 
+SensorView Problem::view_of(const PowerCurve& curve, const SensorModel& timing) const {
+  return {curve, timing_only(blurred_by_age(timing, readings))};
+}
+
 std::vector<double> Problem::readings_of(const PowerCurve& curve, const SensorModel& timing) const {
-  SensorView sensor(curve, timing_only(blurred_by_age(timing, readings)));
+  SensorView sensor = view_of(curve, timing);
   std::vector<double> values;
   values.reserve(readings.all.size());
   for (const Reading& r : readings.all)

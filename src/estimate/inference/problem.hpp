@@ -32,6 +32,7 @@ struct Problem {
   [[nodiscard]] double least_level(const std::vector<double>& watts) const;
   /// True power if the levels were all there is to it.
   [[nodiscard]] PowerCurve curve_of(const std::vector<double>& watts) const;
+  [[nodiscard]] SensorView view_of(const PowerCurve& curve, const SensorModel& timing) const;
   /// What the readings would be for this curve, under a model that differs in timing only.
   [[nodiscard]] std::vector<double> readings_of(const PowerCurve& curve, const SensorModel& timing) const;
   /// Of the slopes on a reading's two sides. The steeper lets a lone peak pass for an error of timing, which suits

@@ -37,7 +37,6 @@ SensorModelEstimate decimate(SensorModelEstimate sensor, std::size_t size, doubl
   model.period_s *= count;
   const double own_share = (single.window_s + 2 * single.lag_s) / (model.window_s + 2 * model.lag_s);
   sensor.width_sd *= own_share;
-  sensor.delay_per_width /= std::max(own_share, 1e-3);
   return sensor;
 }
 

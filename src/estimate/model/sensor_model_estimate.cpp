@@ -12,8 +12,6 @@ std::array<SensorModel, 4> SensorModelEstimate::sensitivity_points() const {
                                     model.stretched(std::exp(-log_width))};
   models[0].delay_s += kZ95 * delay_sd_s;
   models[1].delay_s -= kZ95 * delay_sd_s;
-  models[2].delay_s += delay_per_width * log_width;
-  models[3].delay_s -= delay_per_width * log_width;
   return models;
 }
 

@@ -11,7 +11,6 @@ struct SensorModelEstimate {
   SensorModel model;
   double delay_sd_s = 0;
   double width_sd = 0;           ///< of the logarithm of window and lag
-  double delay_per_width = 0;    ///< how the delay would move with that logarithm, where a fit ties the two
   double edge_lag_s = 0;         ///< how long after a mark true power may still be on its way
   double neg_log_posterior = 0;  ///< of the fit that refined it
   double residual_rms_w = 0;     ///< root mean square of what the levels leave unexplained
