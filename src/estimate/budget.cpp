@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
-#include "estimate/trials.hpp"
 
 namespace truewatt {
 
@@ -20,12 +19,9 @@ double nonlinearity_of(const ChannelRequest& request) {
 }  // namespace
 
 Energy budget_of(const Estimate& estimate, const ChannelRequest& request) {
-  static const double kStudentOfLeastDraws = student_t95(kEstimator.costs.least_draws);
-  static const double kStudentOfFastDraws = student_t95(kEstimator.costs.fast_draws);
   Energy energy{estimate.joules, estimate.raw_j};
   ErrorBudget& budget = energy.budget;
-  budget.add(ErrorSource::kPosterior, (request.effort == Effort::kFast ? kStudentOfFastDraws : kStudentOfLeastDraws) *
-                                          std::sqrt(estimate.variance));
+  budget.add(ErrorSource::kPosterior, kZ95 * std::sqrt(estimate.variance));
 
   // These three are independent of each other, but each is common to all readings. So their sum in quadrature is
   // shared out among them, and adds up linearly from there on.

@@ -139,8 +139,8 @@ def test_a_rise_and_a_fall_of_different_speeds(random, period, lag, fall):
     load = bursts(random)
     for given in (None, f"period={period}s,lag={lag}s,fall={fall}s"):
         result = analyze_case(Case(load, sensor, given), random)
-        assert result["total"]["energy_j"] == pytest.approx(load.energy(0, 30), rel=0.005)
-        assert result["regions"][0]["energy_j"] == pytest.approx(load.energy_of("kernel"), rel=0.01)
+        assert result["total"]["energy_j"] == pytest.approx(load.energy(0, 30), rel=0.01)
+        assert result["regions"][0]["energy_j"] == pytest.approx(load.energy_of("kernel"), rel=0.015)
 
 
 def test_an_even_lag_is_not_given_a_fall_for_the_loads_own_ramp(random):

@@ -24,11 +24,12 @@ EstimatorOptions::ModelSd uncertainty_of(const ModelPrior& prior) {
   return prior.source == ModelSource::kPreset ? kEstimator.priors.preset_model : kEstimator.priors.guessed_model;
 }
 
-/// A fitted shift of the marks replaces the usual lag as far as it is known.
+/// A fitted shift of the marks replaces the usual lag, half its bound, as far as it is known.
 double edge_lag(double shift_s, double shift_sd_s) {
-  const double usual_s = kEstimator.priors.edge_lag_s;
-  const double weight = square(usual_s) / (square(usual_s) + square(shift_sd_s));
-  return std::clamp(std::lerp(usual_s, shift_s, weight), 0.0, kEstimator.priors.most_edge_lag_s);
+  const auto& priors = kEstimator.priors;
+  const double prior_var = square(priors.most_edge_lag_s / 2);
+  return std::clamp(std::lerp(priors.edge_lag_s / 2, shift_s, prior_var / (prior_var + square(shift_sd_s))), 0.0,
+                    priors.most_edge_lag_s);
 }
 
 ModelChoice choice_from(const Refinement& refinement, ModelBasis basis) {

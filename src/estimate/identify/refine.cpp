@@ -234,6 +234,9 @@ std::vector<Search> start_searches(const Timeline& timeline, const Readings& rea
   return searches;
 }
 
+/// No further search, and no irregular load, makes up for a fit that is worse by this much.
+double hopeless_by(const Readings& readings) { return 40 + 0.3 * static_cast<double>(readings.all.size()); }
+
 bool is_unknown(const SensorModelEstimate& prior) { return prior.width_sd >= kEstimator.priors.unknown_log_width_sd; }
 
 /// A load's own ramp looks like a slower rise of the sensor, and hides a quicker one. So an uneven lag rules out no
@@ -249,7 +252,9 @@ void try_uneven_lags(std::vector<Search>& searches, const Readings& readings) {
   for (Search uneven : ends) {
     uneven.free_the_fall();
     const SensorModelEstimate found = uneven.as_is();
-    if ((found.model.lag_s > found.model.fall_s && !is_exact(found)) || !overrules(found, even, readings)) continue;
+    const bool may_be_ramp = found.model.lag_s > found.model.fall_s && !is_exact(found) &&
+                             even.neg_log_posterior < found.neg_log_posterior + hopeless_by(readings);
+    if (may_be_ramp || !overrules(found, even, readings)) continue;
     searches.insert(searches.begin(), std::move(uneven));
     return;
   }
@@ -259,10 +264,16 @@ void try_uneven_lags(std::vector<Search>& searches, const Readings& readings) {
 }
 
 /// A window's sharp edges give its search narrow valleys, which are easy to miss. So where the filter is unknown and
-/// a lag fits best, windows that centre on the same moment get another try.
+/// a lag or a long delay fits best, windows that centre on the same moment get another try.
 std::vector<SensorModelEstimate> twins_of(const SensorModelEstimate& best) {
   std::vector<SensorModelEstimate> twins;
-  if (!is_unknown(best) || best.model.lag_s == 0) return twins;
+  if (!is_unknown(best)) return twins;
+  if (best.model.lag_s == 0) {
+    if (best.model.delay_s < best.model.window_s / 2) return twins;
+    SensorModel& model = twins.emplace_back(best).model;
+    model.window_s += 2 * std::exchange(model.delay_s, 0);
+    return twins;
+  }
   for (const double ratio : {1.4, 2.2, 3.2}) {
     SensorModel& model = twins.emplace_back(best).model;
     model.window_s = ratio * std::exchange(model.lag_s, 0);
@@ -314,7 +325,7 @@ Refinement refine_models(const Timeline& timeline, const Readings& readings,
       searches.emplace_back(timeline, readings, twin, fit_width).descend(0.3);
   }
   sort_by_posterior(searches);
-  const double hopeless = searches.front().neg_log_posterior() + 40 + 0.3 * static_cast<double>(readings.all.size());
+  const double hopeless = searches.front().neg_log_posterior() + hopeless_by(readings);
   for (Search& search : searches) {
     for (int round = 0; round < 3 && search.neg_log_posterior() < hopeless; ++round) {
       const double before = search.neg_log_posterior();

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/statistics.hpp"
+#include "estimate/trials.hpp"
 
 namespace truewatt {
 namespace {
@@ -47,11 +48,13 @@ class Integrator {
     }
     take_edges_until(kForever);
     Estimates estimates{std::vector<Estimate>(queries_.count), peak_w_};
+    const double few_draws = square(student_t95(static_cast<double>(draws_)) / kZ95);
     for (int query = 0; query < queries_.count; ++query) {
       const double* sum = sums_[query];
       Estimate& estimate = estimates.of_query[query];
-      estimate = {sum[0],           mean_square(sum + kFirstErrorColumn), {}, sum[columns_], sum[columns_ + 1],
-                  sum[columns_ + 2]};
+      estimate = {
+          sum[0],           few_draws * mean_square(sum + kFirstErrorColumn), {}, sum[columns_], sum[columns_ + 1],
+          sum[columns_ + 2]};
       std::copy_n(sum + kFirstModelColumn, estimate.model_errors.size(), estimate.model_errors.begin());
     }
     return estimates;
