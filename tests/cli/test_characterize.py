@@ -19,6 +19,8 @@ from harness import WORK, assert_refused, by_id, codes, truewatt
         Sensor(0.02, window=0.01, delay=0.004),
         Sensor(0.037, lag=0.11, delay=0.012),
         Sensor(0.1, window=1),
+        Sensor(0.0373, window=0.257, delay=0.0158),
+        Sensor(0.081, window=0.458, delay=0.0364),
         Sensor(0.1, window=0.025, delay=0.02),
         Sensor(0.143, lag=0.02),
         Sensor(0.2, window=0.2, delay=0.05),

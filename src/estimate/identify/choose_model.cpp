@@ -142,6 +142,9 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
         const double shift = sensor.model.delay_s - candidates.front().model.delay_s;
         // With the sensor's own delay known, a small shift may be the time that power takes to move.
         sensor.edge_lag_s = edge_lag(shift, std::hypot(sensor.delay_sd_s, sample.phase_sd_s));
+        // Between two readings lie many edges, so none shows by itself how power moves.
+        if (timeline.mean_segment_s(sample.span()) < sample.spacing_s)
+          sensor.edge_lag_s += kEstimator.priors.edge_lag_s;
       }
       // Of work that is quicker than the filter, a small swing through a short one looks like a large swing through a
       // long one. So there, a preset stays plausible however far the fit has moved from it.
