@@ -7,6 +7,7 @@
 #include "analysis/attribution/attribution.hpp"
 #include "analysis/attribution/nesting.hpp"
 #include "analysis/attribution/process_shares.hpp"
+#include "analysis/device/containment.hpp"
 #include "analysis/device/device_analysis.hpp"
 #include "analysis/device/scaling.hpp"
 #include "analysis/device/selection.hpp"
@@ -216,6 +217,7 @@ Result analyze_measurement(const Measurement& measurement, const AnalysisOptions
     result.devices.push_back(std::move(estimate.device));
   }
   result.boundary = boundary_of(result.devices);
+  check_containment(result);
   add_up(result);
   apply_scaling(selection.scaling, result);
   if (options.nodes_with_tracks > 0) result.tracks = tracks_of(measurement, result);

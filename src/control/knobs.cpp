@@ -168,6 +168,9 @@ std::vector<Setting> Knobs::plan(const RequestedSettings& requested, const std::
       const Setting& setting = settings.emplace_back(setting_for(device, knob, static_cast<double>(*value)));
       if (setting.file.empty() && !device.identity.nvml_index)
         refuse(setting, "it offers no way to do so", Why::kUnsupported);
+      if (!setting.file.empty() && text_in(std::filesystem::path(setting.file).replace_filename("enabled")) == "0")
+        refuse(setting, "limits are switched off in its RAPL zone, by the firmware or an administrator",
+               Why::kUnsupported);
       const PowerLimits& limits = device.limits;
       if (knob == Knob::kPowerLimit)
         require_range(setting, limits.min_w.value_or(1), limits.max_w.value_or(limits.default_w.value_or(kForever)));

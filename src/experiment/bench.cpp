@@ -113,6 +113,7 @@ void Bench::require_own_gpus() const {
     return known_others_ &&
            (std::ranges::count(*known_others_, one.process, &Holding::process) > 0 || ancestry_of(one.process).empty());
   });
+  require_known_gpus(discovery_, options_.live.selection);
   require_no_others(found, devices_to_set(discovery_, options_.live.selection));
 }
 

@@ -49,7 +49,7 @@ void keep_target(Discovery& discovery, const LoadChoice& choice) {
     owners.resize(devices.size(), source);
   }
   Selection options;
-  if (!choice.gpu.empty() && choice.kind != LoadKind::kHip) options.gpus = {choice.gpu};
+  if (!choice.gpu.empty() && !is_hip(choice.kind.value_or(LoadKind::kCuda))) options.gpus = {choice.gpu};
   if (choice.kind == LoadKind::kCpu && devices.size() > 1 && discovery.has(DeviceKind::kCpu))
     options.boundary = Boundary::kCpu;
   if (choice.kind != LoadKind::kCpu && discovery.has(DeviceKind::kGpu)) options.boundary = Boundary::kGpu;
@@ -68,7 +68,7 @@ std::unique_ptr<Load> load_for(const std::shared_ptr<Source>& source, const Load
   }
   if (!choice.command.empty()) return make_command_load(choice.command);
   const LoadKind kind = choice.kind.value_or(device.kind == DeviceKind::kGpu ? LoadKind::kCuda : LoadKind::kCpu);
-  return make_load(kind, kind != LoadKind::kHip && !device.identity.key().empty() ? device.identity.key() : choice.gpu);
+  return make_load(kind, !is_hip(kind) && !device.identity.key().empty() ? device.identity.key() : choice.gpu);
 }
 
 std::map<std::string, double> time_reads(Source& source) {

@@ -17,7 +17,7 @@ namespace truewatt::cupti {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{2} << 20U;
-constexpr std::uint32_t kFlushEveryMs = 500;
+constexpr std::uint32_t kFlushEveryUs = 100'000;
 constexpr std::uint32_t kMostGpus = 256;
 
 Api api{};
@@ -75,20 +75,36 @@ std::uint32_t gpu_at(std::uint32_t ordinal) {
   return gpu_of_ordinal[ordinal];
 }
 
-/// The driver answers neither while it loads us nor, perhaps, by the time of the last flush.
-void* learn_gpus(void* /*unused*/) {
+/// After the forced flush at exit, CUPTI may be gone.
+bool flush_unless_ended(std::uint32_t flags) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static bool has_ended = false;
+  pthread_mutex_lock(&mutex);
+  const bool flushes = !has_ended;
+  if (flushes) api.flush_all(flags);
+  has_ended = has_ended || flags == kFlushForced;
+  pthread_mutex_unlock(&mutex);
+  return flushes;
+}
+
+/// The driver answers neither while it loads us nor, perhaps, by the time of the last flush. CUPTI's own periodic flush
+/// hands over only full buffers, and a process may end without running its exit handlers.
+void* learn_gpus_and_flush(void* /*unused*/) {
   int count = 0;
   for (int tries = 0; tries < 12000 && driver.device_count(&count) != 0; ++tries) usleep(5000);
   for (int ordinal = 0; ordinal < count; ++ordinal) gpu_at(static_cast<std::uint32_t>(ordinal));
-  return nullptr;
+  while (true) {
+    usleep(kFlushEveryUs);
+    if (!flush_unless_ended(0)) return nullptr;
+  }
 }
 
-void start_learning_gpus() {
+void start_thread() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  if (pthread_t thread{}; pthread_create(&thread, nullptr, learn_gpus, nullptr) == 0) pthread_detach(thread);
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, learn_gpus_and_flush, nullptr) == 0) pthread_detach(thread);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
@@ -122,8 +138,8 @@ void take_buffer(void* context, std::uint32_t stream, std::uint8_t* buffer, std:
 bool bind_all(void* library) {
   void* cuda = dlopen("libcuda.so.1", RTLD_NOW);
   bind(library, api.register_clock, "cuptiActivityRegisterTimestampCallback");
-  bind(library, api.flush_period, "cuptiActivityFlushPeriod");
-  return bind(library, api.register_callbacks, "cuptiActivityRegisterCallbacks") &&
+  return bind(library, api.subscribe, "cuptiSubscribe") &&
+         bind(library, api.register_callbacks, "cuptiActivityRegisterCallbacks") &&
          bind(library, api.timestamp, "cuptiGetTimestamp") && bind(library, api.enable, "cuptiActivityEnable") &&
          bind(library, api.next_record, "cuptiActivityGetNextRecord") &&
          bind(library, api.dropped_records, "cuptiActivityGetNumDroppedRecords") &&
@@ -136,9 +152,13 @@ void start() {
     marks::report_failure("libcupti was not found: put it on LD_LIBRARY_PATH, or its path in TRUEWATT_CUPTI");
     return;
   }
-  on_our_clock = api.register_clock != nullptr &&
+  // Only this call tells a second profiler that there is a first.
+  void* subscriber = nullptr;
+  Status status = api.subscribe(
+      &subscriber, [](void*, int, std::uint32_t, const void*) {}, nullptr);
+  on_our_clock = status == kSuccess && api.register_clock != nullptr &&
                  api.register_clock([] { return static_cast<std::uint64_t>(marks::clock_ns()); }) == kSuccess;
-  Status status = api.register_callbacks(give_buffer, take_buffer);
+  if (status == kSuccess) status = api.register_callbacks(give_buffer, take_buffer);
   if (status == kSuccess) status = api.enable(kConcurrentKernel);
   if (status != kSuccess) {
     char text[160];
@@ -149,11 +169,10 @@ void start() {
     marks::report_failure(text);
     return;
   }
-  if (api.flush_period != nullptr) api.flush_period(kFlushEveryMs);
-  start_learning_gpus();
+  start_thread();
   profiled = getpid();
   std::atexit([] {
-    if (getpid() == profiled) api.flush_all(kFlushForced);  // a forked child has none of CUPTI's threads
+    if (getpid() == profiled) flush_unless_ended(kFlushForced);  // a forked child has none of CUPTI's threads
   });
 }
 

@@ -36,7 +36,7 @@ struct Api {
   Status (*next_record)(std::uint8_t* buffer, std::size_t used, Kernel** record);
   Status (*dropped_records)(void* context, std::uint32_t stream, std::size_t* dropped);
   Status (*flush_all)(std::uint32_t flags);
-  Status (*flush_period)(std::uint32_t milliseconds);
+  Status (*subscribe)(void** subscriber, void (*callback)(void*, int, std::uint32_t, const void*), void* data);
 };
 
 }  // namespace truewatt::cupti

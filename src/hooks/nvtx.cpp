@@ -134,6 +134,21 @@ class Module {
   unsigned last_ = 0;
 };
 
+/// A payload's name lies where its schema says, which is not read. So such a range has only its domain's.
+void install(const Extension::Segment& segment) {
+  const auto set = [&](Payload slot, auto* function) {
+    if (slot < segment.slot_count) segment.slots[slot] = reinterpret_cast<std::intptr_t>(function);
+  };
+  set(
+      kPushPayload, +[](Handle domain, const void*, std::size_t) { return push_in<char>(domain, "(payload)"); });
+  set(
+      kPopPayload, +[](Handle domain, const void*, std::size_t) { return pop_in(domain); });
+  set(
+      kStartPayload, +[](Handle domain, const void*, std::size_t) { return start_in<char>(domain, "(payload)"); });
+  set(
+      kEndPayload, +[](Handle domain, std::uint64_t id, const void*, std::size_t) { end_in(domain, id); });
+}
+
 void install(const Callbacks& callbacks) {
   const Module core(callbacks, kCore);
   core.set(kStartEx, &plain<start_in<Attributes>, const Attributes*>);
@@ -164,5 +179,15 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(const voi
   const auto* callbacks = static_cast<const nvtx::Callbacks*>(export_table(nvtx::kCallbacksTable));
   if (callbacks == nullptr || !truewatt::marks::active()) return 0;
   nvtx::install(*callbacks);
+  return 1;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVIDIA's name
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(
+    const truewatt::nvtx::Extension* extension) {
+  if (extension->module != truewatt::nvtx::kPayloadModule || extension->segment_count == 0 ||
+      !truewatt::marks::active())
+    return 0;
+  truewatt::nvtx::install(extension->segments[0]);
   return 1;
 }

@@ -37,4 +37,21 @@ enum Core2 : unsigned {
   kCreateW
 };
 
+struct Extension {
+  struct Segment {
+    std::size_t id;
+    std::size_t slot_count;
+    std::intptr_t* slots;
+  };
+  std::uint16_t version;
+  std::uint16_t size;
+  std::uint16_t module;
+  std::uint16_t compatibility;
+  std::size_t segment_count;
+  Segment* segments;
+};
+
+constexpr std::uint16_t kPayloadModule = 2;
+enum Payload : std::size_t { kPushPayload = 3, kPopPayload, kStartPayload, kEndPayload };
+
 }  // namespace truewatt::nvtx

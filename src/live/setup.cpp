@@ -106,17 +106,24 @@ std::vector<Device> devices_to_set(const Discovery& discovery, const Selection& 
   std::vector<Device> chosen;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const std::optional<Exclusion>& why = left_out[i];
-    const bool is_part =
-        why && (why->reason == Exclusion::Reason::kPartOf || why->reason == Exclusion::Reason::kPartOfPackage);
+    const bool is_part = why && why->reason == Exclusion::Reason::kPartOf;
+    if (all[i].topology.integrated && all[i].limits.file.empty() && selection.gpus.empty()) continue;
     if (!why || (is_part && all[i].kind == DeviceKind::kGpu) || all[i].kind == DeviceKind::kCpu)
       chosen.push_back(all[i]);
   }
   return chosen;
 }
 
+void require_known_gpus(const Discovery& discovery, const Selection& selection) {
+  if (discovery.gpus.is_order_unknown && selection.gpus.empty())
+    throw Error("it is not known which GPUs CUDA_VISIBLE_DEVICES means, as CUDA numbers unlike ones by speed",
+                "set CUDA_DEVICE_ORDER=PCI_BUS_ID, list UUIDs, or name the GPUs with --gpu");
+}
+
 void spare_busy_gpus(std::vector<Device>& devices, const Discovery& discovery, const LiveOptions& options,
                      const std::function<void(const std::string&)>& say) {
   if (!options.selection.gpus.empty()) return;
+  require_known_gpus(discovery, options.selection);
   std::ranges::for_each(spare_others(others_on(devices, discovery, options.sensors.fellow_ranks), devices), say);
 }
 

@@ -33,6 +33,9 @@ std::optional<Discovery> open_sensors(const LiveOptions& options, const std::fun
 
 /// The devices in the total, which are the ones that settings go to.
 std::vector<Device> devices_to_set(const Discovery& discovery, const Selection& selection);
+/// Throws an Error if a setting might go to another GPU than the one that the command gets.
+void require_known_gpus(const Discovery& discovery, const Selection& selection);
+
 /// Unless the user has named the GPUs, takes out those that other work is using. Throws an Error if no GPU is left.
 void spare_busy_gpus(std::vector<Device>& devices, const Discovery& discovery, const LiveOptions& options,
                      const std::function<void(const std::string&)>& say);

@@ -19,8 +19,12 @@ LiveProcess identify(pid_t process) {
     const std::string path = line.substr(std::min(line.find('/'), line.size()));
     if (path.empty() || (found.group_kind != GroupKind::kUnknown && path == "/")) continue;
     std::tie(found.group_kind, found.group) = std::pair(GroupKind::kCgroup, path);
+    std::string above;
     for (const std::string& part : split(path, '/')) {
       const std::string id = part.substr(part.rfind('-') + 1, 64);
+      // From Slurm 26.05 on, a job's cgroup is named by an id of its own.
+      if (std::exchange(above, part).ends_with("slurmstepd.scope") && part != "system")
+        std::tie(found.group_kind, found.group) = std::pair(GroupKind::kSlurmJob, part);
       if (part.starts_with("job_"))
         std::tie(found.group_kind, found.group) = std::pair(GroupKind::kSlurmJob, part.substr(4));
       if (id.size() == 64 && id.find_first_not_of("0123456789abcdef") == std::string::npos)

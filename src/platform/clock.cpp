@@ -1,9 +1,14 @@
 #include "platform/clock.hpp"
 
 #include <cerrno>
+#include <chrono>
 #include <ctime>
 
 namespace truewatt {
+
+std::int64_t wall_now_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 std::int64_t now_ns() {
   timespec now{};

@@ -8,6 +8,8 @@ namespace truewatt {
 
 /// Nanoseconds on a clock that never steps, and that runs on through suspend so that suspend shows as a gap.
 std::int64_t now_ns();
+/// Since 1970, on the clock that can be set.
+std::int64_t wall_now_ns();
 inline double seconds_since(std::int64_t then_ns) { return static_cast<double>(now_ns() - then_ns) * 1e-9; }
 
 /// The same clock, for code that a test runs on a fake one.

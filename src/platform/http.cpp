@@ -167,6 +167,9 @@ HttpOutcome HttpClient::send(const HttpRequest& request, const std::function<boo
   HttpOutcome outcome{.status = transfer.status(),
                       .connected = code != CURLE_COULDNT_CONNECT,
                       .untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE};
+  const char* location = nullptr;
+  api.easy_getinfo(handle_.get(), CURLINFO_REDIRECT_URL, &location);
+  if (location != nullptr) outcome.location = location;
   if (code != CURLE_OK)
     outcome.failure =
         transfer.is_overdue() ? fmt::format("timed out after {:g} s", request.timeout_s) : api.easy_strerror(code);

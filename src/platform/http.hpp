@@ -35,7 +35,8 @@ struct HttpRequest {
 
 struct HttpOutcome {
   long status = 0;
-  std::string failure;  ///< why no whole answer came; empty if one did
+  std::string failure;   ///< why no whole answer came; empty if one did
+  std::string location;  ///< of a redirect, in full
   bool connected = false;
   bool untrusted = false;  ///< the server's certificate could not be verified
 };

@@ -1,12 +1,12 @@
 #include "record/launch.hpp"
 #include <fmt/format.h>
 #include <sys/timex.h>
-#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include "core/base/text.hpp"
 #include "platform/host.hpp"
+#include "sensors/slurm_job.hpp"
 
 namespace truewatt {
 namespace {
@@ -39,22 +39,10 @@ std::optional<int> count_from(const char* variable) {
   return number && *number >= 0 && *number < 1e8 ? std::optional(static_cast<int>(*number)) : std::nullopt;
 }
 
-/// A node's entry in a list such as "4(x2),1"; 0 if it has none.
-int entry_of_node(const std::string& list, int node) {
-  for (const std::string& entry : split(list, ',')) {
-    const auto count = leading_number(entry);
-    if (!count) break;
-    const auto times = count->rest.starts_with("(x") ? leading_number(count->rest.substr(2)) : std::nullopt;
-    node -= times ? static_cast<int>(std::clamp(times->number, 1.0, 1e6)) : 1;
-    if (node < 0) return static_cast<int>(std::clamp(count->number, 0.0, 1e6));
-  }
-  return 0;
-}
-
 void add_slurm_step(LaunchInfo& launch) {
   launch.job = text_from("SLURM_JOB_ID") + "." + text_from("SLURM_STEP_ID");
   launch.node_list = text_from("SLURM_STEP_NODELIST");
-  launch.ranks_here = entry_of_node(text_from("SLURM_STEP_TASKS_PER_NODE"), count_from("SLURM_NODEID").value_or(0));
+  launch.ranks_here = entry_of_this_node("SLURM_STEP_TASKS_PER_NODE");
   // A batch script is rank 0 of nothing, whatever the job's number of tasks.
   if (launch.ranks == 0 && (launch.rank > 0 || count_from("SLURM_STEP_ID")))
     launch.ranks = count_from("SLURM_NTASKS").value_or(0);
@@ -82,11 +70,7 @@ LaunchInfo detect_launch() {
   if (launch.job == "none") launch.job.clear();  // torchrun without --rdzv-id
   if (!launch.node_list.empty()) launch.node = text_from("SLURMD_NODENAME");
   if (launch.node.empty()) launch.node = host_name();
-  // A rank's own affinity says only how it was bound.
-  const int cpus =
-      std::max(count_from("SLURM_CPUS_ON_NODE").value_or(0),
-               entry_of_node(text_from("SLURM_JOB_CPUS_PER_NODE"), count_from("SLURM_NODEID").value_or(0)));
-  if (cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) launch.job_cpus = cpus;
+  if (const auto share = slurm_share(); share && !share->has_all_cores) launch.job_cpus = share->cpus;
   return launch;
 }
 

@@ -44,7 +44,8 @@ double catch_up_s(const Channel& channel) {
   const double own = !channel.model.candidates.empty() ? channel.model.candidates.front().catch_up_s()
                      : is_quick                        ? 0.2
                                                        : kSlowestUsualS;
-  return own + std::min(channel.poll_s, 0.05) + 0.005;
+  const double fetch_s = channel.quantity == Quantity::kSampledPower ? 0.05 : 0;
+  return own + fetch_s + std::min(channel.poll_s, 0.05) + 0.005;
 }
 
 /// Each device's quickest channel is always waited for. A slower one is too, unless that would take many times as
@@ -57,6 +58,7 @@ double tail_s(const std::vector<std::shared_ptr<Source>>& sources, double work_s
     for (std::size_t i = 0; i < source->channels.size(); ++i) {
       if (source->poll_classes[i] != PollClass::kFast || !source->is_waited_for()) continue;
       const double wait = catch_up_s(source->channels[i]);
+      if (wait > kLongestCatchUpS) continue;
       double& least = quickest.try_emplace(source->channels[i].device, wait).first->second;
       least = std::min(least, wait);
       if (wait <= kMostWaitPerWork * work_s) tail = std::max(tail, wait);
@@ -114,17 +116,20 @@ Recorder::~Recorder() { stop_committing(); }
 
 void Recorder::wait_for_edge(std::int64_t since_ns, double least_s) const {
   constexpr double kPastHurryS = 2;  // from then on, Ctrl-C ends the wait
-  clock_.sleep(least_s - clock_.seconds_since(since_ns));
-  const auto waited_s = [&] { return clock_.seconds_since(since_ns) - least_s; };
-  while (!sampler_->edge_is_settled(waited_s()) && (waited_s() < kPastHurryS || Child::pending_stop() == 0))
+  clock_.sleep(std::min(least_s, kPastHurryS) - clock_.seconds_since(since_ns));
+  const auto waited_s = [&] { return clock_.seconds_since(since_ns); };
+  while ((waited_s() < least_s || !sampler_->edge_is_settled(waited_s() - least_s)) &&
+         (waited_s() < kPastHurryS || Child::pending_stop() == 0))
     clock_.sleep(0.002);
 }
 
 void Recorder::lead_in() {
   double period = 0.08;  // enough for a quick counter to show idle power
   for (const auto& source : sources_) {
+    const bool has_ring = std::ranges::count(source->channels, Quantity::kSampledPower, &Channel::quantity) > 0;
     for (const Channel& channel : source->channels) {
-      if (!is_status(channel.quantity) && source->is_waited_for())
+      if (!is_status(channel.quantity) && source->is_waited_for() &&
+          (!has_ring || channel.quantity == Quantity::kSampledPower))
         period = std::max(period, expected_period_s(channel));
     }
   }

@@ -9,7 +9,9 @@
 #include <cmath>
 #include <condition_variable>
 #include <limits>
+#include <map>
 #include <mutex>
+#include <span>
 #include <thread>
 
 namespace truewatt {
@@ -46,9 +48,10 @@ class LightLock {
 struct Task {
   std::shared_ptr<Source> source;
   int first_channel = 0;
-  std::array<std::int64_t, kPollClasses> interval_ns{kNever, kNever, kNever};
-  std::array<std::int64_t, kPollClasses> due_ns{kNever, kNever, kNever};
+  std::array<std::int64_t, kPollClasses> interval_ns{kNever, kNever, kNever, kNever};
+  std::array<std::int64_t, kPollClasses> due_ns{kNever, kNever, kNever, kNever};
   std::int64_t period_ns = kNever;
+  PollClass lane = PollClass::kFast;  // tasks of one lane start on one thread
   int thread = 0;
   std::int64_t reading_since_ns = 0;  // 0 while it is not being read
   int slow_reads = 0;
@@ -156,7 +159,7 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
       return in_edge ? std::min(planned, std::max({task.period_ns / 2, 20 * kMillisecond, task.shortest_ns}))
                      : std::max(planned, unhurried ? task.unhurried_ns : 0);
     }
-    if (static_cast<PollClass>(poll_class) == PollClass::kStatus || !in_edge || task.settled) return planned;
+    if (static_cast<PollClass>(poll_class) != PollClass::kSparse || !in_edge || task.settled) return planned;
     // Some counters lose energy with each read. Before the work that is harmless; after it, reads are rationed.
     return std::min(planned, edges == 1 ? kLockOnPollNs : std::max(task.period_ns / 6, kLockOnPollNs));
   }
@@ -217,7 +220,10 @@ struct Sampler::Shared : std::enable_shared_from_this<Shared> {
 double expected_period_s(const Channel& channel) {
   constexpr double kUsualPeriodS = 0.1;
   const auto& candidates = channel.model.candidates;
-  return candidates.empty() || candidates.front().period_s <= 0 ? kUsualPeriodS : candidates.front().period_s;
+  // Stamped readings wait to be fetched.
+  return channel.quantity == Quantity::kSampledPower || candidates.empty() || candidates.front().period_s <= 0
+             ? kUsualPeriodS
+             : candidates.front().period_s;
 }
 
 void plan_polls(Source& source, std::optional<double> rate_hz) {
@@ -251,17 +257,25 @@ Sampler::Sampler(const Discovery& discovery, bool lock_on, std::optional<int> co
   const std::int64_t now = shared_->clock.now_ns();
   int channels = 0;
   for (const auto& source : discovery.sources) {
-    Task& task = shared_->tasks.emplace_back(Task{source, channels});
-    task.shortest_ns = to_ns(source->shortest_wait_s);
-    task.unhurried_ns = to_ns(unhurried_poll_s(*source, discovery.sources));
-    if (source->timeout_s > 0) task.news_ns.resize(source->channels.size());
+    Task common{source, channels};
+    common.shortest_ns = to_ns(source->shortest_wait_s);
+    common.unhurried_ns = to_ns(unhurried_poll_s(*source, discovery.sources));
+    if (source->timeout_s > 0) common.news_ns.resize(source->channels.size());
+    std::map<PollClass, Task> by_lane;
     for (std::size_t i = 0; i < source->channels.size(); ++i, ++channels) {
-      const auto poll_class = static_cast<std::size_t>(source->poll_classes[i]);
+      const PollClass its_class = source->poll_classes[i];
+      const PollClass lane = !source->reads_apart              ? PollClass::kFast
+                             : its_class == PollClass::kStatus ? PollClass::kSparse
+                                                               : its_class;
+      Task& task = by_lane.try_emplace(lane, common).first->second;
+      const auto poll_class = static_cast<std::size_t>(its_class);
+      task.lane = lane;
       task.interval_ns[poll_class] = std::min(task.interval_ns[poll_class], to_ns(source->channels[i].poll_s));
-      task.due_ns[poll_class] = now;
-      if (source->poll_classes[i] != PollClass::kStatus)
+      task.due_ns[poll_class] = now + (its_class == PollClass::kSlowStatus ? task.interval_ns[poll_class] / 2 : 0);
+      if (!is_status(source->channels[i].quantity))
         task.period_ns = std::min(task.period_ns, to_ns(expected_period_s(source->channels[i])));
     }
+    for (auto& entry : by_lane) shared_->tasks.push_back(std::move(entry.second));
   }
   shared_->lock_on_until_ns = lock_on ? now + kLockOnForNs : 0;
   shared_->core = core;
@@ -272,10 +286,11 @@ Sampler::Sampler(const Discovery& discovery, bool lock_on, std::optional<int> co
   };
   if (shared_->clock.drive(tick)) return;
   const std::lock_guard lock(shared_->mutex);
-  std::optional<int> common;
+  std::map<PollClass, int> thread_of_lane;
   for (Task& task : shared_->tasks) {
-    if (!task.source->is_slow && !common) common = shared_->start_thread();
-    task.thread = task.source->is_slow ? shared_->start_thread() : common.value_or(0);
+    const bool shares = !task.source->is_slow;
+    task.thread = shares && thread_of_lane.contains(task.lane) ? thread_of_lane[task.lane] : shared_->start_thread();
+    if (shares) thread_of_lane[task.lane] = task.thread;
   }
   ++shared_->threads_running;
   std::thread([self = shared_] { self->watch(); }).detach();
@@ -300,7 +315,8 @@ void Sampler::begin_edge() {
   shared_->in_edge = true;
   const std::int64_t now = shared_->edge_ns = shared_->clock.now_ns();
   for (Task& task : shared_->tasks) {
-    for (std::int64_t& due : task.due_ns) due = due == kNever ? kNever : now;
+    for (std::int64_t& due : std::span(task.due_ns).first(static_cast<std::size_t>(PollClass::kSlowStatus)))
+      due = due == kNever ? kNever : now;
     task.last_count = RawSample::kFailed;
     task.updates = 0;
     task.settled = false;

@@ -20,7 +20,8 @@ double unhurried_poll_s(const Source& source, const std::vector<std::shared_ptr<
 
 /// Polls sources as their channels plan, numbering the channels on from one source to the next.
 ///
-/// Waking up costs more than reading does, so all sources share one thread. One that proves slow gets its own, and if
+/// Waking up costs more than reading does, so all sources share one thread, but for the status and counters of
+/// those that can be read apart. One that proves slow gets its own, and if
 /// one hangs, the others move on to a new thread.
 class Sampler {
  public:

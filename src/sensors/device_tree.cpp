@@ -1,11 +1,12 @@
 #include "sensors/device_tree.hpp"
 
-#include <sched.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "platform/host.hpp"
+#include "sensors/common/sysfs.hpp"
+#include "sensors/slurm_job.hpp"
 
 namespace truewatt {
 namespace {
@@ -16,17 +17,25 @@ std::vector<Device*> of_kind(const Discovery& discovery, DeviceKind kind) {
   return devices;
 }
 
-/// Grace modules and their GPUs are both numbered by socket.
+/// Grace modules are numbered by socket. Where a GPU's socket is not known, the GPUs are dealt out in their order.
 void fill_modules(const Discovery& discovery) {
   std::vector<Device*> modules = of_kind(discovery, DeviceKind::kModule);
-  std::erase_if(modules, [](const Device* device) { return !device->id.starts_with("module"); });
   const std::vector<Device*> gpus = of_kind(discovery, DeviceKind::kGpu);
+  std::erase_if(modules, [](const Device* device) { return !device->id.starts_with("module"); });
   for (std::size_t i = 0; i < gpus.size() && !modules.empty(); ++i) {
-    if (gpus[i]->parent.empty()) gpus[i]->parent = modules[i * modules.size() / gpus.size()]->id;
+    if (!gpus[i]->parent.empty()) continue;
+    const auto socket = socket_of(gpus[i]->identity.pci_address);
+    const Device* own = socket ? discovery.find(fmt::format("module{}", *socket)) : nullptr;
+    gpus[i]->parent = own != nullptr ? own->id : modules[i * modules.size() / gpus.size()]->id;
+  }
+  for (Device* module : modules) {
+    if (discovery.has_fenced_gpus && std::ranges::count(gpus, module->id, &Device::parent) == 0)
+      module->apart = Exclusion{Exclusion::Reason::kNotOpenToJob};
   }
   for (Device* cpu : of_kind(discovery, DeviceKind::kCpu)) {
     const std::string module = "module" + cpu->id.substr(std::min<std::size_t>(3, cpu->id.size()));
-    if (discovery.find(module) != nullptr) cpu->parent = module;
+    if (const Device* around = discovery.find(module))
+      std::tie(cpu->parent, cpu->apart) = std::pair(module, around->apart);
   }
 }
 
@@ -55,17 +64,31 @@ void nest_in_nodes(const Discovery& discovery) {
   }
 }
 
-bool slurm_gives_some_cores() {
-  cpu_set_t allowed;
-  return environment("SLURM_JOB_ID") && ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-         CPU_COUNT(&allowed) < ::sysconf(_SC_NPROCESSORS_ONLN);
+void leave_out_hidden_gpus(Discovery& discovery, const std::optional<SlurmShare>& share) {
+  for (const auto& [id, setting] : discovery.gpus.hidden_here(discovery.warnings)) {
+    if (Device* hidden = discovery.find(id)) hidden->left_out = Exclusion{Exclusion::Reason::kHidden, setting};
+  }
+  for (Device* gpu : of_kind(discovery, DeviceKind::kGpu)) {
+    if (share && share->has_no_gpus) gpu->left_out = Exclusion{Exclusion::Reason::kNotOpenToJob};
+    if (gpu->left_out || !gpu->topology.has_mig) continue;
+    discovery.warnings.push_back({WarningCode::kAmbiguousDevices, gpu->id,
+                                  "it is split into MIG instances, but power is measured for the whole card",
+                                  "keep the instances that are not yours idle"});
+  }
 }
 
-/// A package's energy belongs to every job on it, so a job that holds only part of the node is not charged with it.
-void leave_out_shared_parts(const Discovery& discovery) {
+/// A package's energy belongs to every job on it, so a job that holds only part of the node is not charged with it,
+/// unless it has nothing else.
+void leave_out_shared_parts(Discovery& discovery, const std::optional<SlurmShare>& share) {
   const std::vector<Device*> gpus = of_kind(discovery, DeviceKind::kGpu);
   const auto visible = std::ranges::count_if(gpus, [](const Device* gpu) { return !gpu->left_out; });
-  if (visible == 0 || (visible == std::ssize(gpus) && !slurm_gives_some_cores())) return;
+  const bool shares_cores = share && !share->has_all_cores;
+  if (visible == 0 && shares_cores) {
+    discovery.warnings.push_back({WarningCode::kSharedDevice, "",
+                                  "the job holds only some of the node's cores, and the figure has the energy of all",
+                                  "ask Slurm for the whole node, with --exclusive"});
+  }
+  if (visible == 0 || (visible == std::ssize(gpus) && !shares_cores && !discovery.has_fenced_gpus)) return;
   for (Device* device : discovery.devices()) {
     if (device->kind != DeviceKind::kGpu) device->left_out = Exclusion{Exclusion::Reason::kSharedNode};
   }
@@ -77,10 +100,9 @@ void arrange_devices(Discovery& discovery) {
   fill_modules(discovery);
   count_shared_sockets_once(discovery);
   nest_in_nodes(discovery);
-  for (const auto& [id, setting] : discovery.gpus.hidden_here(discovery.warnings)) {
-    if (Device* hidden = discovery.find(id)) hidden->left_out = Exclusion{Exclusion::Reason::kHidden, setting};
-  }
-  leave_out_shared_parts(discovery);
+  const auto share = slurm_share();
+  leave_out_hidden_gpus(discovery, share);
+  leave_out_shared_parts(discovery, share);
 }
 
 }  // namespace truewatt

@@ -19,11 +19,12 @@ namespace truewatt {
 
 /// How often a group of channels is read.
 enum class PollClass : std::size_t {
-  kFast,    ///< several times per update
-  kSparse,  ///< at the edges of a measurement and once a second, because reading it disturbs it
-  kStatus,  ///< once a second
+  kFast,        ///< several times per update
+  kSparse,      ///< at the edges of a measurement and once a second, because reading it disturbs it
+  kStatus,      ///< once a second
+  kSlowStatus,  ///< the same, but a read takes many milliseconds, so not at the edges
 };
-constexpr std::size_t kPollClasses = 3;
+constexpr std::size_t kPollClasses = 4;
 
 /// A process that holds a device.
 struct ProcessUse {
@@ -33,7 +34,8 @@ struct ProcessUse {
   int instance = -1;  ///< of MIG
 };
 
-/// One live sensor: usually one device. Only one thread at a time calls `read`.
+/// One live sensor: usually one device. Only one thread at a time calls `read`, unless `reads_apart` allows one
+/// for each poll class.
 class Source {
  public:
   virtual ~Source() = default;
@@ -58,6 +60,7 @@ class Source {
   std::vector<PollClass> poll_classes;  ///< per channel
   double longest_wait_s = 3600;         ///< between fast reads, so that no counter wraps unseen
   double shortest_wait_s = 0;           ///< whatever rate is asked for
+  bool reads_apart = false;             ///< so that slow reads of status need not hold up those of power
   bool is_slow = false;                 ///< a read can take long, so it gets a thread of its own
   /// If set, the edges of a measurement wait up to this long for a new sample of each fast channel.
   double timeout_s = 0;
@@ -78,6 +81,7 @@ struct Discovery {
   std::vector<UnavailableSensor> unavailable;
   std::vector<Warning> warnings;
   GpuLists gpus;
+  bool has_fenced_gpus = false;     ///< the bus has GPUs that the driver does not show, as in a container
   int gpu_numbers = 0;              ///< given out so far, so that GPUs of several makers get different ids
   Clock* clock = &Clock::system();  ///< that stamps the samples
 

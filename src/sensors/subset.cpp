@@ -33,9 +33,9 @@ class Subset final : public Source {
   }
 
   void read(PollClass poll_class, std::vector<RawSample>& samples) override {
-    all_.clear();
-    whole_->read(poll_class == PollClass::kFast ? fast_class_ : poll_class, all_);
-    for (RawSample sample : all_) {
+    std::vector<RawSample> all;
+    whole_->read(poll_class == PollClass::kFast ? fast_class_ : poll_class, all);
+    for (RawSample sample : all) {
       sample.channel = numbers_[sample.channel];
       if (sample.channel >= 0) samples.push_back(sample);
     }
@@ -49,7 +49,6 @@ class Subset final : public Source {
  private:
   std::shared_ptr<Source> whole_;
   std::vector<int> numbers_;
-  std::vector<RawSample> all_;
   PollClass fast_class_ = PollClass::kFast;
 };
 

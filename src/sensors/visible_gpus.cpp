@@ -39,14 +39,8 @@ std::vector<std::pair<std::string, std::size_t>> usable_entries(const std::vecto
   return entries;
 }
 
-void warn_of_ambiguity(const std::string& variable, const std::vector<VisibleGpu>& gpus, const std::string& list,
-                       std::vector<Warning>& warnings) {
+void warn_of_ambiguity(const std::vector<VisibleGpu>& gpus, const std::string& list, std::vector<Warning>& warnings) {
   const auto entries = usable_entries(gpus, list);
-  if (std::ranges::any_of(entries, [](auto& entry) { return entry.first.starts_with("MIG-"); })) {
-    warnings.push_back({WarningCode::kAmbiguousDevices, "",
-                        "the command sees a MIG instance, but power is measured for the whole card",
-                        "keep the card's other instances idle"});
-  }
   for (const auto& entry : entries) {
     const std::string& device = gpus[entry.second].device;
     const auto seen = std::ranges::count(entries, device, [&](auto& other) { return gpus[other.second].device; });
@@ -56,15 +50,6 @@ void warn_of_ambiguity(const std::string& variable, const std::vector<VisibleGpu
          "the command sees only some of its dies or partitions, but power is measured for the whole card",
          "keep the others idle"});
     break;
-  }
-  const bool by_index = std::ranges::any_of(entries, [](auto& entry) { return parse_number(entry.first).has_value(); });
-  const bool mixed = std::ranges::any_of(gpus, [&](const VisibleGpu& gpu) { return gpu.name != gpus.front().name; });
-  if (by_index && mixed && variable.starts_with("CUDA") && environment("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" &&
-      entries.size() < gpus.size()) {
-    warnings.push_back(
-        {WarningCode::kAmbiguousDevices, "",
-         "CUDA numbers unlike GPUs by speed, so CUDA_VISIBLE_DEVICES may mean others than those in the total",
-         "set CUDA_DEVICE_ORDER=PCI_BUS_ID, or list UUIDs"});
   }
 }
 
@@ -95,7 +80,7 @@ std::map<std::string, std::string> GpuLists::hidden_here(std::vector<Warning>& w
     const auto list = environment(variable.c_str());
     if (!list) continue;
     for (const std::string& id : hidden_by(variable, *list)) settings[id] = variable + "=" + printable(*list);
-    warn_of_ambiguity(variable, gpus, *list, warnings);
+    warn_of_ambiguity(gpus, *list, warnings);
   }
   return settings;
 }

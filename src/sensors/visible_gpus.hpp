@@ -20,7 +20,7 @@ struct VisibleGpu {
 /// Understands variables such as CUDA_VISIBLE_DEVICES, which hide some GPUs from a process.
 class GpuLists {
  public:
-  /// `gpus` are what `variable` chooses among, in PCI order.
+  /// `gpus` are what `variable` chooses among, in its runtime's order.
   void add(const std::string& variable, std::vector<VisibleGpu> gpus) { lists_[variable] = std::move(gpus); }
   /// Those that this process's setting of `variable` leaves, in its order.
   [[nodiscard]] std::vector<VisibleGpu> left_by(const std::string& variable) const;
@@ -32,6 +32,8 @@ class GpuLists {
   /// Where regions ran, as a recording says it, given the setting of such a variable in their process. For a kernel
   /// it is its own GPU's UUID that follows the "=".
   [[nodiscard]] std::string place_of_regions(const std::string& setting, bool is_kernel) const;
+
+  bool is_order_unknown = false;  ///< so that an index in such a variable may mean another GPU
 
  private:
   std::map<std::string, std::vector<VisibleGpu>> lists_;

@@ -93,6 +93,10 @@ std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTa
   status("truewatt_temperature_celsius", "Temperature.", Quantity::kTemperature);
   status("truewatt_clock_hertz", "The cores' clock.", Quantity::kCoreClock, 1e6);
   status("truewatt_utilization_ratio", "How busy the device is.", Quantity::kUtilization, 0.01);
+  status("truewatt_encoder_ratio", "How busy the video encoder is.", Quantity::kEncoder, 0.01);
+  status("truewatt_decoder_ratio", "How busy the video decoder is.", Quantity::kDecoder, 0.01);
+  status("truewatt_pcie_sent_bytes_per_second", "What the device sends over PCIe.", Quantity::kPcieSent, 1 << 20);
+  status("truewatt_pcie_received_bytes_per_second", "What it receives over PCIe.", Quantity::kPcieReceived, 1 << 20);
   per_device("truewatt_power_bound", "1 while the cap holds the clocks down.", [](auto& d) {
     return d.state(Quantity::kClockEvents) ? Value((d.clock_events() & kPowerCapEvents) != 0) : std::nullopt;
   });

@@ -4,8 +4,10 @@
 #include <zlib.h>
 
 #include <array>
+#include <cerrno>
 #include <cstring>
 #include <mutex>
+#include <tuple>
 
 namespace truewatt {
 namespace {
@@ -22,6 +24,7 @@ Checksum checksum_of(const unsigned char* page, std::int64_t offset) {
 
 sqlite3_vfs* plain_system = nullptr;
 const sqlite3_io_methods* plain_methods = nullptr;
+std::once_flag methods_seen;
 
 int write_with_checksum(sqlite3_file* file, const void* data, int size, sqlite3_int64 offset) {
   if (size == kPageBytes) {
@@ -32,13 +35,37 @@ int write_with_checksum(sqlite3_file* file, const void* data, int size, sqlite3_
   return plain_methods->xWrite(file, data, size, offset);
 }
 
-int open_with_checksums(sqlite3_vfs* /*ours*/, const char* name, sqlite3_file* file, int flags, int* opened_as) {
+/// As Lustre answers without its flock option, and NFS without its lock service.
+bool has_no_locks(int status) {
+  return status != SQLITE_OK && (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP);
+}
+
+/// A recording has one writer, so it can do without.
+int lock_if_possible(sqlite3_file* file, int level) {
+  errno = 0;
+  const int status = plain_methods->xLock(file, level);
+  return has_no_locks(status) ? SQLITE_OK : status;
+}
+
+/// Without locks its writer may be at work, and must not have its journal rolled back.
+int check_for_writer(sqlite3_file* file, int* has_writer) {
+  errno = 0;
+  const int status = plain_methods->xCheckReservedLock(file, has_writer);
+  if (!has_no_locks(status)) return status;
+  *has_writer = 1;
+  return SQLITE_OK;
+}
+
+template <bool WritesChecksums>
+int open_recording(sqlite3_vfs* /*ours*/, const char* name, sqlite3_file* file, int flags, int* opened_as) {
   const int status = plain_system->xOpen(plain_system, name, file, flags, opened_as);
   if (status != SQLITE_OK || (flags & SQLITE_OPEN_MAIN_DB) == 0) return status;
+  std::call_once(methods_seen, [&] { plain_methods = file->pMethods; });
   static const sqlite3_io_methods kMethods = [&] {
-    plain_methods = file->pMethods;
-    sqlite3_io_methods methods = *plain_methods;
-    methods.xWrite = write_with_checksum;
+    sqlite3_io_methods methods = *file->pMethods;
+    if (WritesChecksums) methods.xWrite = write_with_checksum;
+    methods.xLock = lock_if_possible;
+    methods.xCheckReservedLock = check_for_writer;
     return methods;
   }();
   file->pMethods = &kMethods;
@@ -54,17 +81,17 @@ bool read_bytes(sqlite3* database, unsigned char* bytes, int size, std::int64_t 
 
 }  // namespace
 
-const char* checksumming_file_system() {
-  static sqlite3_vfs system;
+const char* recording_file_system(bool writes_checksums) {
+  static std::array<sqlite3_vfs, 2> systems;
   static std::once_flag registered;
   std::call_once(registered, [] {
     plain_system = sqlite3_vfs_find(nullptr);
-    system = *plain_system;
-    system.zName = "truewatt";
-    system.xOpen = open_with_checksums;
-    sqlite3_vfs_register(&system, 0);
+    systems.fill(*plain_system);
+    std::tie(systems[0].zName, systems[0].xOpen) = std::pair("truewatt-reader", &open_recording<false>);
+    std::tie(systems[1].zName, systems[1].xOpen) = std::pair("truewatt", &open_recording<true>);
+    for (sqlite3_vfs& system : systems) sqlite3_vfs_register(&system, 0);
   });
-  return system.zName;
+  return systems.at(writes_checksums ? 1 : 0).zName;
 }
 
 PageState check_pages(sqlite3* database, std::int64_t pages) {

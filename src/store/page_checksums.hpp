@@ -11,8 +11,8 @@ namespace truewatt {
 constexpr int kPageBytes = 4096;
 constexpr int kChecksumBytes = 4;
 
-/// The name of an SQLite file system that writes those checksums.
-const char* checksumming_file_system();
+/// The name of an SQLite file system that works where files cannot be locked, and can give each page its checksum.
+const char* recording_file_system(bool writes_checksums);
 
 enum class PageState {
   kWhole,

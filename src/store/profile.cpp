@@ -95,7 +95,8 @@ const ProfileEntry* find_entry(const std::vector<ProfileEntry>& profile, const C
   int best_score = 0;
   for (const ProfileEntry& entry : profile) {
     const bool either_unknown = entry.quantity == Quantity::kPower || channel.quantity == Quantity::kPower;
-    const bool could_be = either_unknown && is_power(entry.quantity) && is_power(channel.quantity);
+    const bool could_be = either_unknown && is_power(entry.quantity) && is_power(channel.quantity) &&
+                          entry.quantity != Quantity::kSampledPower && channel.quantity != Quantity::kSampledPower;
     const int match = entry.quantity == channel.quantity ? 4 : could_be ? 2 : 0;
     const int score = match > 0 && entry.id == channel.id ? match + 1 : match;
     if (score > best_score) std::tie(best, best_score) = std::pair(&entry, score);

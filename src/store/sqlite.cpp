@@ -14,8 +14,8 @@ Database::Database(const std::string& path, Use use, std::string shown_name)
   const std::string file = path.empty() ? ":memory:" : path.starts_with('/') ? path : "./" + path;
   sqlite3* opened = nullptr;
   // A reader may have to roll back what a killed writer left. SQLite falls back to reading only.
-  const int status = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE,
-                                     use == Use::kWrite ? checksumming_file_system() : nullptr);
+  const int status =
+      sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE, recording_file_system(use == Use::kWrite));
   handle_.reset(opened);
   if (status != SQLITE_OK) fail();
   sqlite3_busy_timeout(opened, 5000);

@@ -64,6 +64,10 @@ def test_state_is_recorded_and_throttling_is_told(standin):
         "processes": 1,
         "other_processes": 0,
         "memory_temperature_c": 55,
+        "encoder_percent": 12,
+        "decoder_percent": 34,
+        "pcie_sent_mib_per_s": 2,
+        "pcie_received_mib_per_s": 5,
     }
     assert {"power_bound", "thermal_throttle"} <= codes(result)
     assert gpu["peak_w"] == pytest.approx(500, rel=0.02)

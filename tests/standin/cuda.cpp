@@ -103,6 +103,7 @@ int cuCtxSynchronize() {
 
 // The same file stands in for HIP and its compiler, whose "code" is just the kernel's name.
 int hiprtcCreateProgram(void** program, const char* source, const char*, int, const char**, const char**) {
+  if (const char* path = std::getenv("STANDIN_HIP")) std::ofstream(path) << source;
   state().module = std::strstr(source, "void spin_fma(") != nullptr ? ".entry spin_fma(" : "";
   *program = &state();
   return 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <mutex>
 #include <vector>
 
 #include "hooks/cupti_api.hpp"
@@ -37,11 +38,13 @@ CUpti_TimestampCallbackFunc timestamp = [] {
   return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
 };
 std::vector<Record> records;
+std::mutex records_mutex;
 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): NVIDIA's names
 extern "C" void standin_kernel_ran(const char* name, int ordinal, double start, double seconds) {
+  const std::lock_guard lock(records_mutex);
   Record& record = records.emplace_back();
   record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   record.start = timestamp() + static_cast<std::int64_t>(1e9 * (start - standin::now()));
@@ -79,7 +82,13 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, std::uint32_t, std::siz
   *dropped = 0;
   return CUPTI_SUCCESS;
 }
+// cupti_callbacks.h: there is one subscriber at a time.
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*) {
+  return std::getenv("STANDIN_CUPTI_TAKEN") != nullptr ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityFlushAll(std::uint32_t) {
+  const std::lock_guard lock(records_mutex);
   std::uint8_t* buffer = nullptr;
   std::size_t size = 0;
   std::size_t most = 0;
@@ -87,6 +96,7 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t) {
   if (records.size() * sizeof(Record) > size) std::abort();
   std::ranges::copy(records, reinterpret_cast<Record*>(buffer));
   complete_buffer(nullptr, 0, buffer, size, records.size() * sizeof(Record));
+  records.clear();
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -1,6 +1,6 @@
 // A stand-in for libnvidia-ml.so.1. STANDIN holds its settings, such as "card=h100,gpus=2,counter=0,fail=0.05":
 //
-//   card        h100, gh200, a100, rtx3090, k40m gpus           how many
+//   card        see `Driver`                     gpus          how many
 //   counter     0: no energy counter             instant       0: no power fields, as on an old driver
 //   power       0: no power reading at all       smooth        1: the counter moves all the time, not in ticks
 //   latency_us  time that each call takes        fail          share of reads that fail
@@ -10,6 +10,9 @@
 //   holder      a process that holds the last GPU; "second" is another, which does a quarter of the work
 //   mig         instances on each GPU            refuse        from this GPU on, settings are refused
 //   old         1: no clock locks, as before Volta    serial: ends the UUIDs
+//   ring        0: no ring of samples            slow_ms       time that the counter and the process list take
+//   geforce_570 1: power is published only every 500 ms, as by driver 570 on such a card
+//   first_slot  of the host's GPUs, the first that a container has      mixed   1: the first GPU is of a slower kind
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -31,7 +34,6 @@ using namespace truewatt::nvml;  // NOLINT(google-build-using-namespace)
 struct truewatt::nvml::DeviceTag {
   int index = 0;
   double lost_j = 0;
-  std::mt19937 random;
 };
 
 namespace {
@@ -72,22 +74,30 @@ struct Driver {
                               {"mig", &mig},
                               {"serial", &serial},
                               {"refuse", &refuse},
-                              {"old", &old}}) {
+                              {"old", &old},
+                              {"ring", &ring},
+                              {"slow_ms", &slow_ms},
+                              {"geforce_570", &geforce_570},
+                              {"first_slot", &first_slot},
+                              {"mixed", &mixed}}) {
       set(key, *value);
     }
     if (settings["card"] == "a100") card = {"NVIDIA A100-SXM4-40GB", kAmpere, 0.1012, 0, 0.0126, 0};
     if (settings["card"] == "rtx3090") card = {"NVIDIA GeForce RTX 3090", kAmpere, 0.1, 0.1, 0, 1.1};
     if (settings["card"] == "gh200") card = {"NVIDIA GH200 480GB", kHopper, 0.1, 0.02, 0, 1};
-    has_scopes = settings["card"] == "gh200";
+    if (settings["card"] == "gb200") card = {"NVIDIA GB200", kBlackwell, 0.1, 0.025, 0, 1};
+    if (geforce_570 != 0) card = {"NVIDIA GeForce RTX 4090", kAda, 0.5, 0.1, 0, 1};
+    per_module = settings["card"] == "gh200" ? 1 : settings["card"] == "gb200" ? 2 : 0;
     if (settings["card"] == "k40m") card = {"Tesla K40m", kKepler, 0.0154, 0, 0.0534, 0};
-    for (std::size_t i = 0; i < devices.size(); ++i) devices[i] = {static_cast<int>(i), 0, std::mt19937(i)};
+    for (std::size_t i = 0; i < devices.size(); ++i) devices[i] = {static_cast<int>(i)};
   }
 
   Card card{"NVIDIA H100 80GB HBM3", kHopper, 0.1, 0.025, 0, 1};
   double gpus = 1, counter = 1, instant = 1, power = 1, smooth = 0, latency_us = 0, fail = 0, lose_ms = 0;
   double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, scoped = 0;
   double second = 0, mig = 0, serial = 0, refuse = 99, old = 0;
-  bool has_scopes = false;
+  double ring = 1, slow_ms = 0, geforce_570 = 0, first_slot = 0, mixed = 0;
+  int per_module = 0;  // GPUs
   standin::Settings settings_in_force;
   double started = standin::now();
   standin::TruePower truth;
@@ -123,8 +133,7 @@ double last_tick(Handle gpu) {
   return std::floor((standin::now() - phase) / period) * period + phase;
 }
 
-unsigned milliwatts(Handle gpu, double window) {
-  const double tick = last_tick(gpu);
+unsigned milliwatts(Handle gpu, double window, double tick) {
   const double lag = driver().card.lag;
   const double watts = filtered(gpu, tick, [&](double t) {
     return window > 0 ? std::max(1 - (tick - t) / window, 0.0) : std::exp((t - tick) / lag);
@@ -134,6 +143,18 @@ unsigned milliwatts(Handle gpu, double window) {
   return static_cast<unsigned>(1000 * watts) + static_cast<unsigned>((bits >> 40U) % 601) - 300;  // flickers by 0.3 W
 }
 
+constexpr double kGraceWatts = 150;
+
+unsigned milliwatts_in(unsigned scope, Handle gpu, double window, double tick) {
+  if (scope != kScopeModule) return milliwatts(gpu, window, tick) / (scope == kScopeMemory ? 5 : 1);
+  const int each = driver().per_module;
+  auto sum = static_cast<unsigned>(1000 * kGraceWatts);
+  for (int i = 0; i < each; ++i) sum += milliwatts(&driver().devices.at(gpu->index / each * each + i), window, tick);
+  return sum;
+}
+
+void take_long() { std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(driver().slow_ms)); }
+
 /// What every read goes through.
 Status begin_read(Handle gpu) {
   const Driver& d = driver();
@@ -142,7 +163,8 @@ Status begin_read(Handle gpu) {
   const bool is_last = gpu->index + 1 == static_cast<int>(d.gpus);
   if (is_last && age > d.hang_at) std::this_thread::sleep_for(std::chrono::hours(1));
   if (is_last && age > d.lost_at) return kGpuIsLost;
-  return d.fail > 0 && std::uniform_real_distribution()(gpu->random) < d.fail ? 999 : kSuccess;
+  thread_local std::mt19937 random(1);
+  return d.fail > 0 && std::uniform_real_distribution()(random) < d.fail ? 999 : kSuccess;
 }
 
 template <typename Value, typename Given>
@@ -194,7 +216,9 @@ extern "C" {
 Status nvmlInit_v2() { return static_cast<Status>(driver().init); }
 Status nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }  // for Zeus, in the benchmark
 Status nvmlShutdown() { return kSuccess; }
-Status nvmlSystemGetDriverVersion(char* out, unsigned size) { return give_text(out, size, "550.54.15"); }
+Status nvmlSystemGetDriverVersion(char* out, unsigned size) {
+  return give_text(out, size, driver().geforce_570 != 0 ? "570.86.15" : "550.54.15");
+}
 Status nvmlDeviceGetCount_v2(unsigned* count) {
   *count = static_cast<unsigned>(driver().gpus);
   return kSuccess;
@@ -203,14 +227,19 @@ Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) {
   *gpu = &driver().devices.at(index);
   return kSuccess;
 }
-Status nvmlDeviceGetName(Handle, char* out, unsigned size) { return give_text(out, size, driver().card.name); }
+Status nvmlDeviceGetName(Handle gpu, char* out, unsigned size) {
+  return give_text(out, size, driver().mixed != 0 && gpu->index == 0 ? "NVIDIA H100 PCIe" : driver().card.name);
+}
+Status nvmlDeviceGetSerial(Handle gpu, char* out, unsigned size) {
+  return give_text(out, size, std::to_string(1650000000000 + gpu->index / std::max(driver().per_module, 1)));
+}
 Status nvmlDeviceGetUUID(Handle gpu, char* out, unsigned size) {
   std::snprintf(out, size, "%s-%02x000000-0000-0000-0000-%012d", gpu->index < 16 ? "GPU" : "MIG", 0xa0 + gpu->index,
                 static_cast<int>(driver().serial));
   return kSuccess;
 }
 Status nvmlDeviceGetPciInfo_v3(Handle gpu, PciInfo* pci) {
-  pci->bus = 0x10 + static_cast<unsigned>(gpu->index);
+  pci->bus = 0x10 + static_cast<unsigned>(gpu->index + driver().first_slot);
   return kSuccess;
 }
 Status nvmlDeviceGetArchitecture(Handle, unsigned* out) {
@@ -222,7 +251,7 @@ Status nvmlDeviceGetPowerUsage(Handle gpu, unsigned* out) {
   const Card& card = driver().card;
   if (driver().power == 0) return kNotSupported;
   const Status status = begin_read(gpu);
-  *out = milliwatts(gpu, card.mean_window > 0 ? card.mean_window : card.instant_window);
+  *out = milliwatts(gpu, card.mean_window > 0 ? card.mean_window : card.instant_window, last_tick(gpu));
   return status;
 }
 
@@ -233,12 +262,12 @@ Status nvmlDeviceGetFieldValues(Handle gpu, int count, FieldValue* fields) {
     const bool is_instant = field.field == kFieldPowerInstant;
     const bool exists = driver().power != 0 && driver().instant != 0 &&
                         (is_instant || (field.field == kFieldPowerAverage && card.mean_window > 0));
-    field.status = exists && (field.scope == 0 || driver().has_scopes) ? status : kNotSupported;
+    field.status = exists && (field.scope == 0 || driver().per_module > 0) ? status : kNotSupported;
     field.type = kUnsigned;
     field.value.u32 =
-        field.status == kSuccess ? milliwatts(gpu, is_instant ? card.instant_window : card.mean_window) : 0;
-    if (field.scope == kScopeModule) field.value.u32 += 150'000;
-    if (field.scope == kScopeMemory) field.value.u32 /= 5;
+        field.status == kSuccess
+            ? milliwatts_in(field.scope, gpu, is_instant ? card.instant_window : card.mean_window, last_tick(gpu))
+            : 0;
     if (field.field == kFieldMemoryTemperature)
       field = {.field = field.field, .type = kUnsigned, .status = status, .value = {.u32 = 55}};
   }
@@ -249,6 +278,7 @@ Status nvmlDeviceGetTotalEnergyConsumption(Handle gpu, unsigned long long* out) 
   const Driver& d = driver();
   if (d.counter == 0 || d.card.architecture < kVolta) return kNotSupported;
   const Status status = begin_read(gpu);
+  take_long();
   const double tick = d.smooth != 0 ? standin::now() : last_tick(gpu);
   const double since = d.started + (tick > d.started + d.restart_at ? d.restart_at : -5000);
   // A loss shows with the next update, like any other change of the counter.
@@ -257,10 +287,41 @@ Status nvmlDeviceGetTotalEnergyConsumption(Handle gpu, unsigned long long* out) 
   const double joules =
       filtered(gpu, tick, [&](double t) { return std::max(t - since, 0.0); }) - shown[gpu->index].second;
   gpu->lost_j += d.lose_ms * 1e-3 * watts_now(gpu);
-  *out = static_cast<unsigned long long>(std::max(joules, 0.0) * 1000);
+  *out = static_cast<unsigned long long>(
+      std::max(joules + (d.per_module == 1 ? kGraceWatts * (tick - since) : 0), 0.0) * 1000);
   return status;
 }
 
+// As nvidia-smi -q -d POWER shows it: room for 120, of which 119 are filled, 20.1 ms apart, on the wall clock.
+Status nvmlDeviceGetSamples(Handle gpu, unsigned type, unsigned long long seen_us, unsigned* value_type,
+                            unsigned* count, RingSample* out) {
+  constexpr double kApart = 0.0201;
+  const Driver& d = driver();
+  if (d.ring == 0 || d.power == 0 || (type != kRingOfGpu && (type != kRingOfModule || d.per_module == 0)))
+    return kNotSupported;
+  *value_type = kUnsigned;
+  const unsigned room = std::exchange(*count, out == nullptr ? 120 : 0);
+  if (out == nullptr) return kSuccess;
+  if (const Status status = begin_read(gpu); status != kSuccess) return status;
+  const double wall = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  const double now = standin::now();
+  for (int age = 118; age >= 0 && *count < room; --age) {
+    const double tick = (std::floor(now / kApart) - age) * kApart;
+    const auto time_us = static_cast<unsigned long long>(1e6 * (wall - now + tick));
+    if (time_us > seen_us + 1000)
+      out[(*count)++] = {time_us, {milliwatts_in(type == kRingOfGpu ? 0 : kScopeModule, gpu, kApart, tick)}};
+  }
+  return *count > 0 ? kSuccess : kNotFound;
+}
+
+// nvml.h: it counts bytes for 20 ms.
+Status nvmlDeviceGetPcieThroughput(Handle gpu, unsigned way, unsigned* kilobytes) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  return give(gpu, kilobytes, way == kPcieSent ? 2048 : 5120);
+}
+Status nvmlDeviceGetEncoderUtilization(Handle gpu, unsigned* percent, unsigned*) { return give(gpu, percent, 12); }
+Status nvmlDeviceGetDecoderUtilization(Handle gpu, unsigned* percent, unsigned*) { return give(gpu, percent, 34); }
+Status nvmlDeviceGetMigMode(Handle gpu, unsigned* mode, unsigned*) { return give(gpu, mode, driver().mig > 0); }
 Status nvmlDeviceGetTemperature(Handle gpu, unsigned, unsigned* out) { return give(gpu, out, is_busy(gpu) ? 61 : 38); }
 Status nvmlDeviceGetClockInfo(Handle gpu, unsigned clock, unsigned* out) {
   return give(gpu, out, clock == kClockMemory ? 2619 : of(gpu).core_lock > 0 ? of(gpu).core_lock.load() : 1980);
@@ -284,6 +345,7 @@ Status nvmlDeviceGetPowerManagementLimitConstraints(Handle gpu, unsigned* least,
   return give(gpu, most, 700000);
 }
 Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, ProcessInfo* out) {
+  take_long();
   const std::vector<ProcessInfo> holders = holders_of(gpu);
   if (std::exchange(*count, holders.size()) < holders.size()) return kInsufficientSize;
   std::ranges::copy(holders, out);

@@ -49,6 +49,20 @@ void note_model(ChannelStudy& study, const ChannelEstimate& estimate) {
   result.model_refined = false;
 }
 
+/// How old the readings may be beyond what the fit allows for. One of unknown making may be as old as it has stood
+/// still, and a mean over minutes was not waited for.
+double stale_s(const ChannelStudy& study, const ChannelEstimate& estimate, const DeviceQuery& query) {
+  const ModelPrior& prior = study.track->channel.model;
+  const SensorModel& model = estimate.model.candidates.front().model;
+  const PollHealth& health = study.health;
+  if (!query.measurement.command || study.is_counter()) return 0;
+  if (model.catch_up_s() > kLongestCatchUpS)
+    return std::max(model.catch_up_s() - (health.span.end - query.window.end), 0.0);
+  if (prior.source != ModelSource::kGuess || prior.candidates.empty()) return 0;
+  const double renewed_s = health.changes > 1 ? health.change_s : health.longest_still.length();
+  return renewed_s > 2 * model.period_s ? renewed_s : 0;
+}
+
 /// The total's own errors, which come from its two ends.
 Energy total_of(const ChannelStudy& study, const ChannelEstimate& estimate, const DeviceQuery& query,
                 const DeviceWindows& windows) {
@@ -74,6 +88,8 @@ Energy total_of(const ChannelStudy& study, const ChannelEstimate& estimate, cons
                            -above_idle_w * std::min(study.unobserved_fraction() * estimate.spacing_s, total_s));
   const ChannelUncertainty& stated = study.track->channel.uncertainty;
   total.budget.add(ErrorSource::kReadingAge, 2 * stated.age_s * estimate.peak_w);
+  total.budget.add(ErrorSource::kReadingAge, std::min(stale_s(study, estimate, query), total_s) *
+                                                 std::max(estimate.peak_w, total.best_j() / total_s));
   total.budget.add_shift(ErrorSource::kTimeAxis,
                          -total.best_j() * stated.stretched_s / study.track->series->span().length());
   return total;
@@ -127,6 +143,10 @@ std::vector<Energy> estimate_study(ChannelStudy& study, const DeviceQuery& query
   const Interval total = windows.queries[windows.total];
   for (auto* energies : {&estimate.of_query, &estimate.of_window, &of_occurrence}) {
     for (Energy& energy : *energies) allow_for_source(energy, study, total);
+  }
+  const double stale_j = std::min(stale_s(study, estimate, query), total.length()) * estimate.peak_w;
+  for (auto* energies : {&estimate.of_query, &of_occurrence}) {
+    for (Energy& energy : *energies) energy.budget.add(ErrorSource::kReadingAge, energy.joules > 0 ? stale_j : 0);
   }
   note_model(study, estimate);
   set_usage(study, total_of(study, estimate, query, windows), estimate.peak_w, total.length());

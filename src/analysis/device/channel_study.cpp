@@ -173,7 +173,8 @@ class Warner {
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
       off_s(seconds_switched_off(measurement, device, its_track)),
-      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, range_of(device, off_s)},
+      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, range_of(device, off_s),
+            track->channel.quantity == Quantity::kSampledPower},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
       stuck(health.any_nonzero &&
             (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),

@@ -55,8 +55,10 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
     const Energy counted = energy_of(counter);
     const bool disagrees = !agree(counter, chosen);
     // A counter's known fault is to lose energy. One that reads higher more likely saw what the power field missed.
-    const bool guessed = chosen->track->channel.model.source == ModelSource::kGuess;
-    counter_loses = disagrees && counted.joules < energy_of(chosen).joules && sees_everything(chosen) && !guessed;
+    // No filter, known or not, doubles the energy.
+    const bool may_be_filter =
+        chosen->track->channel.model.source == ModelSource::kGuess && 2 * counted.joules > energy_of(chosen).low_j();
+    counter_loses = disagrees && counted.joules < energy_of(chosen).joules && sees_everything(chosen) && !may_be_filter;
     const bool too_coarse =
         !disagrees &&
         counted.max_deviation_j() > std::max(2 * energy_of(chosen).max_deviation_j(), 0.02 * counted.best_j()) &&

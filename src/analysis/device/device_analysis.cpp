@@ -19,6 +19,7 @@ namespace truewatt {
 namespace {
 
 constexpr double kWakingS = 0.3;
+constexpr double kLeastOfIdle = 0.9;
 
 class DeviceAnalysis {
  public:
@@ -245,7 +246,9 @@ class DeviceAnalysis {
         best = study;
     }
     const Energy idle = (*best->estimate)[windows_.idle];
-    if (was_busy_before(query_.measurement, query_.device) || !was_steady(*best)) {
+    // A device that draws less during the command than before it had yet to come to rest.
+    const bool fell = gross.high_j() < kLeastOfIdle * idle.low_j() * window_.length() / idle_s;
+    if (fell || was_busy_before(query_.measurement, query_.device) || !was_steady(*best)) {
       out_.warnings.push_back({WarningCode::kNotAtRest, query_.device.id,
                                "it was not at rest before the command, so there is no figure above idle",
                                "other work on it is counted in its energy too; wait until it is quiet"});

@@ -120,6 +120,12 @@ bool was_busy_before(const Measurement& measurement, const Device& device) {
   bool busy = false;
   if (utilization != nullptr)
     utilization->series->scan({-kForever, 0}, [&](const Sample& s) { busy = busy || s.value > most_percent; });
+  // Without persistence a card waits in its highest state, and drops from it only once a client, such as we, holds it.
+  if (const Track* state = measurement.find(device.id, Quantity::kPerformanceState);
+      state != nullptr && device.persistence == false && state->series->size() > 0) {
+    const double first = state->series->read({-kForever, 0}).front().value;
+    state->series->scan(kAllTime, [&](const Sample& s) { busy = busy || s.value > first; });
+  }
   return busy;
 }
 

@@ -22,14 +22,19 @@ struct LoadArguments {
 
 /// truewatt numbers GPUs as NVML does, which CUDA need not. So a GPU is handed on by its UUID.
 std::unique_ptr<Load> choose_load(const LoadChoice& choice) {
-  if (choice.kind == LoadKind::kCpu || choice.kind == LoadKind::kHip) return make_load(*choice.kind, choice.gpu);
+  if (choice.kind && (*choice.kind == LoadKind::kCpu || is_hip(*choice.kind)))
+    return make_load(*choice.kind, choice.gpu);
   Discovery discovery;
   discover_nvidia(discovery, {.may_sleep = false});
   std::string gpu = choice.gpu;
   for (const auto& source : discovery.sources) {
     const Device& device = source->devices.front();
-    const bool is_meant = gpu.empty() ? !device.left_out : device.id == gpu || device.id == "gpu" + gpu;
+    const bool is_meant = device.id == gpu || device.id == "gpu" + gpu;
     if (is_meant && !device.identity.key().empty()) gpu = device.identity.key();
+  }
+  if (gpu.empty() && !discovery.sources.empty()) {
+    const std::vector<VisibleGpu> visible = discovery.gpus.left_by("CUDA_VISIBLE_DEVICES");
+    if (!visible.empty()) gpu = visible.front().uuid;
   }
   return make_load(choice.kind.value_or(gpu.empty() ? LoadKind::kCpu : LoadKind::kCuda), gpu);
 }

@@ -11,12 +11,13 @@
 
 namespace truewatt {
 
-/// What a channel reads. The first five carry energy; the others describe the device's state.
+/// What a channel reads. The first six carry energy; the others describe the device's state.
 enum class Quantity {
   kPower,         ///< a power reading of unknown making
   kDefaultPower,  ///< NVIDIA's plain reading, whose averaging depends on card and driver
   kInstantPower,
   kAveragePower,
+  kSampledPower,  ///< each reading comes once, with the time at which the driver took it
   kEnergy,
   kTemperature,
   kCoreClock,
@@ -30,13 +31,35 @@ enum class Quantity {
   kMemoryTemperature,
   kOtherProcesses,
   kAsleep,
+  kPcieSent,
+  kPcieReceived,
+  kEncoder,
+  kDecoder,
 };
 template <>
 struct Names<Quantity> {
-  static constexpr auto kAll = std::to_array<std::string_view>(
-      {"power", "default_power", "instant_power", "average_power", "energy", "temperature_c", "sm_clock_mhz",
-       "memory_clock_mhz", "utilization_percent", "memory_used_mib", "performance_state", "clock_event_reasons",
-       "enforced_limit_w", "processes", "memory_temperature_c", "other_processes", "asleep"});
+  static constexpr auto kAll = std::to_array<std::string_view>({"power",
+                                                                "default_power",
+                                                                "instant_power",
+                                                                "average_power",
+                                                                "sampled_power",
+                                                                "energy",
+                                                                "temperature_c",
+                                                                "sm_clock_mhz",
+                                                                "memory_clock_mhz",
+                                                                "utilization_percent",
+                                                                "memory_used_mib",
+                                                                "performance_state",
+                                                                "clock_event_reasons",
+                                                                "enforced_limit_w",
+                                                                "processes",
+                                                                "memory_temperature_c",
+                                                                "other_processes",
+                                                                "asleep",
+                                                                "pcie_sent_mib_per_s",
+                                                                "pcie_received_mib_per_s",
+                                                                "encoder_percent",
+                                                                "decoder_percent"});
 };
 
 constexpr bool is_power(Quantity quantity) { return quantity < Quantity::kEnergy; }

@@ -35,6 +35,13 @@ inline constexpr auto kDcgmFields = std::to_array<DcgmField>({
     {"DCGM_FI_DEV_MEM_CLOCK", Quantity::kMemoryClock, 1},
     {"DCGM_FI_DEV_GPU_UTIL", Quantity::kUtilization, 1},
     {"DCGM_FI_DEV_FB_USED", Quantity::kMemoryUsed, 1},
+    // From dcgm-exporter 4.9 on.
+    {"DCGM_FI_DEV_GPU_ENERGY_JOULES_TOTAL", Quantity::kEnergy, 1},
+    {"DCGM_FI_DEV_BOARD_POWER_WATTS", Quantity::kDefaultPower, 1},
+    {"DCGM_FI_DEV_GPU_TEMP_CELSIUS", Quantity::kTemperature, 1},
+    {"DCGM_FI_DEV_SM_CLOCK_HERTZ", Quantity::kCoreClock, 1e-6},
+    {"DCGM_FI_DEV_GPU_UTIL_RATIO", Quantity::kUtilization, 100},
+    {"DCGM_FI_DEV_FB_USED_BYTES", Quantity::kMemoryUsed, 1.0 / (1U << 20U)},
 });
 
 }  // namespace truewatt

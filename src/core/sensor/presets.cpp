@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <regex>
 #include <utility>
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/units.hpp"
 
 namespace truewatt {
 namespace {
@@ -45,6 +47,8 @@ std::vector<Preset> make_presets() {
       {{"ampere-530", "ada-530"}, kGpu, tenth_mean, tenth_mean, second_mean, 0.1, 30, 280},
       {{"rtx3090"}, kGpu, rtx3090_mean, tenth_mean, rtx3090_mean, 0.1, 30, 340},
       {{"ada", "rtx4090", "l40s"}, kGpu, second_mean, tenth_mean, second_mean, 0.1, 35, 330},
+      {{"rtx-570"}, kGpu, {window(500, 1000)}, {window(500, 100), window(500, 25)}, {window(500, 1000)}, 0.1, 30, 330},
+      {{"turing-570"}, kGpu, {window(500, 100)}, {}, {}, 0.1, 25, 220},
       {{"h100", "hopper", "h200"}, kGpu, hopper_mean, {window(100, 25)}, hopper_mean, 0.1, 72, 650},
       {{"gh200"}, kGpu, hopper_mean, {window(100, 20)}, hopper_mean, 0.1, 80, 650},
       {{"gh200-cpu", "grace"}, DeviceKind::kCpu, {window(100, 10)}, {}, {}, 0.1, 50, 250},
@@ -67,6 +71,7 @@ std::string_view preset_of_product(std::string_view product) {
       {"gh200", "gh200"},
       {"h[128]00|h20", "h100"},
       {"ada|l4|l40s?|l20|rtx 40[5-9]0", "ada"},
+      {"rtx 50[5-9]0|blackwell", "blackwell"},
       {"a[18]00|a30", "a100"},
       {"rtx 3090", "rtx3090"},
       {"rtx 30[5-9]0|a2|a10g?|a16|a40|a[2-6][05]00", "ampere"},
@@ -92,6 +97,8 @@ ModelPrior Preset::prior_for(Quantity quantity) const {
   ModelPrior prior{.source = ModelSource::kPreset, .name = std::string(names.front()), .candidates = plain};
   if (quantity == Quantity::kEnergy) {
     prior.candidates = {{.period_s = counter_period_s}};
+  } else if (quantity == Quantity::kSampledPower) {
+    return nvidia_prior(nullptr, quantity);
   } else if (quantity == Quantity::kInstantPower && !instant.empty()) {
     prior.candidates = instant;
   } else if (quantity == Quantity::kAveragePower) {
@@ -135,6 +142,14 @@ const Preset* nvidia_preset(std::string_view product, std::string_view architect
   if (name.empty()) name = architecture;
   const bool short_default_mean = driver.starts_with("530.");
   if (short_default_mean && (name == "ampere" || name == "ada" || name == "rtx3090")) name = "ampere-530";
+  // From 570 on, the driver publishes the power of all but data-centre cards only twice a second.
+  const bool is_desktop = std::ranges::any_of(std::array{"geforce", "rtx", "quadro", "titan"},
+                                              [&](const char* brand) { return contains(lower(product), brand); });
+  if (const auto version = leading_number(driver.substr(0, driver.find('.')));
+      is_desktop && version && version->number >= 570) {
+    if (name == "turing") name = "turing-570";
+    if (name == "ampere" || name == "ada" || name == "rtx3090" || name == "blackwell") name = "rtx-570";
+  }
   return name.empty() ? nullptr : find_preset(name);
 }
 
@@ -146,6 +161,15 @@ const Preset* amd_preset(std::string_view product) {
   if (has_any({"mi300a", "0x74a0"})) return find_preset("mi300a");
   return has_any({"mi250", "mi210", "mi200", "aldebaran", "0x7408", "0x740c", "0x740f"}) ? find_preset("mi250x")
                                                                                          : nullptr;
+}
+
+ModelPrior nvidia_prior(const Preset* preset, Quantity quantity) {
+  // What one sample averages is not published.
+  if (quantity == Quantity::kSampledPower)
+    return {.source = ModelSource::kPreset, .name = "samples", .candidates = {window(20, 20), lag(20, 12)}};
+  if (is_status(quantity)) return {};
+  if (preset != nullptr) return preset->prior_for(quantity);
+  return quantity == Quantity::kAveragePower ? nvidia_average() : ModelPrior{};
 }
 
 ModelPrior nvidia_average() {
@@ -161,6 +185,8 @@ ModelPrior exact_counter() {
 }
 
 ModelPrior stated_mean(double seconds) {
+  constexpr double kLongestS = 3600;  // firmware that does not know gives all ones
+  if (seconds <= 0 || seconds > kLongestS) return bmc_guess();
   return {.source = ModelSource::kPreset,
           .name = "stated",
           .candidates = {{.period_s = std::min(seconds, 1.0), .window_s = seconds}}};

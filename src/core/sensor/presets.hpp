@@ -35,13 +35,16 @@ std::string preset_names();
 const Preset* nvidia_preset(std::string_view product, std::string_view architecture, std::string_view driver);
 /// For an AMD card, from its product name or PCI device id ("0x7408").
 const Preset* amd_preset(std::string_view product);
+/// For one of an NVIDIA card's channels, whether or not the card has a preset.
+ModelPrior nvidia_prior(const Preset* preset, Quantity quantity);
+
 /// NVML defines its average field as a mean over one second, on any card.
 ModelPrior nvidia_average();
 /// For a BMC, which seldom says how it averages.
 ModelPrior bmc_guess();
 /// For a counter whose samples carry the times at which they were measured.
 ModelPrior exact_counter();
-/// For a reading that its source says is a mean over this long.
+/// For a reading that its source says is a mean over this long; a guess if that cannot be.
 ModelPrior stated_mean(double seconds);
 
 }  // namespace truewatt

@@ -30,6 +30,9 @@ struct SensorModel {
   [[nodiscard]] double catch_up_s() const;
 };
 
+/// No command waits longer than this for a sensor to catch up.
+constexpr double kLongestCatchUpS = 6;
+
 enum class ModelSource { kGiven, kProfile, kPreset, kGuess };
 template <>
 struct Names<ModelSource> {

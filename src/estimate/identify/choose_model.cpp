@@ -88,7 +88,8 @@ std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const Model
 Probe probe_channel(const Series& series, const PollRules& rules, double expected_period_s, const Timeline& timeline,
                     double most_polls) {
   const CleanPolls polls = clean_polls(most_informative_polls(series, timeline, most_polls), rules);
-  const SettledPeriod period = settle_period(polls.samples, expected_period_s);
+  const SettledPeriod period = polls.are_stamped ? SettledPeriod{median(time_steps(polls.samples))}
+                                                 : settle_period(polls.samples, expected_period_s);
   return {recover_readings(polls, period.period_s, rules.counter), period.period_s, period.contradicted,
           median(time_steps(polls.samples))};
 }

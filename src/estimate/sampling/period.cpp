@@ -105,12 +105,11 @@ SettledPeriod settle_period(std::span<const Sample> polls, double expected_s) {
   if (!is_quicker) {
     if (expected_s < kFewestPollsPerTick * poll_step) return {expected_s};
     const Samples changes = changes_of(polls, 0.75 * expected_s);
+    // A slower grid fits the expected one too.
+    if (const auto slower = find_period(polls); slower > 1.5 * expected_s) return {slower.value_or(0), true};
     // Over a few ticks, the expected period is more exact than a fitted one.
     if (changes.size() < 10) return {expected_s};
-    if (const auto near = search(changes, (1 - kLeeway) * expected_s, (1 + kLeeway) * expected_s)) {
-      const auto slower = changes.size() >= 30 ? find_period(polls) : std::nullopt;
-      return slower && *slower > 1.5 * expected_s ? SettledPeriod{*slower, true} : SettledPeriod{*near};
-    }
+    if (const auto near = search(changes, (1 - kLeeway) * expected_s, (1 + kLeeway) * expected_s)) return {*near};
   }
   if (const auto found = find_period(polls)) return {*found, std::abs(*found / expected_s - 1) > kLeeway};
   return is_quicker ? SettledPeriod{quantile(gaps, 0.1), true} : SettledPeriod{expected_s};

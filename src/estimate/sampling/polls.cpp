@@ -63,7 +63,7 @@ void unwrap(CleanPolls& clean, const PollRules& rules) {
 }  // namespace
 
 CleanPolls clean_polls(Samples polls, const PollRules& rules) {
-  CleanPolls clean;
+  CleanPolls clean{.are_stamped = rules.stamped};
   // Judged by its neighbours as they were, so the impossible ones are found before any is moved.
   std::vector<std::size_t> impossible;
   for (std::size_t i = 0; i < polls.size(); ++i) {

@@ -16,6 +16,7 @@ struct PollRules {
   bool counter = false;
   double wrap_j = 0;
   ValidRange range;
+  bool stamped = false;  ///< each poll is a new reading, with the time at which it was taken
 };
 
 /// Polls that can be believed. A counter is unwrapped and starts from zero.
@@ -25,6 +26,7 @@ struct CleanPolls {
   /// It does not rise over them in `samples`.
   std::vector<Interval> breaks;
   std::vector<double> impossible;  ///< the times of polls that were dropped
+  bool are_stamped = false;
 };
 
 CleanPolls clean_polls(Samples polls, const PollRules& rules);

@@ -188,6 +188,13 @@ Readings Readings::subset(Interval range, double closest_s) const {
 }
 
 Readings recover_readings(const CleanPolls& polls, double period_s, bool counter) {
+  if (polls.are_stamped) {
+    constexpr double kStampSdS = 1e-4;
+    Readings stamped{.resolution = resolution_of(polls.samples)};
+    for (const Sample& poll : polls.samples) stamped.all.push_back({poll.time, poll.value, kStampSdS});
+    stamped.spacing_s = stamped.all.size() > 1 ? median(time_steps(stamped.all)) : kOldestUnknownReading;
+    return stamped;
+  }
   return Recoverer(polls, period_s, counter).run();
 }
 

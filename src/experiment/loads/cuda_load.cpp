@@ -87,8 +87,12 @@ WALK:
 
 class CudaLoad final : public Load {
  public:
-  CudaLoad(const std::string& gpu, bool memory_bound) : library_("libcuda.so.1") {
+  CudaLoad(const std::string& gpu, LoadKind kind) : library_("libcuda.so.1") {
     constexpr int kMultiprocessorCount = 16;
+    const bool memory_bound = kind == LoadKind::kCudaMemory;
+    std::string ptx = kPtx;
+    for (std::size_t at = 0; kind == LoadKind::kCudaFp64 && (at = ptx.find(".f32", at)) != std::string::npos;)
+      ptx.replace(at, 4, ".f64");
     constexpr std::size_t kBufferBytes = std::size_t{256} << 20U;
     if (!library_.failure().empty())
       throw Error("cannot drive a GPU: " + library_.failure(), "install the NVIDIA driver, or use --load cpu");
@@ -99,7 +103,7 @@ class CudaLoad final : public Load {
     call("cuDevicePrimaryCtxRetain", &context, device_);
     call("cuCtxSetCurrent", context);
     void* module = nullptr;
-    call("cuModuleLoadData", &module, static_cast<const void*>(kPtx));
+    call("cuModuleLoadData", &module, static_cast<const void*>(ptx.c_str()));
     call("cuModuleGetFunction", &kernel_, module, memory_bound ? "spin_memory" : "spin_fma");
     call("cuMemAlloc_v2", &buffer_, memory_bound ? kBufferBytes : std::size_t{256});
     launch(1e-4);  // the first launch is slow
@@ -168,8 +172,8 @@ class CudaLoad final : public Load {
 
 }  // namespace
 
-std::unique_ptr<Load> make_cuda_load(const std::string& gpu, bool memory_bound) {
-  return std::make_unique<CudaLoad>(gpu, memory_bound);
+std::unique_ptr<Load> make_cuda_load(const std::string& gpu, LoadKind kind) {
+  return std::make_unique<CudaLoad>(gpu, kind);
 }
 
 }  // namespace truewatt

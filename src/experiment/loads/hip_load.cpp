@@ -14,13 +14,14 @@ namespace {
 
 // The work is counted in rounds, whose time is measured, since the rate of the GPU's clock differs between cards.
 constexpr const char* kSource = R"hip(
-extern "C" __global__ void spin_fma(unsigned long long rounds, double* out) {
-  double a = threadIdx.x * 0.0031, b = a + 0.1, c = a + 0.2, d = a + 0.3;
+extern "C" __global__ void spin_fma(unsigned long long rounds, real* out) {
+  const real k = 1.9;
+  real a = threadIdx.x * 0.0031, b = a + 0.1, c = a + 0.2, d = a + 0.3;
   for (unsigned long long round = 0; round < rounds; ++round) {
-    a = a * a - 1.9;
-    b = b * b - 1.9;
-    c = c * c - 1.9;
-    d = d * d - 1.9;
+    a = a * a - k;
+    b = b * b - k;
+    c = c * c - k;
+    d = d * d - k;
   }
   *out = a + b + c + d;
 }
@@ -45,11 +46,13 @@ void call(const SharedLibrary& library, const char* name, Arguments... arguments
                 "check that HIP programs run here, or give a command of your own as the load");
 }
 
-std::string compile_kernel() {
+std::string compile_kernel(LoadKind kind) {
+  const std::string source =
+      fmt::format("typedef {} real;{}", kind == LoadKind::kHipFp64 ? "double" : "float", kSource);
   const SharedLibrary compiler = open_rocm("libhiprtc");
   void* program = nullptr;
   const char** const none = nullptr;
-  call(compiler, "hiprtcCreateProgram", &program, kSource, "load.hip", 0, none, none);
+  call(compiler, "hiprtcCreateProgram", &program, source.c_str(), "load.hip", 0, none, none);
   call(compiler, "hiprtcCompileProgram", program, 0, none);
   std::size_t size = 0;
   call(compiler, "hiprtcGetCodeSize", program, &size);
@@ -61,12 +64,12 @@ std::string compile_kernel() {
 
 class HipLoad final : public Load {
  public:
-  explicit HipLoad(const std::string& gpu) : hip_(open_rocm("libamdhip64")) {
+  HipLoad(const std::string& gpu, LoadKind kind) : hip_(open_rocm("libamdhip64")) {
     const auto index = gpu.empty() ? 0 : parse_number(gpu);
     if (!index || *index < 0 || *index > 1000)
       throw UsageError("--gpu " + quote(gpu) + " is not an index", "give HIP's number for the GPU");
     call(hip_, "hipSetDevice", static_cast<int>(*index));
-    code_ = compile_kernel();
+    code_ = compile_kernel(kind);
     void* module = nullptr;
     call(hip_, "hipModuleLoadData", &module, static_cast<const void*>(code_.data()));
     call(hip_, "hipModuleGetFunction", &kernel_, module, "spin_fma");
@@ -101,6 +104,8 @@ class HipLoad final : public Load {
 
 }  // namespace
 
-std::unique_ptr<Load> make_hip_load(const std::string& gpu) { return std::make_unique<HipLoad>(gpu); }
+std::unique_ptr<Load> make_hip_load(const std::string& gpu, LoadKind kind) {
+  return std::make_unique<HipLoad>(gpu, kind);
+}
 
 }  // namespace truewatt

@@ -12,11 +12,13 @@
 
 namespace truewatt {
 
-enum class LoadKind { kCuda, kCudaMemory, kHip, kCpu };
+enum class LoadKind { kCuda, kCudaFp64, kCudaMemory, kHip, kHipFp64, kCpu };
 template <>
 struct Names<LoadKind> {
-  static constexpr std::array<std::string_view, 4> kAll{"cuda", "cuda-memory", "hip", "cpu"};
+  static constexpr std::array<std::string_view, 6> kAll{"cuda", "cuda-fp64", "cuda-memory", "hip", "hip-fp64", "cpu"};
 };
+
+constexpr bool is_hip(LoadKind kind) { return kind == LoadKind::kHip || kind == LoadKind::kHipFp64; }
 
 struct LoadChoice {
   std::optional<LoadKind> kind;
@@ -40,8 +42,8 @@ class Load {
 
 // Each throws an Error that says what is missing.
 /// `gpu` is a UUID, or CUDA's own number for it.
-std::unique_ptr<Load> make_cuda_load(const std::string& gpu, bool memory_bound);
-std::unique_ptr<Load> make_hip_load(const std::string& gpu);
+std::unique_ptr<Load> make_cuda_load(const std::string& gpu, LoadKind kind);
+std::unique_ptr<Load> make_hip_load(const std::string& gpu, LoadKind kind);
 std::unique_ptr<Load> make_cpu_load();
 /// Runs the command once per burst, with the wanted length in TRUEWATT_LOAD_SECONDS.
 std::unique_ptr<Load> make_command_load(std::vector<std::string> command);

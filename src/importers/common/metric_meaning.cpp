@@ -23,6 +23,7 @@ constexpr auto kKnownMetrics = std::to_array<KnownMetric>({
     {"nvidia_smi_power_draw_instant_watts", "gpu", DeviceKind::kGpu, Quantity::kInstantPower, "W"},
     {"nvidia_gpu_power_usage_milliwatts", "gpu", DeviceKind::kGpu, Quantity::kDefaultPower, "mW"},
     {"DCGM_FI_DEV_POWER_USAGE_INSTANT", "gpu", DeviceKind::kGpu, Quantity::kInstantPower, "W"},
+    {"DCGM_FI_DEV_BOARD_POWER_RAW_WATTS", "gpu", DeviceKind::kGpu, Quantity::kInstantPower, "W"},
     {"gpu_package_power", "gpu", DeviceKind::kGpu, Quantity::kPower, "W"},
     {"node_rapl_package_joules_total", "cpu", DeviceKind::kCpu, Quantity::kEnergy, "J"},
     {"node_rapl_dram_joules_total", "dram", DeviceKind::kMemory, Quantity::kEnergy, "J"},
@@ -84,13 +85,20 @@ std::optional<MetricMeaning> MetricNames::meaning_of(const std::string& name, co
   const auto gpu = [&] {
     const std::string uuid = first_label(labels, {"UUID", "uuid"});
     const std::string number = first_label(labels, {"gpu", "gpu_id", "minor_number", "index"});
-    return on_host(logged_gpu(number.empty() ? std::to_string(uuids_.intern(uuid)) : number,
-                              first_label(labels, {"modelName", "name", "card_model"}),
-                              {{"uuid", uuid}, {"driver", fact(labels, "DCGM_FI_DRIVER_VERSION")}}),
-                   labels);
+    return on_host(
+        logged_gpu(number.empty() ? std::to_string(uuids_.intern(uuid)) : number,
+                   first_label(labels, {"modelName", "name", "card_model"}),
+                   {{"uuid", uuid},
+                    {"driver", first_label(labels, {"DCGM_FI_DRIVER_VERSION", "DCGM_FI_SYSTEM_DRIVER_VERSION"})}}),
+        labels);
   };
   if (const auto* field = std::ranges::find(kDcgmFields, name, &DcgmField::name); field != kDcgmFields.end())
-    return MetricMeaning{gpu(), {name, field->quantity, is_power(field->quantity) ? "W" : "mJ"}, field->scale};
+    return MetricMeaning{gpu(),
+                         {name, field->quantity,
+                          is_power(field->quantity) ? "W"
+                          : field->scale == 1       ? "J"
+                                                    : "mJ"},
+                         field->scale};
   const auto* known = std::ranges::find(kKnownMetrics, name, &KnownMetric::name);
   if (known == kKnownMetrics.end()) return by_unit(name, labels);
   MetricMeaning meaning{

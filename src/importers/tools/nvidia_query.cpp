@@ -1,4 +1,7 @@
 #include <algorithm>
+
+#include <fmt/format.h>
+#include <map>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "importers/readers.hpp"
@@ -12,6 +15,7 @@ class QueryReport {
   explicit QueryReport(LogBuilder& builder) : builder_(builder) {}
 
   void start_gpu(std::string_view bus_id) {
+    board_ = bus_id;
     gpu_ = logged_gpu(std::to_string(bus_ids_.intern(bus_id)), "",
                       {{"pci_bus_id", std::string(bus_id)}, {"driver", driver_}});
   }
@@ -23,9 +27,12 @@ class QueryReport {
       gpu_.reset();
       is_dated_ = builder_.take_stamp(value);
     }
-    if (key == "driver_version" && section.empty()) driver_ = value;
+    if ((key == "driver_version" || key == "kmd_version") && section.empty()) driver_ = value;
     if (!gpu_ || (!is_dated_ && has_timestamps)) return;
     if (key == "product_name" && section.empty()) gpu_->name = value;
+    if ((key == "serial" || key == "serial_number") && section.empty() &&
+        value.find_first_of("123456789") != std::string_view::npos)
+      board_ = value;
     if (key == "product_architecture") gpu_->architecture = lower(value);
     if ((key == "uuid" || key == "gpu_uuid") && section.empty()) gpu_->identity.uuid = value;
     if (section == "temperature" && (key == "gpu_temp" || key == "gpu_current_temp"))
@@ -59,14 +66,19 @@ class QueryReport {
     if (section == "power_readings" || section == "gpu_power_readings") {
       builder_.put(*gpu_, {std::string(name), quantity}, watts);
     } else if (section == "module_power_readings" && watts) {
-      const Device module{"module" + gpu_->id.substr(3), DeviceKind::kModule, gpu_->name};
-      builder_.put(module, {std::string(name), quantity}, watts);
+      // The GPUs of one board each give its module, so the first speaks for all.
+      const Device module{fmt::format("module{}", boards_.intern(board_)), DeviceKind::kModule, gpu_->name};
+      if (speaker_of_.try_emplace(board_, gpu_->id).first->second == gpu_->id)
+        builder_.put(module, {std::string(name), quantity}, watts);
       builder_.device(*gpu_).parent = module.id;
     }
   }
 
   LogBuilder& builder_;
   NameTable bus_ids_;
+  NameTable boards_;
+  std::string board_;  // its serial number, or else the GPU's address
+  std::map<std::string, std::string> speaker_of_;
   std::string driver_;
   std::optional<Device> gpu_;
   bool is_dated_ = false;

@@ -10,7 +10,8 @@ void read_nvidia_table(LogBuilder& builder) {
   std::optional<Device> gpu;
   bool has_heading = false;
   while (const auto line = builder.next_line()) {
-    if (const std::size_t at = line->find("Driver Version:"); at != std::string_view::npos) {
+    if (const std::size_t at = std::min(line->find("Driver Version:"), line->find("KMD Version:"));
+        at != std::string_view::npos) {
       const std::vector<std::string> words = words_of(line->substr(at));
       driver = words.size() > 2 ? words[2] : "";
       has_heading = true;

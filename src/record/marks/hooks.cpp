@@ -61,9 +61,8 @@ std::vector<Warning> offer_hooks(const HookChoice& choice) {
     throw Error(fmt::format("--kernels needs {}, which is not installed", kernels.library), "install truewatt again");
   std::vector<Warning> warnings;
   offer({"libtruewatt-nvtx.so", "NVTX ranges", {"NVTX_INJECTION64_PATH"}}, choice.annotations, warnings);
-  // Kokkos 3 knows only the second variable.
-  offer({"libtruewatt-kokkos.so", "Kokkos regions", {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"}},
-        choice.annotations, warnings);
+  offer({"libtruewatt-kokkos.so", "Kokkos regions", {"KOKKOS_TOOLS_LIBS"}},
+        choice.annotations && !environment("KOKKOS_PROFILE_LIBRARY"), warnings);
   offer(kernels, choice.kernels, warnings);
   if (choice.mpi_clocks || choice.mpi_calls) preload_for_mpi(choice.mpi_calls);
   return warnings;

@@ -7,8 +7,8 @@
 
 namespace truewatt {
 
-/// Tells how old a reading is from the device's own stamp, whatever that clock's zero. The freshest reading so far is
-/// taken to have no age.
+/// Tells how old a reading is from the device's own stamp, whatever that clock's zero. Unless it is the wall clock,
+/// the freshest reading so far is taken to have no age.
 class DeviceClock {
  public:
   /// An age beyond `oldest_s` means that the device's clock has been set.
@@ -28,6 +28,8 @@ class DeviceClock {
  private:
   double age_ns() {
     constexpr double kMostDrift = 2e-4;
+    if (const double by_wall = static_cast<double>(wall_now_ns()) - stamp_ns_; by_wall >= 0 && by_wall < oldest_ns_)
+      return by_wall;
     const auto now = static_cast<double>(now_ns());
     const double drift = kMostDrift * (now - std::exchange(seen_ns_, now));
     const double age = now - stamp_ns_ - offset_ns_ - drift;

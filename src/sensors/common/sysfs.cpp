@@ -35,6 +35,11 @@ std::vector<Hwmon> hwmon_chips() {
   return chips;
 }
 
+std::optional<int> socket_of(const std::string& pci_address) {
+  const auto node = PolledFile(host_path("sys/bus/pci/devices") / pci_address / "numa_node").number().value_or(-1);
+  return node >= 0 && node < 4096 ? std::optional(static_cast<int>(node)) : std::nullopt;
+}
+
 std::vector<PciGpu> pci_gpus(const std::string& vendor) {
   std::vector<std::filesystem::path> folders;
   for (const auto& card : entries_of(host_path("sys/class/drm"))) {

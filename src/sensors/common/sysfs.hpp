@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct PciGpu {
   std::filesystem::path folder;
   std::filesystem::path hwmon;  ///< empty if it has none
 };
+
+/// The NUMA node of a PCI device, which on a Grace machine is its socket.
+std::optional<int> socket_of(const std::string& pci_address);
 
 /// A vendor's GPUs in the order of their addresses, with each card's further functions left out.
 std::vector<PciGpu> pci_gpus(const std::string& vendor);

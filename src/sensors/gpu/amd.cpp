@@ -73,12 +73,9 @@ class AmdGpu final : public FileSource {
   }
 
   void add_energy_and_power(const PciGpu& gpu) {
-    if (first.energy_ticks > 0) {
+    // Before version 1.4 the kernel passes on the firmware's own unit, which is known only for the MI200.
+    if (first.energy_ticks > 0 && (first.content > 3 || preset_ != nullptr))
       energy_ = declare(Quantity::kEnergy, "energy_accumulator", kAmdEnergyTickJ, model_of(Quantity::kEnergy));
-      constexpr std::int64_t kNarrowTicks = std::int64_t{1} << 32U;
-      if (first.content == 3 && preset_ == nullptr && first.energy_ticks < kNarrowTicks)
-        wraps_at(kNarrowTicks * kAmdEnergyTickJ);
-    }
     if (first.watts > 0) {
       power_ = declare(Quantity::kPower, "socket_power", 1, model_of(Quantity::kPower));
       return;
@@ -122,12 +119,14 @@ using AmdCards = std::vector<std::pair<std::string, VisibleGpu>>;  // one per pa
 /// ROCm numbers GPUs as its kernel driver lists them. That list hides those which the job's cgroup may not use.
 std::vector<VisibleGpu> in_runtime_order(const AmdCards& cards) {
   std::vector<VisibleGpu> gpus;
+  bool is_fenced = false;
   for (const auto& node : entries_of(host_path("sys/class/kfd/kfd/topology/nodes"))) {
     std::map<std::string, std::uint64_t> properties;
     for (const std::string& line : split(text_in(node / "properties"), '\n')) {
       if (const auto words = words_of(line); words.size() == 2)
         properties[words[0]] = std::strtoull(words[1].c_str(), nullptr, 10);
     }
+    is_fenced = is_fenced || properties.empty();
     const std::uint64_t location = properties["location_id"];
     const std::string card =
         fmt::format("{:04x}:{:02x}:{:02x}", properties["domain"], (location >> 8U) & 0xFFU, (location >> 3U) & 0x1FU);
@@ -136,7 +135,8 @@ std::vector<VisibleGpu> in_runtime_order(const AmdCards& cards) {
     gpus.push_back(found->second);
     if (properties["unique_id"] != 0) gpus.back().uuid = fmt::format("GPU-{:016x}", properties["unique_id"]);
   }
-  if (gpus.empty()) std::ranges::transform(cards, std::back_inserter(gpus), &AmdCards::value_type::second);
+  if (gpus.empty() && !is_fenced)
+    std::ranges::transform(cards, std::back_inserter(gpus), &AmdCards::value_type::second);
   return gpus;
 }
 
@@ -149,9 +149,13 @@ void list_for_runtime(const AmdCards& cards, Discovery& discovery) {
   }
   discovery.gpus.add("ROCR_VISIBLE_DEVICES", gpus);
   const std::vector<VisibleGpu> for_hip = discovery.gpus.left_by("ROCR_VISIBLE_DEVICES");
-  discovery.gpus.add("HIP_VISIBLE_DEVICES", for_hip);
+  // Slurm sets every runtime's variable to one list, which is meant to be applied once.
+  const auto list_for = [&](const char* variable) {
+    return environment(variable) && environment(variable) == environment("ROCR_VISIBLE_DEVICES") ? gpus : for_hip;
+  };
+  discovery.gpus.add("HIP_VISIBLE_DEVICES", list_for("HIP_VISIBLE_DEVICES"));
   if (!environment("HIP_VISIBLE_DEVICES") && !discovery.gpus.knows("CUDA_VISIBLE_DEVICES"))
-    discovery.gpus.add("CUDA_VISIBLE_DEVICES", for_hip);
+    discovery.gpus.add("CUDA_VISIBLE_DEVICES", list_for("CUDA_VISIBLE_DEVICES"));
 }
 
 std::shared_ptr<Source> open_amd(const PciGpu& gpu, int number, bool may_sleep, Discovery& discovery) {

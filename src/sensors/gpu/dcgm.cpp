@@ -19,6 +19,7 @@ namespace {
 struct ExportedGpu {
   Facts labels;
   std::map<Quantity, double> values;
+  std::map<Quantity, std::string_view> names;
 };
 using Scrape = std::map<std::string, ExportedGpu>;  // by UUID, under which MIG instances repeat their card
 
@@ -43,6 +44,7 @@ class DcgmExporter final : public FileSource {
           gpus[metric->labels.contains("UUID") ? metric->labels.at("UUID") : fact(metric->labels, "gpu")];
       if (gpu.labels.empty()) gpu.labels = metric->labels;
       gpu.values.emplace(field->quantity, *metric->value * field->scale);
+      gpu.names.emplace(field->quantity, field->name);
     }
     std::erase_if(gpus, [](const auto& gpu) { return is_status(gpu.second.values.begin()->first); });
     return gpus;
@@ -53,7 +55,7 @@ class DcgmExporter final : public FileSource {
     from_facts({{"uuid", uuid}}, devices.back());
     const Preset* preset = nvidia_preset(devices.back().name, "", "");
     for (const DcgmField& field : kDcgmFields) {
-      if (!gpu.values.contains(field.quantity)) continue;
+      if (!gpu.names.contains(field.quantity) || gpu.names.at(field.quantity) != field.name) continue;
       declare(field.quantity, std::string(field.name), 1e-3,
               preset != nullptr && is_power(field.quantity) ? preset->prior_for(field.quantity) : ModelPrior{});
       channels.back().uncertainty.age_s = shortest_wait_s / 2;
@@ -101,8 +103,10 @@ void discover_dcgm(Discovery& discovery, const SensorOptions& options) {
   const auto exporter = std::make_shared<DcgmExporter>(url);
   const Scrape scrape = exporter->scrape();
   if (scrape.empty())
-    throw Error(url.text + " exports neither DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION nor DCGM_FI_DEV_POWER_USAGE",
-                "check the address, and the exporter's list of counters");
+    throw Error(
+        url.text +
+            " exports neither energy nor power, such as DCGM_FI_DEV_POWER_USAGE or DCGM_FI_DEV_BOARD_POWER_WATTS",
+        "check the address, and the exporter's list of counters");
   std::multimap<double, const Scrape::value_type*> by_index;
   for (const auto& gpu : scrape) by_index.emplace(parse_number(fact(gpu.second.labels, "gpu")).value_or(0), &gpu);
   std::vector<VisibleGpu> visible;

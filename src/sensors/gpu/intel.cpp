@@ -22,14 +22,18 @@ std::shared_ptr<Source> open_intel(Device device, const std::filesystem::path& c
   const auto source = std::make_shared<FileSource>();
   Device& own = source->devices.emplace_back(std::move(device));
   source->longest_wait_s = 30;  // xe widens its register only when it is read
-  if (!source->add_file(Quantity::kEnergy, chip / "energy1_input", 1e-6)) {
+  // Some cards have a counter of their own that stays at 0.
+  const bool is_dead =
+      PolledFile(chip / "energy1_input").number() == 0 && PolledFile(chip / "energy2_input").number() > 0;
+  if (is_dead || !source->add_file(Quantity::kEnergy, chip / "energy1_input", 1e-6)) {
     if (!source->add_file(Quantity::kEnergy, chip / "energy2_input", 1e-6)) return nullptr;
     own.labels["covers"] = "the package, and not the rest of the card";
   }
-  for (const std::string limit : {"power1", "power2"}) {
-    if (!source->add_file(Quantity::kPowerLimit, chip / (limit + "_max"), 1e-6)) continue;
-    own.limits.file = chip / (limit + "_max");
-    own.limits.default_w = watts_in(chip / (limit + "_rated_max"));
+  // Battlemage has only the limit for bursts.
+  for (const std::string limit : {"power1_max", "power2_max", "power1_cap", "power2_cap"}) {
+    if (!source->add_file(Quantity::kPowerLimit, chip / limit, 1e-6)) continue;
+    own.limits.file = chip / limit;
+    own.limits.default_w = watts_in(chip / (limit.substr(0, limit.find('_')) + "_rated_max"));
     break;
   }
   if (!source->add_file(Quantity::kTemperature, chip / "temp1_input", 1e-3))

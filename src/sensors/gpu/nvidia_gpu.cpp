@@ -13,6 +13,8 @@
 #include "core/base/text.hpp"
 #include "core/sensor/presets.hpp"
 #include "platform/processes.hpp"
+#include "sensors/common/sysfs.hpp"
+#include "sensors/gpu/sample_ring.hpp"
 
 namespace truewatt {
 namespace {
@@ -49,15 +51,29 @@ class NvidiaGpu final : public Source {
       : api_(std::move(session)), gpu_(gpu) {
     describe(index);
     add_power();
-    add_one("energy", Quantity::kEnergy, "total_energy_consumption", 1e-3, PollClass::kSparse,
-            reader<unsigned long long>(api_->energy));
-    if (channels.empty()) return;
+    reads_apart = true;
+    add_ring(nvml::kRingOfGpu);
+    std::optional<Device> module = find_module();
+    // Grace Hopper's counter covers the whole module. Of later modules, that is not known.
+    const bool is_grace_hopper = preset_ == find_preset("gh200");
+    if (!module && !is_grace_hopper) add_counter();
+    if (channels.empty() && !module) return;
     add_status();
-    if (contains(devices.front().name, "GH200")) add_scopes(index);
+    const Device own = devices.front();
+    add_scope({own.id + "-memory", DeviceKind::kMemory, "GPU memory", own.id}, nvml::kScopeMemory);
+    if (!module) return;
+    devices.front().parent = module->id;
+    if (module->name.empty() || !add_scope(std::move(*module), nvml::kScopeModule)) return;
+    add_ring(nvml::kRingOfModule);
+    if (is_grace_hopper) add_counter();
   }
 
   void read(PollClass poll_class, std::vector<RawSample>& samples) override {
-    if (poll_class == PollClass::kFast && !fields_.empty()) read_fields(samples);
+    if (poll_class == PollClass::kFast) {
+      if (!fields_.empty()) read_fields(samples);
+      for (auto& [channel, ring] : rings_) ring.drain(channel, samples);
+    }
+    if (poll_class == PollClass::kStatus) holders_ = running();
     for (const auto& [channel, read_one] : readers_[static_cast<std::size_t>(poll_class)]) {
       std::int64_t count = 0;
       const Status status = read_one(count);
@@ -102,10 +118,9 @@ class NvidiaGpu final : public Source {
   /// In a container the driver's process ids are the host's. There, only those that came before the command are
   /// known to be others'.
   Status count_others(std::int64_t& count) {
-    const auto found = running();
-    if (!found) return nvml::kNotSupported;
+    if (!holders_) return nvml::kNotSupported;
     count = 0;
-    for (const nvml::ProcessInfo& info : *found) {
+    for (const nvml::ProcessInfo& info : *holders_) {
       const auto process = static_cast<pid_t>(info.process);
       if (command_ == 0) earlier_.insert(process);
       const std::vector<pid_t> line = ancestry_of(process);
@@ -134,6 +149,10 @@ class NvidiaGpu final : public Source {
 
   void describe_instances(Topology& topology) const {
     unsigned most = 0;
+    unsigned mode = 0;
+    unsigned next_mode = 0;
+    call(api_->mig_mode, gpu_, &mode, &next_mode);
+    topology.has_mig = mode == 1;
     call(api_->mig_count, gpu_, &most);
     for (unsigned i = 0; i < most; ++i) {
       nvml::Handle instance = nullptr;
@@ -142,6 +161,7 @@ class NvidiaGpu final : public Source {
       call(api_->mig_id, instance, &id);
       // Compute instances within one GPU instance share its number.
       std::string& uuids = topology.mig_uuids[static_cast<int>(id)];
+      topology.has_mig = true;
       uuids += (uuids.empty() ? "" : " ") + nvml_text(api_->uuid, instance);
     }
   }
@@ -168,12 +188,11 @@ class NvidiaGpu final : public Source {
 
   int add(std::string_view name, Quantity quantity, std::string origin, double scale, PollClass poll_class) {
     const std::string& device = devices.back().id;
-    const bool has_model = preset_ != nullptr && !is_status(quantity);
     return add_channel({.id = fmt::format("{}/{}", device, name),
                         .device = device,
                         .quantity = quantity,
                         .origin = std::move(origin),
-                        .model = has_model ? preset_->prior_for(quantity) : ModelPrior{},
+                        .model = nvidia_prior(preset_, quantity),
                         .scale = scale},
                        poll_class);
   }
@@ -200,23 +219,54 @@ class NvidiaGpu final : public Source {
     return true;
   }
 
-  /// The module holds the GPU and Grace, and the GPU's own reading holds its memory.
-  void add_scopes(unsigned index) {
-    const Device gpu = devices.front();
-    const auto add_scope = [&](Device device, unsigned scope) {
-      device.identity.uuid = gpu.identity.uuid + "-" + device.id;
-      device.driver = gpu.driver;
-      devices.push_back(std::move(device));
-      const bool has_instant =
-          add_field(nvml::kFieldPowerInstant, "power", Quantity::kInstantPower, "power.draw.instant", scope);
-      const bool has_mean = add_field(nvml::kFieldPowerAverage, has_instant ? "power_average" : "power",
-                                      Quantity::kAveragePower, "power.draw.average", scope);
-      if (!has_instant && !has_mean) devices.pop_back();
-      return has_instant || has_mean;
+  /// The module holds Grace and one or two GPUs, which share its serial number. It has no name if another has read it.
+  std::optional<Device> find_module() {
+    std::int64_t count = 0;
+    const auto answers = [&](unsigned field) {
+      return persist([&] { return read_field(field, nvml::kScopeModule, count); }) == kSuccess && count > 0;
     };
-    add_scope({gpu.id + "-memory", DeviceKind::kMemory, "GPU memory", gpu.id}, nvml::kScopeMemory);
-    if (add_scope({fmt::format("module{}", index), DeviceKind::kModule, "Grace Hopper module"}, nvml::kScopeModule))
-      devices.front().parent = devices.back().id;
+    if (!answers(nvml::kFieldPowerInstant) && !answers(nvml::kFieldPowerAverage)) return std::nullopt;
+    const DeviceIdentity& gpu = devices.front().identity;
+    const std::string serial = nvml_text(api_->serial, gpu_);
+    auto& known = api_->module_of_board;
+    const std::string id = fmt::format("module{}", socket_of(gpu.pci_address).value_or(static_cast<int>(known.size())));
+    const bool is_read = std::ranges::any_of(known, [&](const auto& entry) { return entry.second == id; });
+    const auto [board, is_new] = known.try_emplace(serial.empty() ? gpu.uuid : serial, id);
+    return Device{board->second, DeviceKind::kModule, is_new && !is_read ? "Grace module" : ""};
+  }
+
+  bool add_scope(Device device, unsigned scope) {
+    device.identity.uuid = devices.front().identity.uuid + "-" + device.id;
+    device.driver = devices.front().driver;
+    devices.push_back(std::move(device));
+    const bool has_instant =
+        add_field(nvml::kFieldPowerInstant, "power", Quantity::kInstantPower, "power.draw.instant", scope);
+    const bool has_mean = add_field(nvml::kFieldPowerAverage, has_instant ? "power_average" : "power",
+                                    Quantity::kAveragePower, "power.draw.average", scope);
+    if (!has_instant && !has_mean) devices.pop_back();
+    return has_instant || has_mean;
+  }
+
+  void add_ring(unsigned type) {
+    if (const SampleRing ring(*api_, gpu_, type); ring.exists())
+      rings_.emplace_back(add("power_samples", Quantity::kSampledPower, "power samples", 1e-3, PollClass::kFast), ring);
+  }
+
+  void add_counter() {
+    add_one("energy", Quantity::kEnergy, "total_energy_consumption", 1e-3, PollClass::kSparse,
+            reader<unsigned long long>(api_->energy));
+  }
+
+  void add_pcie() {
+    unsigned kilobytes = 0;
+    if (!api_->tells_pcie) api_->tells_pcie = call(api_->pcie, gpu_, nvml::kPcieSent, &kilobytes) == kSuccess;
+    if (api_->tells_pcie == false) return;
+    for (const auto& [quantity, way] :
+         {std::pair{Quantity::kPcieSent, nvml::kPcieSent}, {Quantity::kPcieReceived, nvml::kPcieReceived}}) {
+      readers_[static_cast<std::size_t>(PollClass::kSlowStatus)].emplace_back(
+          add(name_of(quantity), quantity, "NVML", 1.0 / 1024, PollClass::kSlowStatus),
+          reader<unsigned>(api_->pcie, way));
+    }
   }
 
   void add_power() {
@@ -251,11 +301,21 @@ class NvidiaGpu final : public Source {
     add_status(Quantity::kClockEvents,
                reader<unsigned long long>(api_->clock_events != nullptr ? api_->clock_events : api_->throttle_reasons));
     add_status(Quantity::kPowerLimit, reader<unsigned>(api_->enforced_limit), 1e-3);
+    for (const auto& [quantity, ask] :
+         {std::pair{Quantity::kEncoder, api_->encoder}, {Quantity::kDecoder, api_->decoder}}) {
+      add_status(quantity, [function = ask, gpu = gpu_](std::int64_t& count) {
+        unsigned percent = 0;
+        unsigned period_us = 0;
+        const Status status = call(function, gpu, &percent, &period_us);
+        count = percent;
+        return status;
+      });
+    }
+    add_pcie();
+    holders_ = running();
     add_status(Quantity::kProcesses, [this](std::int64_t& count) {
-      unsigned holders = 0;
-      const Status status = call(api_->processes, gpu_, &holders, nullptr);
-      count = holders;
-      return status == nvml::kInsufficientSize ? kSuccess : status;
+      count = holders_ ? std::ssize(*holders_) : 0;
+      return holders_ ? kSuccess : nvml::kNotSupported;
     });
     add_status(Quantity::kOtherProcesses, [this](std::int64_t& count) { return count_others(count); });
   }
@@ -281,6 +341,8 @@ class NvidiaGpu final : public Source {
   nvml::Handle gpu_;
   const Preset* preset_ = nullptr;
   std::vector<Field> fields_;
+  std::vector<std::pair<int, SampleRing>> rings_;
+  std::optional<std::vector<nvml::ProcessInfo>> holders_;  // as of the latest read of status
   std::atomic<pid_t> command_ = 0;
   std::set<pid_t> earlier_;
   unsigned long long sampled_until_us_ = 0;

@@ -19,6 +19,10 @@ constexpr unsigned kScopeMemory = 2;
 constexpr unsigned kFieldMemoryTemperature = 82;
 constexpr unsigned kFieldPowerAverage = 185;
 constexpr unsigned kFieldPowerInstant = 186;
+constexpr unsigned kRingOfGpu = 0;
+constexpr unsigned kRingOfModule = 7;
+constexpr unsigned kPcieSent = 0;
+constexpr unsigned kPcieReceived = 1;
 constexpr unsigned kClockGraphics = 0;
 constexpr unsigned kClockSm = 1;
 constexpr unsigned kClockMemory = 2;
@@ -43,6 +47,14 @@ struct FieldValue {
     unsigned long long u64;
     int i32;
     unsigned short u16;
+  } value;
+};
+
+struct RingSample {
+  unsigned long long time_us;  ///< on the wall clock
+  union {
+    unsigned milliwatts;
+    unsigned long long widest;
   } value;
 };
 
@@ -118,6 +130,12 @@ struct PciInfo {
   X(core_clocks, nvmlDeviceGetSupportedGraphicsClocks, (Handle, unsigned, unsigned*, unsigned*))               \
   X(set_persistence, nvmlDeviceSetPersistenceMode, (Handle, unsigned))                                         \
   X(set_compute_mode, nvmlDeviceSetComputeMode, (Handle, unsigned))                                            \
+  X(mig_mode, nvmlDeviceGetMigMode, (Handle, unsigned*, unsigned*))                                            \
+  X(serial, nvmlDeviceGetSerial, (Handle, char*, unsigned))                                                    \
+  X(samples, nvmlDeviceGetSamples, (Handle, unsigned, unsigned long long, unsigned*, unsigned*, RingSample*))  \
+  X(pcie, nvmlDeviceGetPcieThroughput, (Handle, unsigned, unsigned*))                                          \
+  X(encoder, nvmlDeviceGetEncoderUtilization, (Handle, unsigned*, unsigned*))                                  \
+  X(decoder, nvmlDeviceGetDecoderUtilization, (Handle, unsigned*, unsigned*))                                  \
   X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))
 
 /// A function that the loaded library lacks is null.

@@ -3,6 +3,8 @@
 #include <array>
 #include <string>
 
+#include <map>
+#include <optional>
 #include <vector>
 #include "platform/host.hpp"
 #include "sensors/gpu/nvml_api.hpp"
@@ -26,7 +28,9 @@ struct NvmlSession : nvml::Api {
   }
   SharedLibrary library{kNvmlLibrary};
   nvml::Status status;
-  std::vector<int> fellow_ranks;  ///< as in SensorOptions
+  std::map<std::string, std::string> module_of_board;  ///< the ids of the modules found so far, by serial number
+  std::optional<bool> tells_pcie;                      ///< asking takes 20 ms, so one GPU answers for all
+  std::vector<int> fellow_ranks;                       ///< as in SensorOptions
 };
 
 /// A read that fails now and then must not cost the channel, so only a steady refusal counts as one.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/base/text.hpp"
@@ -11,15 +12,20 @@
 namespace truewatt {
 namespace {
 
-/// Grace names its meters like "Module Power Socket 0". Any other is taken for the whole node.
-Device device_of_meter(const std::string& label) {
-  const std::vector<std::string> words = words_of(label);
-  if (words.size() != 4 || words[1] != "Power" || words[2] != "Socket")
-    return {"acpi", DeviceKind::kNode, "ACPI power meter"};
-  const std::string cpu = "cpu" + words[3];
-  if (words[0] == "Module") return {"module" + words[3], DeviceKind::kModule, "Grace module"};
-  if (words[0] == "Grace") return {cpu, DeviceKind::kCpu, "NVIDIA Grace"};
-  return {cpu + "-" + (words[0] == "CPU" ? "cores" : lower(words[0])), DeviceKind::kOther, label, cpu};
+/// Grace names its meters like "Module Power Socket 0", and Vera like "CPU Rail Power in uW socket 0". One with no
+/// socket is taken for the whole node. Nothing for one that does not read power.
+std::optional<Device> device_of_meter(const std::string& label) {
+  const std::vector<std::string> words = words_of(lower(label));
+  if (words.size() < 3 || words[words.size() - 2] != "socket")
+    return Device{"acpi", DeviceKind::kNode, "ACPI power meter"};
+  const auto power = std::ranges::find(words, "power");
+  if (power == words.end()) return std::nullopt;
+  const std::string rail = join({words.begin(), std::find(words.begin(), power, "rail")}, "-");
+  const std::string cpu = "cpu" + words.back();
+  if (rail == "module") return Device{"module" + words.back(), DeviceKind::kModule, "Grace module"};
+  if (rail == "grace" || rail == "total")
+    return Device{cpu, DeviceKind::kCpu, rail == "grace" ? "NVIDIA Grace" : cpu_model()};
+  return Device{cpu + "-" + (rail == "cpu" ? "cores" : rail), DeviceKind::kOther, label, cpu};
 }
 
 }  // namespace
@@ -30,7 +36,9 @@ void discover_acpi(Discovery& discovery, const SensorOptions& /*options*/) {
   for (const Hwmon& chip : hwmon_chips()) {
     if (chip.name != "power_meter") continue;
     ++found;
-    Device device = device_of_meter(text_in(chip.folder / "power1_oem_info"));
+    auto labelled = device_of_meter(text_in(chip.folder / "power1_oem_info"));
+    if (!labelled) continue;
+    Device& device = *labelled;
     if (discovery.find(device.id) != nullptr) {
       if (device.kind != DeviceKind::kNode) continue;  // NVML has the module already
       device.id += std::to_string(found);
@@ -42,9 +50,9 @@ void discover_acpi(Discovery& discovery, const SensorOptions& /*options*/) {
     source->shortest_wait_s = 0.009;
     source->devices.push_back(device);
     const auto mean_ms = static_cast<double>(PolledFile(chip.folder / "power1_average_interval").number().value_or(0));
-    ModelPrior model = mean_ms > 0 ? stated_mean(mean_ms / 1000) : bmc_guess();
+    ModelPrior model = stated_mean(mean_ms / 1000);
     if (device.kind != DeviceKind::kNode) {
-      if (mean_ms <= 0) model = {.source = ModelSource::kPreset, .name = "gh200-cpu"};
+      if (model.source == ModelSource::kGuess) model = {.source = ModelSource::kPreset, .name = "gh200-cpu"};
       model.candidates.push_back(require_preset("grace").plain.front());
     }
     if (source->add_file(Quantity::kPower, chip.folder / "power1_average", 1e-6, model)) {

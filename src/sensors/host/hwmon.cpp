@@ -41,6 +41,25 @@ bool add_meter(const std::string& stem, bool is_counter, FileSource& source) {
                          mean_ms > 0 ? stated_mean(mean_ms / 1000) : ModelPrior{});
 }
 
+/// These drivers show RAPL's counters of AMD packages, and of the cores within them.
+void add_amd_packages(const Hwmon& chip, Discovery& discovery) {
+  constexpr std::string_view kPackage = "Esocket";
+  const auto source = std::make_shared<FileSource>();
+  for (const std::string& meter : meters_of(chip)) {
+    const std::string label = text_in(chip.folder / (meter + "_label"));
+    const std::string id = "cpu" + label.substr(std::min(kPackage.size(), label.size()));
+    if (!label.starts_with(kPackage) || discovery.find(id) != nullptr) continue;
+    source->devices.push_back({id, DeviceKind::kCpu, cpu_model(), "", local_identity(id), chip.name});
+    if (source->add_file(Quantity::kEnergy, chip.folder / (meter + "_input"), 1e-6,
+                         require_preset("rapl").prior_for(Quantity::kEnergy)))
+      continue;
+    discovery.unavailable.push_back({chip.name, fmt::format("cannot read {}: {}", id, std::strerror(errno)),
+                                     "run as root, or have root start truewatt serve", true, DeviceKind::kCpu});
+    return;  // some of the packages would pass for all
+  }
+  if (!source->devices.empty()) discovery.sources.push_back(source);
+}
+
 }  // namespace
 
 void discover_hwmon(Discovery& discovery, const SensorOptions& /*options*/) {
@@ -48,6 +67,10 @@ void discover_hwmon(Discovery& discovery, const SensorOptions& /*options*/) {
   bool found = false;
   for (const Hwmon& chip : hwmon_chips()) {
     if (has_its_own_kind(chip)) continue;
+    if (chip.name == "amd_energy" || chip.name == "zenergy") {
+      add_amd_packages(chip, discovery);
+      continue;
+    }
     const auto source = std::make_shared<FileSource>();
     source->is_slow = true;
     for (const std::string& meter : meters_of(chip)) {

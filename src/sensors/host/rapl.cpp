@@ -35,7 +35,9 @@ std::map<std::string, fs::path> find_zones(const fs::path& folder) {
 /// "package-1" is cpu1 and "package-0-die-1" is cpu0-die1, whatever their folders are numbered.
 std::string number_of_package(std::string_view name) {
   std::string number(name.substr(std::strlen("package-")));
-  if (const std::size_t die = number.find("-die-"); die != std::string::npos) number.erase(die + 4, 1);
+  if (const std::size_t die = number.find("-die-"); die != std::string::npos) {
+    counts_whole_packages() ? number.erase(die) : number.erase(die + 4, 1);
+  }
   return number;
 }
 

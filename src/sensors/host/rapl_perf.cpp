@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <set>
 
 #include "core/base/text.hpp"
 #include "core/sensor/presets.hpp"
@@ -54,9 +55,22 @@ int add_perf_counter(const std::filesystem::path& unit, const std::string& event
 
 }  // namespace
 
+bool counts_whole_packages() {
+  const std::string about = text_in(host_path("proc/cpuinfo"));
+  return contains(about, "AuthenticAMD") || contains(about, "HygonGenuine");
+}
+
 int add_perf_counters(FileSource& rapl) {
   const std::filesystem::path unit = host_path("sys/bus/event_source/devices/power");
-  const std::vector<int> cpus = cpus_in(text_in(unit / "cpumask"));
+  std::vector<int> cpus = cpus_in(text_in(unit / "cpumask"));
+  std::set<std::string> packages;
+  if (counts_whole_packages()) {
+    std::erase_if(cpus, [&](int cpu) {
+      const std::string package =
+          text_in(host_path(fmt::format("sys/devices/system/cpu/cpu{}/topology/physical_package_id", cpu)));
+      return !package.empty() && !packages.insert(package).second;
+    });
+  }
   if (cpus.empty()) return ENOENT;
   for (std::size_t i = 0; i < cpus.size(); ++i) {
     if (const int error =

@@ -1,6 +1,8 @@
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "core/base/error.hpp"
 #include "core/base/json_text.hpp"
@@ -35,6 +37,8 @@ void add_credentials(const RedfishOptions& options, HttpRequest& request) {
   request.password = text.substr(colon + 1);
 }
 
+std::string origin_of(const Url& url) { return url.text.substr(0, url.text.size() - url.path.size()); }
+
 class Bmc {
  public:
   explicit Bmc(const RedfishOptions& options)
@@ -49,11 +53,23 @@ class Bmc {
     request_.headers = {"Accept: application/json"};
   }
 
-  /// Throws an Error. A link can lead only to a path on the same server.
-  nlohmann::json get(const std::string& path) {
+  /// Throws an Error. A link or a redirect can lead only to a path on the same server.
+  nlohmann::json get(std::string path) {
+    constexpr int kMostRedirects = 3;
     if (!path.starts_with('/')) return {};
-    request_.url = url.text.substr(0, url.text.size() - url.path.size()) + path;
-    return parse_json(client_.fetch(request_));
+    for (int redirects = 0;; ++redirects) {
+      request_.url = origin_of(url) + path;
+      try {
+        return parse_json(client_.fetch(request_));
+      } catch (const HttpError& error) {
+        const std::string& location = error.outcome.location;
+        const std::size_t slash = location.find('/', location.find("//") + 2);
+        if (redirects == kMostRedirects || slash == std::string::npos ||
+            origin_of(parse_url(location, "the BMC's redirect")) != origin_of(url))
+          throw;
+        path = location.substr(slash);
+      }
+    }
   }
 
   /// Null if it cannot be had.
@@ -86,22 +102,37 @@ std::string link_to(const nlohmann::json& resource, const std::string& name) {
   return json_string(resource, "/" + name + "/@odata.id");
 }
 
-std::vector<std::string> members_of(const nlohmann::json& collection) {
+/// From all of the collection's pages.
+std::vector<std::string> members_of(Bmc& bmc, nlohmann::json page) {
   constexpr std::size_t kMostMembers = 512;
   std::vector<std::string> links;
-  for (const nlohmann::json& member : json_at(collection, "/Members")) {
-    if (links.size() < kMostMembers) links.push_back(json_string(member, "/@odata.id"));
+  for (std::size_t before = 0; !page.is_null(); page = bmc.try_get(json_string(page, "/Members@odata.nextLink"))) {
+    for (const nlohmann::json& member : json_at(page, "/Members")) {
+      const std::string link = json_string(member, "/@odata.id");
+      if (links.size() < kMostMembers && std::ranges::count(links, link) == 0) links.push_back(link);
+    }
+    if (std::exchange(before, links.size()) == links.size()) break;
   }
   return links;
 }
 
+/// Makers mark it by its context, or by a name such as "Total Power", "PWR_SYSTEM" or "Node" that names no part.
+bool covers_chassis(const nlohmann::json& sensor) {
+  const std::string context = json_string(sensor, "/PhysicalContext");
+  const std::string name = lower(json_string(sensor, "/Name") + " " + json_string(sensor, "/Id"));
+  const auto names_any = [&](const std::string& text, std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words, [&](const char* word) { return contains(text, word); });
+  };
+  if (context == "Chassis") return true;
+  if (names_any(name + lower(context), {"gpu", "cpu", "mem", "accel", "fan", "subsystem"})) return false;
+  return names_any(name, {"total", "system"}) || name.starts_with("node ");
+}
+
 RedfishReadings total_among_sensors(Bmc& bmc, const nlohmann::json& chassis) {
-  for (const std::string& link : members_of(bmc.try_get(link_to(chassis, "Sensors")))) {
+  for (const std::string& link : members_of(bmc, bmc.try_get(link_to(chassis, "Sensors")))) {
     if (const std::string name = lower(link); !contains(name, "power") && !contains(name, "pwr")) continue;
     const nlohmann::json sensor = bmc.try_get(link);
-    const bool is_total =
-        json_string(sensor, "/PhysicalContext") == "Chassis" || contains(lower(json_string(sensor, "/Id")), "total");
-    if (is_total && json_string(sensor, "/ReadingType") == "Power" && json_number(sensor, "/Reading"))
+    if (covers_chassis(sensor) && json_string(sensor, "/ReadingType") == "Power" && json_number(sensor, "/Reading"))
       return {{link, "/Reading"}};
   }
   return {};
@@ -110,7 +141,7 @@ RedfishReadings total_among_sensors(Bmc& bmc, const nlohmann::json& chassis) {
 RedfishReadings supplies_of(Bmc& bmc, const nlohmann::json& chassis) {
   RedfishReadings supplies;
   for (const std::string& link :
-       members_of(bmc.try_get(link_to(bmc.try_get(link_to(chassis, "PowerSubsystem")), "PowerSupplies")))) {
+       members_of(bmc, bmc.try_get(link_to(bmc.try_get(link_to(chassis, "PowerSubsystem")), "PowerSupplies")))) {
     const RedfishReading input{link_to(bmc.try_get(link), "Metrics"), "/InputPowerWatts/Reading"};
     if (bmc.read({input})) supplies.push_back(input);
   }
@@ -140,19 +171,26 @@ struct Chassis {  // NOLINT(bugprone-exception-escape): within the JSON library
   RedfishReadings energy;
 };
 
+bool is_part_of_node(const nlohmann::json& chassis) {
+  constexpr std::array kKinds{"Component", "Module", "Zone", "StorageEnclosure"};
+  return std::ranges::count(kKinds, json_string(chassis, "/ChassisType")) > 0;
+}
+
 /// A BMC also lists boards within the node, and sometimes the enclosure around it.
 Chassis chassis_of_node(Bmc& bmc) {
   const bool is_named = contains(bmc.url.path, "/Chassis/");
   std::vector<Chassis> found;
-  for (const std::string& link : is_named ? std::vector{bmc.url.path} : members_of(bmc.get("/redfish/v1/Chassis"))) {
+  for (const std::string& link :
+       is_named ? std::vector{bmc.url.path} : members_of(bmc, bmc.get("/redfish/v1/Chassis"))) {
     Chassis chassis{link, is_named ? bmc.get(link) : bmc.try_get(link)};
+    if (is_part_of_node(chassis.resource)) continue;
     chassis.power = power_of(bmc, chassis.resource);
     chassis.energy = energy_of(bmc, chassis.resource, !chassis.power.empty());
     if (!chassis.power.empty() || !chassis.energy.empty()) found.push_back(std::move(chassis));
   }
   if (found.empty())
-    throw Error(bmc.url.text + " has no chassis with a power reading",
-                "check the BMC's power monitoring and its licence");
+    throw Error(bmc.url.text + " has no chassis with a power reading that covers a whole node",
+                "check the BMC's power monitoring and its licence, or use --meter");
   const auto holds_no_system = [](const Chassis& one) {
     return json_at(one.resource, "/Links/ComputerSystems").empty();
   };
