@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
+#include <utility>
 
 #include "hooks/cupti_api.hpp"
 #include "marks/marks.hpp"
@@ -23,6 +24,7 @@ constexpr std::uint32_t kMostGpus = 256;
 Api api{};
 bool on_our_clock = false;
 pid_t profiled = 0;
+std::atomic<bool> got_kernels = false;
 std::atomic<std::uint32_t> gpu_of_ordinal[kMostGpus];
 
 struct Driver {
@@ -82,6 +84,10 @@ bool flush_unless_ended(std::uint32_t flags) {
   pthread_mutex_lock(&mutex);
   const bool flushes = !has_ended;
   if (flushes) api.flush_all(flags);
+  // While kernels come, the next count as lost until a flush shows otherwise. A sudden end then leaves that standing.
+  static bool counts_as_lost = false;
+  const bool is_at_work = got_kernels.exchange(false) && flags != kFlushForced && flushes;
+  if (std::exchange(counts_as_lost, is_at_work) != is_at_work) marks::report_lost(is_at_work ? 2 : -2);
   has_ended = has_ended || flags == kFlushForced;
   pthread_mutex_unlock(&mutex);
   return flushes;
@@ -122,6 +128,7 @@ void take_buffer(void* context, std::uint32_t stream, std::uint8_t* buffer, std:
   api.dropped_records(context, stream, &lost);
   for (Kernel* kernel = nullptr; api.next_record(buffer, used, &kernel) == kSuccess;) {
     if (kernel->kind != kConcurrentKernel) continue;
+    got_kernels = true;
     const std::uint32_t gpu = gpu_at(kernel->device);
     if (gpu == 0 || kernel->name == nullptr || kernel->start_ns == 0 || kernel->end_ns < kernel->start_ns) {
       ++lost;
@@ -131,7 +138,7 @@ void take_buffer(void* context, std::uint32_t stream, std::uint8_t* buffer, std:
                      static_cast<std::int64_t>(kernel->start_ns) + offset_ns,
                      static_cast<std::int64_t>(kernel->end_ns) + offset_ns);
   }
-  marks::report_lost(2 * lost);
+  marks::report_lost(2 * static_cast<std::int64_t>(lost));
   std::free(buffer);
 }
 

@@ -58,6 +58,8 @@ void require_core(double core) {
 void bind_recording(Options& options, RecordOptions& record) {
   options.text("-o,--output", "FILE", "Keep the raw readings as a recording", record.output);
   options.flag("--force", "Replace an existing recording, or a file that is not an earlier output", record.force);
+  options.flag("--anonymous", "Keep the host's name and the devices' UUIDs out of the recording and the result",
+               record.anonymous);
 }
 
 void bind_sampling(Options& options, LiveOptions& live) {
@@ -103,11 +105,14 @@ std::vector<Device> devices_to_set(const Discovery& discovery, const Selection& 
   std::vector<Device> all;
   for (const Device* device : discovery.devices()) all.push_back(*device);
   const Exclusions left_out = select_devices(all, {.gpus = selection.gpus}, true);
+  const bool has_card =
+      std::ranges::any_of(all, [](auto& d) { return d.kind == DeviceKind::kGpu && !d.topology.integrated; });
   std::vector<Device> chosen;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const std::optional<Exclusion>& why = left_out[i];
-    const bool is_part = why && why->reason == Exclusion::Reason::kPartOf;
-    if (all[i].topology.integrated && all[i].limits.file.empty() && selection.gpus.empty()) continue;
+    const bool is_part =
+        why && (why->reason == Exclusion::Reason::kPartOf || why->reason == Exclusion::Reason::kPartOfPackage);
+    if (all[i].topology.integrated && has_card && selection.gpus.empty()) continue;
     if (!why || (is_part && all[i].kind == DeviceKind::kGpu) || all[i].kind == DeviceKind::kCpu)
       chosen.push_back(all[i]);
   }

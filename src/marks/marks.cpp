@@ -231,8 +231,8 @@ void report_clock_fact(const char* name, double value) {
                            {{std::bit_cast<std::int64_t>(value), place_of(name, std::strlen(name)), Kind::kClockFact}});
 }
 
-void report_lost(std::uint64_t marks) {
-  if (has_outer()) outer.header->lost.fetch_add(marks, std::memory_order_relaxed);
+void report_lost(std::int64_t marks) {
+  if (has_outer()) outer.header->lost.fetch_add(static_cast<std::uint64_t>(marks), std::memory_order_relaxed);
 }
 
 }  // namespace truewatt::marks

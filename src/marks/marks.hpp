@@ -33,7 +33,8 @@ void mark_span(std::uint32_t name, std::uint32_t gpus, std::int64_t start_ns, st
 void report_failure(const char* text);
 /// Is kept with the facts of the host, as "clock_NAME".
 void report_clock_fact(const char* name, double value);
-void report_lost(std::uint64_t marks);
+/// A negative number takes back an earlier report.
+void report_lost(std::int64_t marks);
 std::int64_t clock_ns();
 
 }  // namespace truewatt::marks

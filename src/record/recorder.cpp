@@ -18,6 +18,19 @@ using namespace std::chrono_literals;
 /// A kill loses at most what came since the last commit, and a commit takes some time itself.
 constexpr auto kCommitEvery = 700ms;
 
+/// Devices keep their order, and so can still be told apart.
+void make_anonymous(RecordingHead& head) {
+  head.host.name = "host";
+  head.host.launch = {};
+  for (Device& device : head.devices) {
+    DeviceIdentity& identity = device.identity;
+    identity = {
+        .local_key = "host-" + device.id, .pci_address = identity.pci_address, .nvml_index = identity.nvml_index};
+    device.topology.mig_uuids.clear();
+    if (device.left_out && device.left_out->reason == Exclusion::Reason::kHidden) device.left_out->other = "a variable";
+  }
+}
+
 RecordingHead head_of(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
                       bool unhurried) {
   RecordingHead head{.host = this_host(),
@@ -35,6 +48,7 @@ RecordingHead head_of(const Discovery& discovery, std::vector<std::string> argum
     }
   }
   std::ranges::copy(discovery.unread, std::back_inserter(head.devices));
+  if (options.anonymous) make_anonymous(head);
   return head;
 }
 

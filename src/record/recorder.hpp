@@ -20,6 +20,7 @@ namespace truewatt {
 struct RecordOptions {
   std::string output;  ///< empty for a scratch file
   bool force = false;
+  bool anonymous = false;
   std::optional<double> rate_hz;
   std::optional<int> core;  ///< for the sampler
   Selection selection;      ///< kept for the analysis

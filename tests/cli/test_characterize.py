@@ -1,7 +1,9 @@
 """`truewatt characterize`, from simulated logs and live on stand-ins."""
 
 import shutil
+import socket
 import subprocess
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from evidence.coverage import characterize_simulated
 from evidence.program import PROGRAM, ROOT, result_of
 from evidence.simulation import Load, Sensor
 from harness import WORK, assert_refused, by_id, codes, truewatt
+from replay import replay
 
 
 @pytest.mark.parametrize(
@@ -110,9 +113,11 @@ def test_a_gpu_load_runs_on_the_chosen_gpu(standin, kind, watts):
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="there is no ptxas here")
-def test_the_kernels_assemble(standin, monkeypatch):
+@pytest.mark.parametrize("kind", ["cuda", "cuda-fp64"])
+def test_the_kernels_assemble(standin, monkeypatch, kind):
     monkeypatch.setenv("STANDIN_PTX", "load.ptx")
-    assert truewatt("load", "--load", "cuda", "--busy", "1ms").returncode == 0
+    assert truewatt("load", "--load", kind, "--busy", "1ms").returncode == 0
+    assert ("fma.rn.f64" in Path("load.ptx").read_text()) == (kind == "cuda-fp64")
     for architecture in ("sm_75", "sm_90"):
         assert subprocess.run(["ptxas", f"-arch={architecture}", "load.ptx"]).returncode == 0
 
@@ -123,8 +128,14 @@ def test_hardware_check_passes_on_a_sound_gpu_and_fails_without_one(standin, mon
     command = [ROOT / "scripts/hardware-check", "--quick", "out"]
     subprocess.run(command)
     rows = [row for row in Path("out/table.txt").read_text().splitlines() if "seconds taken" not in row]
-    assert len(rows) == 14 and all(row.startswith("pass") for row in rows), rows
-    assert Path("out/square.twr").exists()
+    assert len(rows) == 15 and all(row.startswith("pass") for row in rows), rows
+    with tarfile.open("out/capture.tar.gz") as archive:
+        content = b"".join(archive.extractfile(member).read() for member in archive)
+    assert b"a0000000-0000" not in content and str(ROOT).encode() not in content
+    assert f'"{socket.gethostname()}'.encode() not in content
+
+    kept, again = replay("out/capture.tar.gz", "step", standin)
+    assert again["regions"][0]["energy_j"] == pytest.approx(kept["regions"][0]["energy_j"], rel=0.01)
     standin.set("init=9")
     assert subprocess.run(command).returncode == 1
 

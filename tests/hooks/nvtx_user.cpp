@@ -1,6 +1,7 @@
-// Usage: nvtx-user [SECONDS]
+// Usage: nvtx-user [SECONDS | payload]
 // A program that knows NVTX, through NVIDIA's own headers, and nothing of truewatt.
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 
 #include <nvtx3/nvtx3.hpp>
 #include <string>
@@ -44,9 +45,23 @@ int every_kind_of_range() {
   return outer == 0 && inner == 1 && stray < 0 ? 0 : 3;
 }
 
+/// As NCCL opens and closes its ranges.
+int ranges_with_payloads() {
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("nccl");
+  nvtxEventAttributes_t attributes{.version = NVTX_VERSION,
+                                   .size = sizeof attributes,
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                   .message = {.ascii = "init"}};
+  const nvtxPayloadData_t payload{NVTX_TYPE_PAYLOAD_SCHEMA_RAW, sizeof attributes, &attributes};
+  nvtxDomainRangePushEx(domain, &attributes);
+  nvtxRangeEndPayload(domain, nvtxRangeStartPayload(domain, &payload, 1), &payload, 1);
+  return nvtxRangePopPayload(domain, &payload, 1);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc < 2) return every_kind_of_range();
+  if (std::string(argv[1]) == "payload") return ranges_with_payloads();
   kernels(std::atof(argv[1]), 0, nvtxRangePushA, [](const char*) { nvtxRangePop(); });
 }

@@ -39,10 +39,12 @@ def test_hooks_can_be_turned_off():
 
 
 @plain_build
-def test_a_real_kokkos_program_shows_its_regions():
+def test_a_real_kokkos_program_shows_its_regions(monkeypatch):
     source = Path(__file__).with_name("kokkos_user.cpp.in")
     flags = ["-w", "-I/usr/include/trilinos", "-ltrilinos_kokkoscore", "-ldl"]
     subprocess.run(["c++", "-xc++", source, "-o", "kokkos", *flags], check=True)
+    assert "KOKKOS_PROFILE_LIBRARY" not in simulated("env")[1].stdout
+    monkeypatch.setenv("KOKKOS_PROFILE_LIBRARY", str(BUILD / "lib/truewatt/libtruewatt-kokkos.so"))  # Debian has 3.4
     result, done = simulated("./kokkos")
     assert done.stdout == "499500\n" and counts(result) == {"step": 3, "nothing": 3, "series": 3}
     assert {region["timing"] for region in result["regions"]} == {"synced"}
@@ -62,7 +64,11 @@ def test_kernels_are_timed_by_their_own_gpu(standin, monkeypatch, wall_clock):
 
 @pytest.mark.parametrize(
     ("variable", "value", "words"),
-    [("STANDIN_CUPTI_STATUS", "39", "another profiler"), ("TRUEWATT_CUPTI", "missing.so", "libcupti was not found")],
+    [
+        ("STANDIN_CUPTI_TAKEN", "1", "another profiler"),
+        ("STANDIN_CUPTI_STATUS", "35", "administrators"),
+        ("TRUEWATT_CUPTI", "missing.so", "libcupti was not found"),
+    ],
 )
 def test_a_program_runs_on_when_cupti_does_not(standin, monkeypatch, variable, value, words):
     monkeypatch.setenv(variable, value)
@@ -74,3 +80,16 @@ def test_a_region_covers_the_gpus_that_its_process_can_see(standin):
     standin.set("gpus=3")
     script = 'export CUDA_VISIBLE_DEVICES=1; "$0" mark begin one; sleep 0.3; "$0" mark end one'
     assert [part["device"] for part in standin.run("sh", "-c", script, PROGRAM)["regions"][0]["devices"]] == ["gpu1"]
+
+
+@pytest.mark.parametrize("rest", [True, False], ids=["after a rest", "at work"])
+def test_kernels_arrive_from_a_process_that_is_killed(standin, rest):
+    load = f"{PROGRAM} load --load cuda --busy 10ms " + ("--rest 60s" if rest else "--count 6000")
+    result = standin.run("sh", "-c", f"{load} & sleep 1.5; kill $!; wait; true", options=["--kernels"])
+    assert ("lost_marks" in codes(result)) != rest
+    assert result["regions"][0]["count"] == 2 if rest else result["regions"][0]["count"] > 20
+
+
+def test_a_range_that_ends_with_a_payload_closes():
+    result = simulated(NVTX_USER, "payload")[0]
+    assert counts(result) == {"nccl: init": 1, "nccl: (payload)": 1} and "unbalanced_marks" not in codes(result)

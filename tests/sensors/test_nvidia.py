@@ -15,8 +15,9 @@ from harness import WORK, assert_refused, by_id, codes, plain_build, truewatt
     [
         ("card=h100", "total_energy_consumption"),
         ("smooth=1,latency_us=300", "total_energy_consumption"),
-        ("counter=0", "power.draw.average"),
-        ("counter=0,instant=0", "power.draw"),
+        ("counter=0", "power samples"),
+        ("counter=0,ring=0", "power.draw.average"),
+        ("counter=0,instant=0,ring=0", "power.draw"),
     ],
 )
 @pytest.mark.parametrize(

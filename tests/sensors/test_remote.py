@@ -23,6 +23,11 @@ class Pages(BaseHTTPRequestHandler):
 
     def do_GET(self):
         page = self.server.pages.get(self.path)
+        if isinstance(page, str):
+            self.send_response(308)
+            self.send_header("Location", page)
+            self.end_headers()
+            return
         allowed = self.headers["Authorization"] == self.server.secret
         content = page() if callable(page) else json.dumps(page)
         self.send_response(401 if not allowed else 200 if page else 404)
@@ -165,3 +170,47 @@ def test_a_meter_that_fails_is_told(machine):
     result = measure(3, "--meter", "for i in $(seq 18); do echo 200; sleep 0.1; done")
     assert not result["complete"] and "incomplete" in codes(result)
     assert by_id(result["devices"])["meter"]["energy_j"] < 500
+
+
+def power_sensor(name, reading, context="VoltageRegulator"):
+    return {"Name": name, "ReadingType": "Power", "Reading": reading, "PhysicalContext": context}
+
+
+def test_redfish_finds_the_node_among_boards_pages_and_redirects(server):
+    chassis(server, "HGX", {"EnvironmentMetrics": {"PowerWatts": {"Reading": 825}}}, ChassisType="Zone")
+    pages = {
+        "Sensors": f"{NODE}/Sensors/",
+        "Sensors/": {
+            "Members": [link(f"{NODE}/Sensors/GPUPower")],
+            "Members@odata.nextLink": f"{NODE}/Sensors/?$skip=1",
+        },
+        "Sensors/?$skip=1": {"Members": [link(f"{NODE}/Sensors/PWR_SYSTEM")]},
+        "Sensors/GPUPower": power_sensor("TotalGPU Power", 184, "GPUSubsystem"),
+        "Sensors/PWR_SYSTEM": power_sensor("PWR_SYSTEM", 1950),
+    }
+    chassis(server, "1", pages, ChassisType="Other")
+    server.start()
+    assert measure(0.1, "--redfish", server.url)["total"]["mean_w"] == pytest.approx(1950, rel=0.01)
+    assert_refused(
+        truewatt("run", "--redfish", f"{server.url}/redfish/v1/Chassis/HGX", "--", "true"), 125, "whole node"
+    )
+
+
+def test_redfish_follows_no_redirect_to_another_server(server):
+    chassis(server, "1", REDFISH_FORMS["old"])
+    server.pages["/elsewhere"] = server.pages["/redfish/v1/Chassis"]
+    server.pages["/redfish/v1/Chassis"] = f"http://localhost:{server.server_port}/elsewhere"
+    server.start()
+    assert_refused(truewatt("run", "--redfish", server.url, "--", "true"), 125, "HTTP 308")
+
+
+def test_dcgm_exporter_4_9_counts_in_joules(server):
+    def page():
+        tick, labels = int(4 * time.monotonic()), '{gpu="0",UUID="GPU-1"}'
+        return f"DCGM_FI_DEV_GPU_ENERGY_JOULES_TOTAL{labels} {85 * tick}\nDCGM_FI_DEV_SM_CLOCK_HERTZ{labels} 1.98e9\n"
+
+    server.pages["/metrics"] = page
+    server.start()
+    result = measure(3, "--dcgm-exporter", server.url)
+    assert result["total"]["mean_w"] == pytest.approx(340, rel=0.15)
+    assert result["devices"][0]["status"]["sm_clock_mhz"]["max"] == pytest.approx(1980)

@@ -14,7 +14,9 @@ from machine import counted, measure, watts
 
 @pytest.mark.parametrize("content", range(3, 10))
 def test_each_amd_table_gives_its_counter(machine, content):
-    machine.amd_gpu("0000:05:00.0", "0x74a1", content, lambda t: 5e6 + 412.5 * t, watts=412)
+    machine.amd_gpu(
+        "0000:05:00.0", "0x740f" if content == 3 else "0x74a1", content, lambda t: 5e6 + 412.5 * t, watts=412
+    )
     result = measure(0.6)
     channels = by_id(result["channels"])
     assert channels["gpu0/energy"]["in_total"] and channels["gpu0/power"]["mean_w"] == pytest.approx(412, rel=1e-3)

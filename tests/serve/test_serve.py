@@ -210,7 +210,7 @@ def test_run_reads_rapl_through_the_daemon_unasked_and_coarsely(machine, monkeyp
 @plain_build
 def test_the_systemd_unit_is_valid():
     Path("truewatt.service").write_text(
-        (PACKAGING / "truewatt.service").read_text().replace("/usr/bin/truewatt", str(PROGRAM))
+        (PACKAGING / "truewatt.service").read_text().replace("ExecStart=truewatt", f"ExecStart={PROGRAM}")
     )
     done = subprocess.run(
         ["systemd-analyze", "verify", "--man=no", "./truewatt.service"], capture_output=True, text=True

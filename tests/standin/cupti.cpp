@@ -93,10 +93,13 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t) {
   std::size_t size = 0;
   std::size_t most = 0;
   request_buffer(&buffer, &size, &most);
-  if (records.size() * sizeof(Record) > size) std::abort();
-  std::ranges::copy(records, reinterpret_cast<Record*>(buffer));
-  complete_buffer(nullptr, 0, buffer, size, records.size() * sizeof(Record));
-  records.clear();
+  // cupti_activity.h: only records that are complete come back.
+  const auto running = std::ranges::find_if(records, [](const Record& record) { return record.end > timestamp(); });
+  const std::size_t used = static_cast<std::size_t>(running - records.begin()) * sizeof(Record);
+  if (used > size) std::abort();
+  std::copy(records.begin(), running, reinterpret_cast<Record*>(buffer));
+  records.erase(records.begin(), running);
+  complete_buffer(nullptr, 0, buffer, size, used);
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

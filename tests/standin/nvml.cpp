@@ -25,6 +25,7 @@
 #include <utility>
 #include <vector>
 
+#include "replay.hpp"
 #include "sensors/gpu/nvml_api.hpp"
 #include "settings.hpp"
 #include "true_power.hpp"
@@ -101,6 +102,7 @@ struct Driver {
   standin::Settings settings_in_force;
   double started = standin::now();
   standin::TruePower truth;
+  standin::Replay replay;
   std::array<DeviceTag, 32> devices;  // the second half are MIG instances
 };
 
@@ -154,6 +156,12 @@ unsigned milliwatts_in(unsigned scope, Handle gpu, double window, double tick) {
 }
 
 void take_long() { std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(driver().slow_ms)); }
+
+Status replayed(const char* column, unsigned* out) {
+  const auto readings = driver().replay.until(column, standin::now());
+  if (!readings.empty()) *out = readings.back().value;
+  return readings.empty() ? kNotSupported : kSuccess;
+}
 
 /// What every read goes through.
 Status begin_read(Handle gpu) {
@@ -217,6 +225,7 @@ Status nvmlInit_v2() { return static_cast<Status>(driver().init); }
 Status nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }  // for Zeus, in the benchmark
 Status nvmlShutdown() { return kSuccess; }
 Status nvmlSystemGetDriverVersion(char* out, unsigned size) {
+  if (driver().replay.is_on()) return give_text(out, size, driver().replay.driver);
   return give_text(out, size, driver().geforce_570 != 0 ? "570.86.15" : "550.54.15");
 }
 Status nvmlDeviceGetCount_v2(unsigned* count) {
@@ -228,6 +237,7 @@ Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) {
   return kSuccess;
 }
 Status nvmlDeviceGetName(Handle gpu, char* out, unsigned size) {
+  if (driver().replay.is_on()) return give_text(out, size, driver().replay.name);
   return give_text(out, size, driver().mixed != 0 && gpu->index == 0 ? "NVIDIA H100 PCIe" : driver().card.name);
 }
 Status nvmlDeviceGetSerial(Handle gpu, char* out, unsigned size) {
@@ -249,6 +259,7 @@ Status nvmlDeviceGetArchitecture(Handle, unsigned* out) {
 
 Status nvmlDeviceGetPowerUsage(Handle gpu, unsigned* out) {
   const Card& card = driver().card;
+  if (driver().replay.is_on()) return replayed("power.draw", out);
   if (driver().power == 0) return kNotSupported;
   const Status status = begin_read(gpu);
   *out = milliwatts(gpu, card.mean_window > 0 ? card.mean_window : card.instant_window, last_tick(gpu));
@@ -268,6 +279,8 @@ Status nvmlDeviceGetFieldValues(Handle gpu, int count, FieldValue* fields) {
         field.status == kSuccess
             ? milliwatts_in(field.scope, gpu, is_instant ? card.instant_window : card.mean_window, last_tick(gpu))
             : 0;
+    if (driver().replay.is_on() && field.scope == 0)
+      field.status = replayed(is_instant ? "power.draw.instant" : "power.draw.average", &field.value.u32);
     if (field.field == kFieldMemoryTemperature)
       field = {.field = field.field, .type = kUnsigned, .status = status, .value = {.u32 = 55}};
   }
@@ -305,11 +318,16 @@ Status nvmlDeviceGetSamples(Handle gpu, unsigned type, unsigned long long seen_u
   if (const Status status = begin_read(gpu); status != kSuccess) return status;
   const double wall = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
   const double now = standin::now();
-  for (int age = 118; age >= 0 && *count < room; --age) {
-    const double tick = (std::floor(now / kApart) - age) * kApart;
+  const auto add = [&](double tick, const auto& value_of) {
     const auto time_us = static_cast<unsigned long long>(1e6 * (wall - now + tick));
-    if (time_us > seen_us + 1000)
-      out[(*count)++] = {time_us, {milliwatts_in(type == kRingOfGpu ? 0 : kScopeModule, gpu, kApart, tick)}};
+    if (time_us > seen_us + 1000 && *count < room) out[(*count)++] = {time_us, {value_of()}};
+  };
+  const auto recorded = d.replay.until("power_samples", now);
+  for (const auto& one : recorded.last(std::min<std::size_t>(recorded.size(), 119)))
+    add(one.time, [&] { return one.value; });
+  for (int age = 118; age >= 0 && !d.replay.is_on(); --age) {
+    const double tick = (std::floor(now / kApart) - age) * kApart;
+    add(tick, [&] { return milliwatts_in(type == kRingOfGpu ? 0 : kScopeModule, gpu, kApart, tick); });
   }
   return *count > 0 ? kSuccess : kNotFound;
 }

@@ -176,9 +176,10 @@ void MarkCollector::warn(std::size_t unclosed) {
   if (const std::uint64_t lost = memory_->header->lost.load() + dropped_; lost > 0) {
     writer_.note_warning(
         {WarningCode::kLostMarks, "",
-         fmt::format("{} marks were lost, so the regions are incomplete and may be wrongly paired", lost),
+         fmt::format("at least {} marks were lost, so the regions are incomplete and may be wrongly paired", lost),
          memory_->size.bytes() == marks::Geometry::halved(0).bytes()
-             ? "keep to a million marks a second per thread, 512 threads and 250,000 names"
+             ? "let programs under --kernels exit by themselves, and keep to a million marks a second per thread, 512 "
+               "threads and 250,000 names"
              : "mark less often, or raise ulimit -v and -f, which leave little room for marks"});
   }
   if (over_limit_ > 0) {
