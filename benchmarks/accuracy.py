@@ -20,7 +20,7 @@ from evidence.real import CELLS, RECORDINGS, ROWS
 from evidence.simulation import KERNEL_SENSORS, Sensor
 
 CASES_PER_KIND = 50
-FIRST_SEED = 3000  # the tests use the seeds below
+FIRST_SEED = 4000  # the tests use the seeds below
 missed: list[str] = []
 
 

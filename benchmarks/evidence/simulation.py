@@ -101,7 +101,8 @@ class Sensor:
     def readings(self, load: Load, ticks: Array, random: Random) -> Array:
         ends = ticks - self.delay
         if self.counter:
-            return np.round(load.energy_until(ends) + np.minimum(ends, 0) * load.watts[0] + 5000, 3)
+            joules: Array = np.round(load.energy_until(ends) + np.minimum(ends, 0) * load.watts[0] + 5000, 3)
+            return joules
         seen = Load(lagged(load.watts, self.lag)) if self.lag else load
         if self.fall_lag:
             seen = Load(lagged_unevenly(load.watts, self.lag, self.fall_lag))

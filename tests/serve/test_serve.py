@@ -95,9 +95,10 @@ def test_real_prometheus_sees_the_true_increase_through_a_driver_restart(standin
     assert increase == pytest.approx(standin.energy_between(end - 10, end), rel=0.02)
 
 
-def test_groups_and_idle_add_up_and_any_label_passes_promtool(standin, machine):
+@pytest.mark.parametrize(("folder", "job_id"), [("job_42", "42"), ("s5K1R9TB2XQ700", "s5K1R9TB2XQ700")])
+def test_groups_and_idle_add_up_and_any_label_passes_promtool(standin, machine, folder, job_id):
     standin.set("holder=11,second=12")
-    machine.files("proc/11", comm="train", cgroup="0::/system.slice/slurmstepd.scope/job_42/step_0")
+    machine.files("proc/11", comm="train", cgroup=f"0::/system.slice/slurmstepd.scope/{folder}/step_0")
     machine.files("proc/12", comm="odd", cgroup='0::/a"b\\c\x1b')
     with serving() as daemon:
         standin.draw(472)
@@ -106,7 +107,7 @@ def test_groups_and_idle_add_up_and_any_label_passes_promtool(standin, machine):
     done = subprocess.run(["promtool", "check", "metrics"], input=page, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     groups = {key: joules for key, joules in found.items() if "group_energy" in key}
-    job = next(joules for key, joules in groups.items() if 'kind="slurm_job",group="42"' in key)
+    job = next(joules for key, joules in groups.items() if f'kind="slurm_job",group="{job_id}"' in key)
     assert job / sum(groups.values()) == pytest.approx(0.75, abs=0.02)
     assert sum(groups.values()) + found[ENERGY.replace("energy", "idle_energy")] == pytest.approx(found[ENERGY], abs=2)
 

@@ -77,6 +77,7 @@ SAMPLES = {
     "xml": ("nvidia-smi-xml", "nvidia-smi-xml", rows(xml_gpu, before=lambda t: f'<?xml version="1.0" ?>\n<nvidia_smi_log>\n<timestamp>{date_line(t).strip()}</timestamp>\n')),
     "query": ("nvidia-smi-q", "nvidia-smi-q", rows(query_gpu, "\n==============NVSMI LOG==============\n", lambda t: "\nTimestamp      : " + date_line(t))),
     "table": ("nvidia-smi-table", "nvidia-smi-table", rows(table_gpu, before=lambda t: date_line(t) + "| NVIDIA-SMI 550.54  Driver Version: 550.54 |\n| Fan  Temp  Perf  Pwr:Usage/Cap | Memory-Usage | GPU-Util |\n")),
+    "table-610": ("nvidia-smi-table", "nvidia-smi-table", rows(table_gpu, before=lambda t: date_line(t) + "| NVIDIA-SMI 610.43  KMD Version: 610.43 |\n| Fan  Temp  Perf  Pwr:Usage/Cap | Memory-Usage | GPU-Util |\n")),
     "dmon": ("nvidia-smi-dmon", "nvidia-smi-dmon", rows(lambda t, g, w: f" {at(t, '%Y%m%d   %H:%M:%S')}      {g}    {w}     40      -", "#Date       Time         gpu    pwr  gtemp  mtemp\n#YYYYMMDD   HH:MM:SS     Idx      W      C      C\n")),
     "dcgmi": ("dcgmi-dmon", "dcgmi-dmon", rows(lambda t, g, w: f"GPU {g}     {w}.000     {5000 + 1000 * w * t}\nGPU-I {g}   {w}.000    N/A", "#Entity   POWER      TOTEC\nID        W          mJ\n"), *EVERY_SECOND),
     "scrapes": ("prometheus-text", "prometheus-text", rows(lambda t, g, w: "\n".join(f'DCGM_FI_DEV_POWER_USAGE{{gpu="{g}",GPU_I_ID="{i}"}} {w}' for i in (1, 2)), before=lambda t: f"{EPOCH + t}\n# TYPE DCGM_FI_DEV_POWER_USAGE gauge\n")),
