@@ -20,6 +20,8 @@ constexpr auto kCommitEvery = 700ms;
 
 /// Devices keep their order, and so can still be told apart.
 void make_anonymous(RecordingHead& head) {
+  if (head.host.launch.ranks > 1 || head.host.launch.rank > 0)
+    throw UsageError("--anonymous would make the nodes of a job look like one", "leave it out, or record one process");
   head.host.name = "host";
   head.host.launch = {};
   for (Device& device : head.devices) {
@@ -156,9 +158,9 @@ void Recorder::work_starts(pid_t process) {
     if (process != 0) source->command_started(process);
   }
   start_ns_ = clock_.now_ns();
-  const auto wall = std::chrono::system_clock::now().time_since_epoch();
+  const std::int64_t wall_ns = wall_now_ns();
   writer_.note_run_fact("start_ns", start_ns_);
-  writer_.note_run_fact("wall_start_us", std::chrono::duration_cast<std::chrono::microseconds>(wall).count());
+  writer_.note_run_fact("wall_start_us", wall_ns / 1000);
 }
 
 void Recorder::keep() {

@@ -55,7 +55,7 @@ def test_a_container_pays_for_its_own_module_alone(machine, standin):
         acpi_meter(machine, f"Module Power Socket {socket}", 600)
         acpi_meter(machine, f"Grace Power Socket {socket}", 90)
     assert counted(measure(0.5)) == {"gpu0"}
-    result = measure(0.5, "--boundary", "components")
+    result = measure(4, "--boundary", "components")  # many updates of the counter, so that one's timing is small
     assert (counted(result), watts(result)["module2"]) == ({"module2"}, pytest.approx(IDLE_W + GRACE_W, rel=0.01))
 
 
@@ -132,3 +132,11 @@ def test_one_list_in_two_variables_is_applied_once(machine, monkeypatch):
     for name in ("ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"):
         monkeypatch.setenv(name, "1,2")
     assert counted(measure(0.2)) == {"gpu1", "gpu2"}
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_the_nodes_of_a_job_cannot_lose_their_names(standin, monkeypatch, rank):
+    for name, value in {"PMI_RANK": rank, "PMI_SIZE": 2, "MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    assert_refused(truewatt("run", "--anonymous", "-o", "job/", "--", "touch", "ran"), 125, "--anonymous")
+    assert not Path("ran").exists()
