@@ -15,7 +15,7 @@ from harness import WORK, assert_refused, by_id, codes, plain_build, truewatt
     [
         ("card=h100", "total_energy_consumption"),
         ("smooth=1,latency_us=300", "total_energy_consumption"),
-        ("counter=0", "power samples"),
+        pytest.param("counter=0", "power samples", marks=pytest.mark.alone),
         ("counter=0,ring=0", "power.draw.average"),
         ("counter=0,instant=0,ring=0", "power.draw"),
     ],

@@ -93,10 +93,12 @@ def test_a_file_system_without_locks_takes_a_recording(standin, monkeypatch, err
     assert result_of("analyze", standin.recording)["total"]["mean_w"] == pytest.approx(IDLE_W, rel=0.01)
 
 
-def test_the_ring_shows_a_burst_that_the_fields_cannot(standin):
+def test_the_ring_shows_a_burst_between_two_updates_of_the_fields(standin):
     standin.set("geforce_570=1,counter=0")
     result = standin.run(WORK, 0, IDLE_W, 0.3, 450, 0.15, IDLE_W, 0.3)
-    assert [c["id"] for c in result["channels"] if c["in_total"]] == ["gpu0/power_samples"]
+    # The total goes to the narrower interval, which is the ring's or the mean's by the phase of the updates.
+    (ring,) = (c for c in result["channels"] if c["id"] == "gpu0/power_samples")
+    assert ring["energy_j"] == pytest.approx(standin.true_energy(), rel=0.03)
     assert result["total"]["energy_j"] == pytest.approx(standin.true_energy(), rel=0.03)
 
 
