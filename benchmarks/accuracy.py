@@ -20,7 +20,7 @@ from evidence.real import CELLS, RECORDINGS, ROWS
 from evidence.simulation import KERNEL_SENSORS, Sensor
 
 CASES_PER_KIND = 50
-FIRST_SEED = 4000  # the tests use the seeds below
+FIRST_SEED = 5000  # the tests use the seeds below
 missed: list[str] = []
 
 
@@ -38,7 +38,7 @@ def real_table() -> str:
     errors: dict[str, list[float]] = {"raw_j": [], "energy_j": []}
     for row in sorted(ROWS, key=lambda row: not row.held_out):
         cells = []
-        for figure, truth in zip(row.figures(), row.meter_j):
+        for figure, truth in zip(row.figures(row.model), row.meter_j):
             held += holds(figure, truth)
             own = f"{error_of(figure, truth):+.1%}" if figure["resolved"] else "unresolved"
             bounds = f"{error_of(figure, truth, 'low_j'):+.1%} to {error_of(figure, truth, 'high_j'):+.1%}"
@@ -101,9 +101,7 @@ def summary_lines(found: dict[str, list[Outcome]]) -> str:
     every = list(chain.from_iterable(found.values()))
     held = np.mean([o.held for o in every])
     worse = np.mean([abs(o.error) > abs(o.plain_error) + 0.01 for o in every if o.name == "total"])
-    known = [
-        o for kind in KINDS if kind not in ("sensor unlike its preset", "no model", "1 Hz log") for o in found[kind]
-    ]
+    known = [o for o in every if o.model_given]
     ratio = np.median([o.half_width for o in known]) / np.median([abs(o.error) for o in known])
     require(bool(0.93 <= held <= 0.98), "the interval holds in 93-98%")
     require(bool(worse < 0.02), "under 2% of totals are a point worse than the plain sum")
@@ -136,6 +134,17 @@ def default_table() -> str:
         f"{len(ours)} cells."
     )
     return table(["Run and column", *(cell.capitalize() for cell in CELLS)], rows) + "\n\n" + summary
+
+
+def bare_line() -> str:
+    """The same cells with no model at all."""
+    cells = [pair for row in ROWS for pair in zip(row.figures(None), row.in_own_calibration())]
+    ours, plain = (np.abs([error_of(*cell, key) for cell in cells]) for key in ("energy_j", "raw_j"))
+    return (
+        f"With no model at all, truewatt is off by {ours.mean():.1%} on average and {ours.max():.1%} at worst. It is "
+        f"further off than the plain sum in {np.sum(ours > plain + 0.0005)} of these cells, and its interval holds in "
+        f"{sum(holds(*cell) for cell in cells)}."
+    )
 
 
 def recovery_errors(seed: int) -> tuple[float, float, float]:
@@ -180,7 +189,7 @@ def main() -> int:
     with ProcessPoolExecutor() as pool:
         found = {kind: outcomes_of(pool, False, kind, CASES_PER_KIND) for kind in KINDS | PLAYED}
         parts = {
-            "default": default_table(),
+            "default": default_table() + " " + bare_line(),
             "played": coverage_table({kind: found[kind] for kind in PLAYED}),
             "summary": summary_lines(found),
             "real": real_table(),

@@ -40,6 +40,7 @@ class Outcome:
     error: float
     plain_error: float
     half_width: float
+    model_given: bool = False
 
 
 def any_sensor(random: Random) -> Sensor:
@@ -198,11 +199,12 @@ def run_case(kind: str, seed: int, kinds: dict[str, Callable[[Random], Case]] = 
         whole, part = (
             result_of("analyze", *arguments, *more) for more in ([], ["--from", str(start), "--to", str(end)])
         )
-    return [
+    outcomes = [
         judge("total", whole["total"], case.load.energy(0, whole["duration_s"])),
         judge("window", part["total"], case.load.energy(start, end)),
         *(judge("region", r, case.load.energy_of(r["name"])) for r in whole["regions"] if "." not in r["name"]),
     ]
+    return [replace(outcome, model_given=case.model == "given") for outcome in outcomes]
 
 
 def run_kernel_case(sensor: str, seed: int) -> list[Outcome]:

@@ -84,6 +84,14 @@ def named_without_marks(random: Random) -> Case:
     return on_a_named_card(unmarked_work(random), random)
 
 
+def model_given(random: Random) -> Case:
+    return replace(named(random), model="given")
+
+
+def model_given_without_marks(random: Random) -> Case:
+    return replace(named_without_marks(random), model="given")
+
+
 def unnamed(random: Random) -> Case:
     return replace(named(random), model=None)
 
@@ -156,4 +164,6 @@ PLAYED: dict[str, Callable[[Random], Case]] = {
     "recorded work, marks early": early_marks,
     "recorded work, rise and fall unlike": uneven_sensor,
     "phases with operators": operators,
+    "recorded work, model given": model_given,
+    "recorded work, model given, no marks": model_given_without_marks,
 }

@@ -40,7 +40,7 @@ class Row:
         gain, offset_w = float(terms["gain"]), float(terms["offset"].removesuffix("W"))
         return [gain * joules + offset_w * seconds for joules, seconds in zip(self.meter_j, (busy, 0.25, 1))]
 
-    def figures(self, model: str | None = None) -> list[Json]:
+    def figures(self, model: str | None) -> list[Json]:
         """truewatt's figure for each of CELLS."""
         regions = self.folder / "regions.csv"
         start = datetime.strptime(regions.read_text().splitlines()[1].split(",")[1], STAMP)
@@ -50,7 +50,7 @@ class Row:
             result = result_of(
                 "analyze",
                 self.folder / "nvidia-smi.csv",
-                *("--regions", regions, "--column", self.column, "--sensor-model", model or self.model),
+                *("--regions", regions, "--column", self.column, *(["--sensor-model", model] if model else [])),
                 *("--from", start.strftime(STAMP), "--to", end.strftime(STAMP)),
             )
             figures.append(result["total"])

@@ -9,11 +9,12 @@ namespace truewatt {
 namespace {
 
 /// Nonlinearity is an error of calibration. Terms with no gain or offset ask for the sensor's own watts, and leave it
-/// to the tolerance.
+/// to the tolerance, but for a trace.
 double nonlinearity_of(const ChannelRequest& request) {
   const SensorModel model = request.prior.expected();
-  if (request.prior.source == ModelSource::kGiven && model.gain == 1 && model.offset_w == 0) return 0;
-  return request.rules.counter ? kEstimator.priors.counter_nonlinearity : kEstimator.priors.power_nonlinearity;
+  const bool in_own_watts = request.prior.source == ModelSource::kGiven && model.gain == 1 && model.offset_w == 0;
+  if (request.rules.counter) return in_own_watts ? 0 : kEstimator.priors.counter_nonlinearity;
+  return in_own_watts ? kEstimator.priors.own_scale_error : kEstimator.priors.power_nonlinearity;
 }
 
 }  // namespace
@@ -39,12 +40,25 @@ Energy budget_of(const Estimate& estimate, const ChannelRequest& request) {
   return energy;
 }
 
-void span_alternative(Energy& energy, const Energy& alternative) {
-  const double apart_j = alternative.joules - energy.joules;
+void Spread::add(const Energy& energy, double weight) {
+  const Reach reach = energy.reach();
+  mean_j_ += weight * energy.joules;
+  lowest_j_ = std::min(lowest_j_, energy.joules - reach.below_j);
+  highest_j_ = std::max(highest_j_, energy.joules + reach.above_j);
+}
+
+void Spread::apply_to(Energy& energy) const {
   const Reach own = energy.reach();
-  const Reach other = alternative.reach();
-  energy.budget.add(ErrorSource::kAlternativeModel, {std::max(other.below_j - apart_j - own.below_j, 0.0),
-                                                     std::max(other.above_j + apart_j - own.above_j, 0.0)});
+  energy.joules = mean_j_;
+  energy.budget.add(ErrorSource::kAlternativeModel, {std::max((mean_j_ - own.below_j) - lowest_j_, 0.0),
+                                                     std::max(highest_j_ - (mean_j_ + own.above_j), 0.0)});
+}
+
+void span_alternative(Energy& energy, const Energy& alternative) {
+  Spread spread;
+  spread.add(energy, 1);
+  spread.add(alternative, 0);
+  spread.apply_to(energy);
 }
 
 }  // namespace truewatt

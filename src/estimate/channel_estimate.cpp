@@ -51,23 +51,38 @@ PassResult pass_by_long_sum(const LongSum& sum, const Timeline& timeline, const 
   return result;
 }
 
-/// The first model gives the figures, and the intervals span the others'.
-void infer_under_each_model(const Timeline& timeline, const ChannelRequest& request, const auto& pass,
-                            ChannelEstimate& out) {
-  std::vector<Energy>& energies = out.of_query;
-  for (const SensorModelEstimate& sensor : out.model.candidates) {
-    const PassResult result = pass(sensor);
-    out.alias_period_s = std::max(out.alias_period_s, result.alias_period_s);
-    const bool is_first = &sensor == &out.model.candidates.front();
-    if (is_first) energies.reserve(result.estimates.size());
-    if (is_first) std::tie(out.peak_w, out.summary) = std::tie(result.peak_w, result.summary);
-    for (std::size_t i = 0; i < result.estimates.size(); ++i) {
-      Energy energy = budget_of(result.estimates[i], request);
-      if (i > kEstimator.costs.itemised_queries && std::cmp_less(i, timeline.queries))
-        energy = energy.without_sources();
-      is_first ? energies.push_back(std::move(energy)) : span_alternative(energies[i], energy);
+/// The tied models give the figures, and the intervals span all.
+std::vector<Energy> under_each_model(const ModelChoice& choice, const ChannelRequest& request, const auto& pass,
+                                     const auto& is_itemised) {
+  std::vector<Energy> energies;
+  std::vector<Spread> spreads;
+  for (std::size_t model = 0; model < choice.candidates.size(); ++model) {
+    const std::vector<Estimate> estimates = pass(choice.candidates[model]);
+    energies.reserve(estimates.size());
+    if (choice.candidates.size() > 1) spreads.resize(estimates.size());
+    for (std::size_t i = 0; i < estimates.size(); ++i) {
+      const Energy energy = budget_of(estimates[i], request);
+      if (model == 0) energies.push_back(is_itemised(i) ? energy : energy.without_sources());
+      if (!spreads.empty()) spreads[i].add(energy, model < choice.tied ? 1 / static_cast<double>(choice.tied) : 0);
     }
   }
+  for (std::size_t i = 0; i < spreads.size(); ++i) spreads[i].apply_to(energies[i]);
+  return energies;
+}
+
+void infer_under_each_model(const Timeline& timeline, const ChannelRequest& request, const auto& pass,
+                            ChannelEstimate& out) {
+  const auto estimates_under = [&](const SensorModelEstimate& sensor) {
+    PassResult result = pass(sensor);
+    out.alias_period_s = std::max(out.alias_period_s, result.alias_period_s);
+    if (&sensor == &out.model.candidates.front())
+      std::tie(out.peak_w, out.summary) = std::tie(result.peak_w, result.summary);
+    return std::move(result.estimates);
+  };
+  std::vector<Energy>& energies = out.of_query;
+  energies = under_each_model(out.model, request, estimates_under, [&](std::size_t i) {
+    return i <= kEstimator.costs.itemised_queries || std::cmp_greater_equal(i, timeline.queries);
+  });
   std::move(energies.begin() + timeline.queries, energies.end(), std::back_inserter(out.of_window));
   energies.resize(timeline.queries);
 }
@@ -137,21 +152,14 @@ std::vector<Energy> estimate_unshifted(const Series& series, const Timeline& unm
 std::vector<Energy> estimate_steps(const Series& series, const Timeline& timeline, ChannelRequest request,
                                    const ChannelEstimate& found, std::span<const Interval> steps) {
   const std::size_t first = timeline.queries + request.queries.add(steps).first;
-  std::vector<Energy> energies(steps.size());
   const Timeline queued = found.stretch > 0 ? WorkQueue(timeline, found.stretch).on_device() : Timeline{};
-  for (const SensorModelEstimate& sensor : found.model.candidates) {
-    const PassResult result =
-        pass_in_blocks(series, found.stretch > 0 ? queued : timeline, request, sensor, found.spacing_s);
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      Energy energy = budget_of(result.estimates[first + i], request);
-      if (&sensor != &found.model.candidates.front()) {
-        span_alternative(energies[i], energy);
-        energy = energies[i];
-      }
-      energies[i] = energy.without_sources();
-    }
-  }
-  return energies;
+  const auto pass = [&](const SensorModelEstimate& sensor) {
+    std::vector<Estimate> estimates =
+        pass_in_blocks(series, found.stretch > 0 ? queued : timeline, request, sensor, found.spacing_s).estimates;
+    estimates.erase(estimates.begin(), estimates.begin() + static_cast<std::ptrdiff_t>(first));
+    return estimates;
+  };
+  return under_each_model(found.model, request, pass, [](std::size_t) { return false; });
 }
 
 }  // namespace truewatt

@@ -123,11 +123,11 @@ class Pass {
         is_grouped && !readings.counter ? decimate(sensor_, group_, readings.spacing_s) : sensor_;
     Problem problem(timeline_, (is_grouped ? fitted : readings).subset(kAllTime, closest_readings_s(sensor.model)),
                     sensor.model, block);
-    const NoiseParameters upper = prepare_fit(problem, parameters_);
+    const NoiseParameters for_draws = prepare_fit(problem, parameters_, request_.prior.is_trusted());
     parameters_ = problem.parameters;
     out_.summary.method = Method::kFit;
     out_.summary.noise = summary_of(problem.parameters, problem.conditions);
-    const Posterior posterior = find_posterior(problem, upper, sensor, request_.effort);
+    const Posterior posterior = find_posterior(problem, for_draws, sensor, request_.effort);
     std::vector<double> watts(posterior.levels.rows());
     for (std::size_t level = 0; level < watts.size(); ++level) watts[level] = posterior.levels[level][0];
     const bool part_time = !readings.counter && sensor_.model.unobserved_fraction(readings.spacing_s) > 0;

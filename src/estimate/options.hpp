@@ -59,6 +59,7 @@ struct EstimatorOptions {
     double ramp_share = 0.05;
     double ramp_depth = 0.2;              ///< by which power falls short of its level meanwhile
     double power_nonlinearity = 0.005;    ///< what gain and offset leave unexplained against the meter traces
+    double own_scale_error = 0.0005;      ///< no sensor follows its model exactly, even in its own watts. Tuned.
     double counter_nonlinearity = 0.001;  ///< assumed: no recording has a counter beside a meter
     double most_lost_per_read_s = 0.01;   ///< by a counter, as reported for one RTX 4090
     double largest_swing_w = 700;         ///< the H100's limit

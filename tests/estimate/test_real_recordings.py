@@ -19,7 +19,7 @@ def log_and_regions(run):
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row.run}-{row.column}")
 def test_energy_agrees_with_the_meter(row):
-    figures = row.figures()
+    figures = row.figures(row.model)
     if (row.run, row.column) == ("rtx3090-square", "power.draw"):
         assert not figures[0]["resolved"] or holds(figures[0], row.meter_j[0])
         return
@@ -38,7 +38,7 @@ def test_the_two_ends_of_a_rhythm_split_it_under_a_preset():
 
 
 def test_the_interval_holds_the_meters_figure():
-    assert sum(holds(figure, truth) for row in ROWS for figure, truth in zip(row.figures(), row.meter_j)) >= 19
+    assert sum(holds(figure, truth) for row in ROWS for figure, truth in zip(row.figures(row.model), row.meter_j)) >= 19
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row.run}-{row.column}")

@@ -42,7 +42,7 @@ void note_model(ChannelStudy& study, const ChannelEstimate& estimate) {
   result.model_refined = estimate.model.refined();
   for (const SensorModelEstimate& other : std::span(estimate.model.candidates).subspan(1))
     result.alternative_models.push_back(other.model);
-  if (prior.source != ModelSource::kGiven && prior.source != ModelSource::kProfile) return;
+  if (!prior.is_trusted()) return;
   const SensorModel& given = prior.candidates.front();
   result.mark_shift_s = result.model.delay_s - std::exchange(result.model.delay_s, given.delay_s);
   if (!estimate.period_contradicted && given.period_s > 0) result.model.period_s = given.period_s;

@@ -52,6 +52,8 @@ struct ModelPrior {
   double width_sd = 0;  ///< relative; if set, it replaces what `source` implies
   double delay_sd_s = 0;
 
+  /// Whether it is of this very sensor, and so needs no search for its filter.
+  [[nodiscard]] bool is_trusted() const { return source == ModelSource::kGiven || source == ModelSource::kProfile; }
   /// The best candidate, or with none, a sensor that shows power as it is.
   [[nodiscard]] SensorModel expected() const { return candidates.empty() ? SensorModel{} : candidates.front(); }
 };

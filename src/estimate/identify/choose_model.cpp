@@ -12,15 +12,11 @@
 namespace truewatt {
 namespace {
 
-bool is_trusted(const ModelPrior& prior) {
-  return prior.source == ModelSource::kGiven || prior.source == ModelSource::kProfile;
-}
-
 EstimatorOptions::ModelSd uncertainty_of(const ModelPrior& prior) {
   constexpr auto kGiven = kEstimator.priors.given_model;
   if (prior.width_sd > 0)
     return {std::hypot(prior.delay_sd_s, kGiven.delay_s), std::hypot(prior.width_sd, kGiven.log_width)};
-  if (is_trusted(prior)) return kGiven;
+  if (prior.is_trusted()) return kGiven;
   return prior.source == ModelSource::kPreset ? kEstimator.priors.preset_model : kEstimator.priors.guessed_model;
 }
 
@@ -68,7 +64,7 @@ std::vector<SensorModelEstimate> prior_estimates(const Probe& probe, const Model
   std::vector<SensorModel> models = prior.candidates;
   if (models.empty()) models = readings.counter ? std::vector<SensorModel>(1) : plausible_filters(probe.period_s);
   // A preset with the wrong period may be wrong in all else too.
-  else if (probe.period_contradicted && !is_trusted(prior) && !readings.counter)
+  else if (probe.period_contradicted && !prior.is_trusted() && !readings.counter)
     std::ranges::copy(plausible_filters(probe.period_s), std::back_inserter(models));
   const auto sd = uncertainty_of(prior);
   // With the period unknown, so is the age of a reading.
@@ -101,7 +97,8 @@ std::vector<SensorModel> plausible_filters(double period_s) {
   if (period < 0.05) models.push_back({.lag_s = 0.07});
   if (period_s == 0) models.push_back({.window_s = period});
   if (period < 0.5) models.push_back({.window_s = 1.05});
-  if (period < 0.5) models.push_back({.lag_s = period_s > 0 ? 0.83 : 1.3});
+  if (period < 0.5) models.push_back({.lag_s = 0.83});
+  if (period_s == 0) models.push_back({.lag_s = 1.3});
   return models;
 }
 
@@ -134,11 +131,11 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
     if (prior.source == ModelSource::kGuess) {
       for (SensorModelEstimate& sensor : priors) sensor.width_sd = kEstimator.priors.unknown_log_width_sd;
     }
-    const Refinement refinement = refine_models(timeline, sample, priors, !is_trusted(prior));
+    const Refinement refinement = refine_models(timeline, sample, priors, !prior.is_trusted());
     // The two ends of the work can split it under a known filter, but cannot show the filter as well.
-    if (refinement.informative() || (refinement.evidence == Evidence::kEndsAlone && is_trusted(prior))) {
+    if (refinement.informative() || (refinement.evidence == Evidence::kEndsAlone && prior.is_trusted())) {
       ModelChoice choice = choice_from(refinement, ModelBasis::kRefined);
-      if (is_trusted(prior)) {
+      if (prior.is_trusted()) {
         SensorModelEstimate& sensor = choice.candidates.front();
         const double shift = sensor.model.delay_s - candidates.front().model.delay_s;
         // With the sensor's own delay known, a small shift may be the time that power takes to move.
@@ -156,7 +153,7 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
         choice.candidates.push_back(expected);
       return choice;
     }
-    if (!is_trusted(prior) && std::ssize(timeline.labels) <= kEstimator.costs.levels_searched &&
+    if (!prior.is_trusted() && std::ssize(timeline.labels) <= kEstimator.costs.levels_searched &&
         rank_models(timeline, sample, {candidates.front()}).evidence != Evidence::kEndsAlone) {
       // Marks that explain nothing may not move the estimate. The interval still reaches to what they would give.
       candidates.insert(candidates.begin(), candidates.front())->has_levels = false;
@@ -168,13 +165,17 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
     const Refinement ranking = rank_models(timeline, sample, candidates);
     if (ranking.informative()) return {ranking.candidates, ModelBasis::kRanked};
   }
-  return {candidates};
+  if (!prior.candidates.empty()) return {candidates};
+  // Nothing tells the quick filters apart. A slow one moves energy so far that it needs evidence.
+  const auto is_quick = [](const SensorModelEstimate& sensor) { return !is_slow(sensor.model); };
+  const auto quick = std::ranges::find_if_not(candidates, is_quick) - candidates.begin();
+  return {.candidates = candidates, .tied = std::max<std::size_t>(quick, 1)};
 }
 
 ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Timeline& timeline) {
   const std::vector<SensorModelEstimate> expected = prior_estimates(probe, prior);
   if (probe.readings.all.size() < 2) return {expected};
-  if (is_trusted(prior) || probe.readings.counter) return narrow(expected, probe, prior, timeline);
+  if (prior.is_trusted() || probe.readings.counter) return narrow(expected, probe, prior, timeline);
   const std::vector<SensorModelEstimate> known = prior_estimates(probe, {});
   Shape shape(probe.readings);
   if (probe.filter_matters) shape.weigh_long_window(known);
@@ -217,7 +218,7 @@ std::optional<ModelChoice> follow_queued_work(const Probe& probe, const ModelPri
     sensor.delay_sd_s = std::hypot(sensor.delay_sd_s, kQueueSdS / 2);
     if (prior.source == ModelSource::kGuess) sensor.width_sd = kEstimator.priors.unknown_log_width_sd;
   }
-  const Refinement refinement = refine_models(timeline, sample, candidates, !is_trusted(prior));
+  const Refinement refinement = refine_models(timeline, sample, candidates, !prior.is_trusted());
   if (!refinement.informative() || fits_poorly(refinement.candidates.front(), sample)) return std::nullopt;
   return choice_from(refinement, ModelBasis::kQueue);
 }
@@ -276,7 +277,7 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
   if (!better) return choice;
   if (prior.source != ModelSource::kGuess) choice.overruled_by = better->sensor.model;
   // What the user gave still makes the estimate, but the interval reaches to what the readings say.
-  if (!better->explains || is_trusted(prior)) {
+  if (!better->explains || prior.is_trusted()) {
     choice.candidates.push_back(better->sensor);
     return choice;
   }
@@ -289,7 +290,7 @@ ModelChoice choose_model(const Probe& probe, const ModelPrior& prior, const Time
 std::vector<TriedModel> ModelChoice::tried() const {
   std::vector<TriedModel> all;
   for (const SensorModelEstimate& sensor : candidates) {
-    all.push_back({sensor.model, all.empty() ? ModelFate::kChosen : ModelFate::kPlausible});
+    all.push_back({sensor.model, all.size() < tied ? ModelFate::kChosen : ModelFate::kPlausible});
     const bool is_of_other_sample = basis != ModelBasis::kOverruled && overruled_by && &sensor == &candidates.back();
     if (basis != ModelBasis::kPrior && !is_of_other_sample) all.back().neg_log_posterior = sensor.neg_log_posterior;
   }

@@ -38,10 +38,11 @@ Readings refinement_sample(const Readings& readings, const Timeline& timeline,
 bool fits_poorly(const SensorModelEstimate& sensor, const Readings& sample);
 
 struct ModelChoice {
-  std::vector<SensorModelEstimate> candidates;  ///< the first gives the estimate; the interval spans them all
+  std::vector<SensorModelEstimate> candidates;  ///< the likeliest first; the interval spans them all
   ModelBasis basis = ModelBasis::kPrior;
   std::vector<TriedModel> rejected;
   std::optional<SensorModel> overruled_by;  ///< a model that fits the marked work far better than the expected one
+  std::size_t tied = 1;  ///< the first so many are as likely as each other, and the estimate is their mean
 
   [[nodiscard]] bool refined() const { return basis != ModelBasis::kPrior && basis != ModelBasis::kRanked; }
   [[nodiscard]] bool follows_queue() const { return basis == ModelBasis::kQueue; }

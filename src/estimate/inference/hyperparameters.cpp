@@ -46,7 +46,7 @@ double noise_between_jumps(const Problem& problem) {
 
 /// Real loads jump now and then, which one size of process noise for the whole stretch would smear out and understate.
 /// Around readings that it fails to predict, the process noise is made as much larger as it takes.
-void inflate_variance(Problem& problem, const std::vector<double>& watts) {
+void inflate_variance(Problem& problem, const std::vector<double>& watts, double ordinary) {
   Variances variances;
   work_out_variances(problem.grid, problem.parameters, problem.conditions, variances);
   const Smoother smoother(problem.grid, variances);
@@ -63,7 +63,7 @@ void inflate_variance(Problem& problem, const std::vector<double>& watts) {
   std::vector<double>& variance_inflation = problem.conditions.variance_inflation;
   variance_inflation.assign(count, 1);
   for (std::size_t k = 0; k < count; ++k) {
-    const double excess = square(standardized_innovations[k][0]) - kEstimator.thresholds.ordinary_innovation;
+    const double excess = square(standardized_innovations[k][0]) - ordinary;
     if (excess <= 0) continue;
     variance_inflation[k] += excess;
     if (k > 0) variance_inflation[k - 1] += excess / 4;
@@ -108,18 +108,31 @@ double fit_hyperparameters(Problem& problem, double first_step) {
   return cost;
 }
 
-NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameters>& earlier) {
+NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameters>& earlier, bool model_is_known) {
   problem.parameters = earlier.value_or(NoiseParameters{});
   const std::vector<double> watts = problem.fit().watts;
   problem.weigh_timing(watts, Problem::Slope::kShared);
-  Problem sample = problem.sample(
-      most_informative_stretch(problem.readings, *problem.timeline, kEstimator.costs.sampled_readings), watts);
-  fit_hyperparameters(sample, earlier ? kShortStep : kLongStep);
-  NoiseParameters upper = sample.parameters;
-  problem.parameters = sample.parameters;
-  upper.log_of[NoiseParameters::kNoise] = std::max(upper.log_of[NoiseParameters::kNoise], noise_between_jumps(problem));
-  inflate_variance(problem, watts);
-  return upper;
+  const Interval stretch =
+      most_informative_stretch(problem.readings, *problem.timeline, kEstimator.costs.sampled_readings);
+  const auto learn = [&](double first_step) {
+    Problem sample = problem.sample(stretch, watts);
+    fit_hyperparameters(sample, first_step);
+    return sample.parameters;
+  };
+  NoiseParameters for_draws = problem.parameters = learn(earlier ? kShortStep : kLongStep);
+  inflate_variance(problem, watts, model_is_known ? 1 : kEstimator.thresholds.ordinary_innovation);
+  // The jumps now count twice: in the noise that was learned, and in its inflation. That stays as a margin where they
+  // may be the model's own misfit. Where marks tell of the large ones, the calm readings can show how calm they are.
+  // With no marks, a jump may also hide between two of those.
+  if (model_is_known && problem.timeline->has_regions()) {
+    for_draws = learn(kShortStep);
+  } else if (model_is_known) {
+    const double usual = mean(problem.conditions.variance_inflation);
+    for (double& factor : problem.conditions.variance_inflation) factor /= usual;
+  }
+  double& noise = for_draws.log_of[NoiseParameters::kNoise];
+  noise = std::max(noise, noise_between_jumps(problem));
+  return for_draws;
 }
 
 }  // namespace truewatt

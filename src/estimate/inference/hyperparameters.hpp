@@ -20,6 +20,6 @@ double fit_hyperparameters(Problem& problem, double first_step = kLongStep);
 /// Readies a problem for its final fit: learns the process noise on a sample, and finds where power moved more than
 /// that allows. Returns the noise from which intervals should be drawn. The
 /// search is shorter when it can start from the process noise of an `earlier` stretch.
-NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameters>& earlier);
+NoiseParameters prepare_fit(Problem& problem, const std::optional<NoiseParameters>& earlier, bool model_is_known);
 
 }  // namespace truewatt

@@ -146,11 +146,11 @@ void draw_noise(const Problem& problem, const Variances& drawn, RademacherDraws&
 
 }  // namespace
 
-Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
+Posterior find_posterior(const Problem& problem, const NoiseParameters& for_draws, const SensorModelEstimate& sensor,
                          Effort effort) {
   Posterior out;
   work_out_variances(problem.grid, problem.parameters, conditions_for_fit(problem), out.fitted);
-  work_out_variances(problem.grid, upper, conditions_for_draws(problem), out.drawn);
+  work_out_variances(problem.grid, for_draws, conditions_for_draws(problem), out.drawn);
   const Smoother smoother(problem.grid, out.fitted);
   LevelFit fit(smoother, problem.levels, problem.data);
   const std::vector<double> level_sd_w = fit.learn_spread();

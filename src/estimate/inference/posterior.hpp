@@ -27,7 +27,7 @@ struct Posterior {
 };
 
 /// With Effort::kFast the errors are only roughly known, which will do where many devices' are added up.
-Posterior find_posterior(const Problem& problem, const NoiseParameters& upper, const SensorModelEstimate& sensor,
+Posterior find_posterior(const Problem& problem, const NoiseParameters& for_draws, const SensorModelEstimate& sensor,
                          Effort effort);
 
 }  // namespace truewatt

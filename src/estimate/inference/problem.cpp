@@ -178,8 +178,11 @@ Problem Problem::sample(Interval range, const std::vector<double>& watts) const 
   part.parameters = parameters;
   part.conditions.scale_w = conditions.scale_w;
   const auto first = std::ranges::lower_bound(readings.all, part.readings.all.front().time, {}, &Reading::time);
-  std::copy_n(conditions.timing_var.begin() + (first - readings.all.begin()), part.data.size(),
-              part.conditions.timing_var.begin());
+  for (const auto per_reading : {&Conditions::timing_var, &Conditions::variance_inflation}) {
+    if ((conditions.*per_reading).empty()) continue;
+    const auto from = (conditions.*per_reading).begin() + (first - readings.all.begin());
+    (part.conditions.*per_reading).assign(from, from + std::ssize(part.data));
+  }
   if (levels.count() <= kEstimator.costs.levels_searched) {
     if (part.levels.count() > levels.count()) part.set_levels(levels);
   } else if (part.levels.count() > kEstimator.costs.levels_searched) {

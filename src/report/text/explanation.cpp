@@ -32,9 +32,7 @@ std::string explain_budget(const std::string& subject, const Energy& energy, con
 }
 
 std::string_view reason_for(const ChannelResult& channel, const FitSummary& fit) {
-  const ModelSource source = channel.channel.model.source;
-  if (source == ModelSource::kGiven || source == ModelSource::kProfile)
-    return "it was given, so at most its delay is fitted";
+  if (channel.channel.model.is_trusted()) return "it was given, so at most its delay is fitted";
   static constexpr std::array<std::string_view, 5> kReasons{
       "it is the likeliest beforehand, and no marked work shows more",
       "it fits the few marked edges best, which cannot rule out the others", "it fits the marked edges best",
@@ -63,7 +61,10 @@ std::string explain_fit(const ChannelResult& channel, const FitSummary& fit, con
                best && tried.neg_log_posterior ? fmt::format("{:.1f}", *best - *tried.neg_log_posterior) : "",
                std::string(kFates.at(static_cast<std::size_t>(tried.fate)))});
   }
-  return out + table.render(style) + fmt::format("  The first was chosen because {}.\n", reason_for(channel, fit));
+  out += table.render(style);
+  if (std::ranges::count(fit.models, ModelFate::kChosen, &TriedModel::fate) > 1)
+    return out + "  The estimate is the mean of the chosen, as the readings cannot tell them apart.\n";
+  return out + fmt::format("  The first was chosen because {}.\n", reason_for(channel, fit));
 }
 
 std::string explain_channels(const Result& result, const Style& style) {
