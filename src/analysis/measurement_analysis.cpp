@@ -145,6 +145,17 @@ void drop_unread_devices(std::vector<DeviceEstimate>& estimates, Result& result)
                                                        : cause->advice);
 }
 
+/// Leaves the total to the parts of the wholes that these warnings are about.
+Measurement without(Measurement measurement, std::vector<Warning> impossible) {
+  for (Warning& warning : impossible) {
+    std::ranges::find(measurement.devices, warning.subject, &Device::id)->apart =
+        Exclusion{Exclusion::Reason::kImpossible};
+    warning.advice = "the total is of its parts; analyze --devices " + shell_word(warning.subject) + " overrules that";
+    measurement.warnings.push_back(std::move(warning));
+  }
+  return measurement;
+}
+
 }  // namespace
 
 void add_part(Result& sum, const Usage& usage, const std::optional<AboveIdle>& above_idle) {
@@ -217,7 +228,14 @@ Result analyze_measurement(const Measurement& measurement, const AnalysisOptions
     result.devices.push_back(std::move(estimate.device));
   }
   result.boundary = boundary_of(result.devices);
-  check_containment(result);
+  std::vector<Warning> impossible = check_containment(result);
+  if (!impossible.empty() && !selection.boundary && selection.devices.empty() && !selection.scaling.is_scaled())
+    return analyze_measurement(without(measurement, std::move(impossible)), options);
+  std::ranges::move(impossible, std::back_inserter(result.warnings));
+  if (auto doubt = doubt_about_overlap(result.devices, selection)) {
+    result.complete = false;
+    result.warnings.push_back(std::move(*doubt));
+  }
   add_up(result);
   apply_scaling(selection.scaling, result);
   if (options.nodes_with_tracks > 0) result.tracks = tracks_of(measurement, result);

@@ -27,7 +27,13 @@ void bind_sensor_model(Options& options, std::string& spec) {
 
 void bind_log(Options& options, InputOptions& input) {
   options.reads(options.text("--regions", "CSV", "A file of name,start,end and optionally device", input.regions_file));
-  options.text("--column", "NAME", "The power column to use; by default the best", input.log.column);
+  options.texts("--column", "NAME", "A power or energy column to use; by default the best of each device",
+                input.log.named);
+  options.list("--by", "A,B,...", "The columns that tell which device a row is of", input.log.keys);
+  options.choice("--rows", "KIND", "Whether a row is a moment or a whole run", {"moments", "runs"},
+                 [&](std::size_t i) { input.log.rows_are_runs = i == 1; });
+  options.choice("--gaps", "RULE", "What a time with no rows means", names_of<GapRule>(),
+                 [&](std::size_t i) { input.log.gaps = static_cast<GapRule>(i); });
   options.list("--columns", "A,B,...", "Column names for a file that has no header", input.log.columns);
   options.duration("--interval", "Time between rows for a file that has no times, such as 1s",
                    [&](double seconds) { input.log.interval_s = seconds; });
@@ -80,6 +86,7 @@ void bind_analysis(Options& options, FileOptions& files) {
   options.text("--to", "T", "End of the total", analysis.to);
   bind_sensor_model(options, input.sensor_model);
   bind_selection(options, analysis.selection);
+  options.list("--devices", "ID,...", "Total just these devices, as the result names them", analysis.selection.devices);
   options.texts("--each", "NAME", "Give a row per occurrence of this region", analysis.each);
   options.flag("--thorough", "Fit every node of a large job in full, which takes several times as long",
                analysis.thorough);

@@ -18,7 +18,8 @@ Probe identify_sensor(const Series& series, const Timeline& timeline, const Chan
                       ChannelEstimate& estimate) {
   const auto& costs = kEstimator.costs;
   // How far queued work lies behind its marks is each device's own affair.
-  const bool takes_prior = request.effort == Effort::kFast && request.marks == MarkTiming::kPrompt;
+  const bool takes_prior = (request.effort == Effort::kFast && request.marks == MarkTiming::kPrompt) ||
+                           request.rules.steps != Steps::kPolled;
   const bool is_long_log = request.is_unbroken_log && static_cast<double>(series.size()) > 3 * costs.probed_polls;
   Probe probe = probe_channel(series, request.rules, request.prior.expected().period_s, timeline,
                               takes_prior || is_long_log ? costs.glanced_polls : costs.probed_polls);

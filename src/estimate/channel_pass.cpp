@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "estimate/direct/running_sum.hpp"
+#include "estimate/direct/stated_sum.hpp"
 #include "estimate/identify/aliasing.hpp"
 #include "estimate/inference/block_splitter.hpp"
 #include "estimate/inference/hyperparameters.hpp"
@@ -32,23 +33,47 @@ class Pass {
     if (asked.length() <= 0) return std::move(out_);
 
     BlockSplitter splitter(timeline_.edges, window_edges, static_cast<int>(estimates.size()));
-    const long blocks = std::max(1L, std::lround(asked.length() / block_length(asked)));
-    const auto boundary = [&](long i) {
-      return i == blocks ? asked.end
-                         : asked.start + asked.length() * static_cast<double>(i) / static_cast<double>(blocks);
-    };
-    for (long i = 0; i < blocks; ++i) {
-      const Interval block{boundary(i), boundary(i + 1)};
-      BlockQueries queries = splitter.deal(block, i + 1 == blocks);
-      if (queries.count == 0) continue;
-      queries.peak_range = request_.peak_range.within(block);
-      const std::vector<Estimate> found = estimate_block(block, queries, splitter.has_own_edges());
-      for (int local = 0; local < queries.count; ++local) estimates[splitter.query_of(local)] += found[local];
+    session_.start = -kForever;
+    for (const Interval& silence : request_.silences) {
+      session_.end = silence.start;
+      pass_session(asked, splitter);
+      const Interval skipped = silence.within(asked);
+      if (skipped.length() > 0) splitter.deal(skipped, skipped.end == asked.end);
+      session_.start = silence.end;
     }
+    session_.end = kForever;
+    pass_session(asked, splitter);
     return std::move(out_);
   }
 
  private:
+  void pass_session(Interval asked, BlockSplitter& splitter) {
+    const Interval own = asked.within(session_);
+    if (own.length() <= 0) return;
+    // A stated sum needs no memory to speak of, and must not be cut within a step.
+    const long blocks = is_stated() ? 1 : std::max(1L, std::lround(own.length() / block_length(own)));
+    const auto boundary = [&](long i) {
+      return i == blocks ? own.end : own.start + own.length() * static_cast<double>(i) / static_cast<double>(blocks);
+    };
+    for (long i = 0; i < blocks; ++i) {
+      const Interval block{boundary(i), boundary(i + 1)};
+      BlockQueries queries = splitter.deal(block, block.end == asked.end);
+      if (queries.count == 0) continue;
+      queries.peak_range = request_.peak_range.within(block);
+      const std::vector<Estimate> found = estimate_block(block, queries, splitter.has_own_edges());
+      for (int local = 0; local < queries.count; ++local) out_.estimates[splitter.query_of(local)] += found[local];
+    }
+  }
+
+  [[nodiscard]] bool is_stated() const { return request_.rules.steps != Steps::kPolled; }
+
+  [[nodiscard]] Samples read_session(const Series& series, Interval range) const {
+    Samples samples = series.read(range.within(session_));
+    if (!request_.silences.empty())
+      std::erase_if(samples, [&](const Sample& one) { return !session_.widened(1e-5).contains(one.time); });
+    return samples;
+  }
+
   [[nodiscard]] std::size_t group_size() const {
     const double longest_s = std::min(kEstimator.costs.decimated_spacing_s,
                                       series_.span().length() / kEstimator.costs.least_decimated_readings);
@@ -94,15 +119,21 @@ class Pass {
     Readings readings;
     for (bool everything = false; readings.all.size() < 2 && !everything; range = range.widened(range.length())) {
       everything = range.start <= series_.span().start && range.end >= series_.span().end;
-      polls = clean_polls(series_.read(range), request_.rules);
+      polls = clean_polls(read_session(series_, range), request_.rules);
       readings = recover_readings(polls, sensor_.model.period_s, request_.rules.counter);
     }
-    watch_peak(readings, queries.peak_range);
+    if (!is_stated()) watch_peak(readings, queries.peak_range);
     out_.summary.readings +=
         std::ranges::count_if(readings.all, [&](const Reading& r) { return block.contains(r.time); });
-    const Samples written = request_.as_written != nullptr ? request_.as_written->read(range) : Samples{};
+    const Samples written = request_.as_written != nullptr ? read_session(*request_.as_written, range) : Samples{};
     NaiveIntegral raw(written.empty() ? polls.samples : written, written.empty() && request_.rules.counter,
                       written.empty() ? kAllTime : series_.span());
+    if (is_stated()) {
+      Estimates stated = stated_sum(polls.samples, request_.rules.steps, timeline_, queries, raw);
+      out_.summary.method = Method::kStated;
+      out_.peak_w = std::max(out_.peak_w, stated.peak_w);
+      return std::move(stated.of_query);
+    }
     const bool has_edges = has_own_edges || std::ranges::any_of(queries.edges, &Edge::shared);
     if (choose_method(block, has_edges, readings, sensor_.model) == Method::kRunningSum) {
       Estimate estimate = running_sum(readings, sensor_, block);
@@ -179,6 +210,7 @@ class Pass {
   const SensorModelEstimate& sensor_;
   double spacing_s_;
   std::size_t group_ = group_size();
+  Interval session_;                           // from one silence to the next
   std::optional<NoiseParameters> parameters_;  // of the block before
   PassResult out_;
 };

@@ -42,6 +42,7 @@ struct ChannelRequest {
   QuerySet::Many occurrences;  ///< those of them that are marks
   Interval peak_range;
   Interval seen = kAllTime;            ///< nothing is counted outside it
+  std::vector<Interval> silences;      ///< nor within these, which are in order
   PowerCurve missed;                   ///< power that the sensor may have failed to count
   const Series* as_written = nullptr;  ///< power for the plain sum, if that is not of the series itself
   bool is_unbroken_log = false;        ///< it has no command, no regions and no gaps

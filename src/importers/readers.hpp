@@ -6,7 +6,8 @@ namespace truewatt {
 
 // The readers of text, one file each.
 void read_csv(LogBuilder& builder);
-void read_zeus_windows(LogBuilder& builder);
+void read_powermetrics(LogBuilder& builder);
+void read_powerstat(LogBuilder& builder);
 void read_nvidia_xml(LogBuilder& builder);
 void read_nvidia_query(LogBuilder& builder);
 void read_nvidia_table(LogBuilder& builder);

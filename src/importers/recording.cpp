@@ -17,14 +17,15 @@ Measurement import_recording(const std::string& path, const LogOptions& options)
   if (recording.tracks.empty())
     throw Error(printable(path) + " is the recording of a rank that left the sampling to another",
                 "give the job's whole folder");
-  if (!options.column.empty()) keep_only_channel(recording, options.column);
+  if (!options.named.empty()) keep_only_channels(recording, options.named);
   return recording;
 }
 
-void keep_only_channel(Measurement& recording, const std::string& wanted) {
+void keep_only_channels(Measurement& recording, const std::vector<std::string>& wanted) {
   const auto is_other = [&](const Track& track) {
     const Channel& c = track.channel;
-    const bool named = c.id == wanted || c.id.ends_with("/" + wanted) || c.origin == wanted;
+    const bool named = std::ranges::any_of(
+        wanted, [&](const std::string& one) { return c.id == one || c.id.ends_with("/" + one) || c.origin == one; });
     return !is_status(c.quantity) && !named;
   };
   std::vector<std::string> known;
@@ -45,7 +46,7 @@ void keep_only_channel(Measurement& recording, const std::string& wanted) {
         recording.regions.carry_over(before, region.device, position_of, std::vector<bool>(recording.devices.size()));
   if (recording.devices.empty()) {
     throw OptionError(OptionError::Option::kColumn,
-                      fmt::format("{} has no channel named {}", recording.file, quote(wanted)),
+                      fmt::format("{} has no channel named {}", recording.file, quote(join(wanted, ", "))),
                       "give --column one of " + join(known, ", "));
   }
 }

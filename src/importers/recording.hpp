@@ -11,6 +11,6 @@ namespace truewatt {
 Measurement import_recording(const std::string& path, const LogOptions& options);
 
 /// In a recording, --column chooses among channels: by id, by its last part, or by what they were read from.
-void keep_only_channel(Measurement& recording, const std::string& wanted);
+void keep_only_channels(Measurement& recording, const std::vector<std::string>& wanted);
 
 }  // namespace truewatt

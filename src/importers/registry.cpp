@@ -76,6 +76,14 @@ const std::vector<Importer>& importers() {
           read_nvidia_xml),
       text_format(
           "perf-stat", [](Text t) { return contains(t, "power/energy-") && contains(t, "joules"); }, read_perf_stat),
+      text_format(
+          "powermetrics", [](Text t) { return contains(t, "*** sampled system activity"); }, read_powermetrics),
+      text_format(
+          "powerstat",
+          [](Text t) {
+            return has_words(t, {"time ", "ctxt/s", "irq/s", "watts"});
+          },
+          read_powerstat),
       text_format("json", is_json, read_json),
       text_format(
           "nvidia-smi-q",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/sensor/device_parts.hpp"
 #include "platform/host.hpp"
 #include "sensors/common/sysfs.hpp"
 #include "sensors/slurm_job.hpp"
@@ -51,19 +52,6 @@ void count_shared_sockets_once(const Discovery& discovery) {
   }
 }
 
-/// External meters are taken as separate feeds. All other views of the node lie one within the other.
-void nest_in_nodes(const Discovery& discovery) {
-  std::vector<Device*> nodes = of_kind(discovery, DeviceKind::kNode);
-  std::string outer;
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!(*node)->topology.is_own_feed) (*node)->parent = outer;
-    outer = (*node)->id;
-  }
-  for (Device* device : discovery.devices()) {
-    if (device->parent.empty() && device->kind != DeviceKind::kNode) device->parent = outer;
-  }
-}
-
 void leave_out_hidden_gpus(Discovery& discovery, const std::optional<SlurmShare>& share) {
   for (const auto& [id, setting] : discovery.gpus.hidden_here(discovery.warnings)) {
     if (Device* hidden = discovery.find(id)) hidden->left_out = Exclusion{Exclusion::Reason::kHidden, setting};
@@ -99,7 +87,7 @@ void leave_out_shared_parts(Discovery& discovery, const std::optional<SlurmShare
 void arrange_devices(Discovery& discovery) {
   fill_modules(discovery);
   count_shared_sockets_once(discovery);
-  nest_in_nodes(discovery);
+  nest_in_nodes(discovery.devices());
   const auto share = slurm_share();
   leave_out_hidden_gpus(discovery, share);
   leave_out_shared_parts(discovery, share);

@@ -38,7 +38,9 @@ def test_each_format_however_it_is_saved(name):
         assert total_of(packed, *options)["total"]["energy_j"] == pytest.approx(1500, rel=2e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if not name.startswith(("zeus-win", "perf-runs", "smart"))])
+@pytest.mark.parametrize(
+    "name", [name for name in SAMPLES if not name.startswith(("zeus-win", "perf-runs", "smart", "runs-table"))]
+)
 def test_a_cut_never_gives_a_wrong_power(name):
     _, _, text, *options = SAMPLES[name]
     for end in random.Random(name).sample(range(len(text) * 3 // 4, len(text)), 4):

@@ -45,7 +45,7 @@ def test_two_minutes_stay_two_minutes(start, spelling):
 def test_an_hours_silence_on_an_ordinary_night_is_a_gap():
     start = datetime(2024, 6, 12, 0, 59, tzinfo=timezone.utc)
     rows = [(spell(start, t + 3600 * (t >= 60), SPELLINGS[0]), 100) for t in range(121)]
-    result = result_of("analyze", write("log.csv", "time,gpu0 power [W]", rows))
+    result = result_of("analyze", write("log.csv", "time,gpu0 power [W]", rows), "--gaps", "bridge")
     assert (result["duration_s"], "gap" in codes(result)) == (3720, True)
 
 

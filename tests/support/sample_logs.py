@@ -65,6 +65,48 @@ PERF_SUMMARY = (
 TEGRA = "RAM 519/7607MB (lfb 61x4MB) SWAP 0/3810MB (cached 0MB) CPU [0%@1728] GR3D_FREQ 0% cpu@48.9C "
 TURBOSTAT = "Package\tCPU\tBusy%\tPkgWatt\tCorWatt\tRAMWatt\n-\t-\t1.0\t100.00\t80.00\t50.00\n0\t0\t1.0\t60.00\t9.00\t25.00\n0\t1\t1.0\n"
 IPMI = "\n  Instantaneous power reading:   150 Watts\n  Maximum during sampling period:  400 Watts\n  IPMI timestamp:  {}\n"
+CODECARBON = "timestamp,project_name,run_id,duration,emissions,emissions_rate,cpu_power,gpu_power,ram_power,cpu_energy,gpu_energy,ram_energy,energy_consumed,country_name,gpu_count,gpu_model,tracking_mode,pue\n"
+POWERSTAT = (
+    "Running for 10.0 seconds (10 samples at 1.0 second intervals).\n"
+    "Power measurements will start in 0 seconds time.\n\n"
+    "  Time    User  Nice   Sys  Idle    IO  Run Ctxt/s  IRQ/s  Watts{}\n{}"
+    "-------- ----- ----- ----- ----- ----- ---- ------ ------ ------\n"
+    " Average  12.0   0.0   1.0  87.0   0.0  2.0  900.0  400.0 150.00\n\n"
+    "Summary:\nCPU: 150.00 Watts on average with standard deviation 0.00\n"
+)
+
+
+def codecarbon_row(second, run, seconds, pue=1.0):
+    """Its energies are in kWh, times the PUE."""
+    energies = ",".join(f"{watts * seconds * pue / 3.6e6:.10f}" for watts in (50, 100, 10, 160))
+    when = at(second, "%Y-%m-%dT%H:%M:%S")
+    return f"{when},train,run-{run},{seconds}.0,0.0001,0.00002,42.5,99.0,10.0,{energies},France,1,1 x Tesla T4,machine,{pue}\n"
+
+
+def powermetrics_block(title, t, milliseconds, lines):
+    return f"\n*** {title} system activity ({at(t, '%a %b %d %H:%M:%S %Y')} +0100) ({milliseconds}.00ms elapsed) ***\n\n{lines}"
+
+
+APPLE = "CPU Power: 100000 mW\nGPU Power: 50000 mW\nANE Power: 0 mW\nCombined Power (CPU + GPU + ANE): 150000 mW\n\n**** GPU usage ****\n\nGPU Power: 50000 mW\n"
+INTEL_MAC = "Intel energy model derived package power (CPUs+GT+SA): 150.00W\n"
+
+
+def powerstat_log(domains="", watts=""):
+    def row(t):
+        return f"{at(t, '%H:%M:%S')}  12.0   0.0   1.0  87.0   0.0    2    900    400 150.00{watts}\n"
+
+    return POWERSTAT.format(domains, polls(row, seconds=range(1, 11)))
+
+
+def scaphandre_report(t):
+    domains = [{"name": name, "consumption": watts * 1e6} for name, watts in (("core", 90), ("dram", 20))]
+    return {
+        "host": {"consumption": 150e6, "timestamp": EPOCH + t},
+        "consumers": [{"exe": "python", "pid": 7, "consumption": 60e6, "timestamp": EPOCH + t}],
+        "sockets": [{"id": 0, "consumption": 130e6, "domains": domains, "timestamp": EPOCH + t}],
+    }
+
+
 EVERY_SECOND = ("--interval", "1s")
 
 # By name: the reader, the format that it reports, the text, and any options.
@@ -116,6 +158,15 @@ SAMPLES = {
     "total-and-parts": ("csv", "csv", polls(lambda t: f"{t},{0 if t == 4 else 100},50,{50 if t == 4 else 150}\n", "time [s],gpu0 [W],gpu1 [W],total [W]\n")),
     "long-form": ("csv", "csv", rows(lambda t, g, w: f"{t},{g},{w}", "time_s,gpu_id,power_w\n")),
     "row-of-units": ("csv", "csv", polls(lambda t: f"{t * 1000}\t0.15\n", "Bench 4\nTime\tWall\nms\tkW\n")),
+    "runs-codecarbon": ("csv", "codecarbon", CODECARBON + codecarbon_row(3, "a", 3) + codecarbon_row(6, "a", 6) + codecarbon_row(900, "b", 4, pue=1.5)),
+    "runs-pyjoules": ("csv", "pyjoules", "timestamp;tag;duration;package_0;dram_0;core_0;nvidia_gpu_0\n" + "".join(f"{EPOCH + t}.0;{tag};{s}.0;{40e6 * s};{10e6 * s};{30e6 * s};{100000 * s}\n" for t, tag, s in ((0, "load", 4), (4, "train", 6)))),
+    "runs-table": ("csv", "csv", "model,duration [s],energy [J]\nsmall,2.0,250.0\nlarge,5.0,850.0\ntiny,0.5,50.0\nmedium,2.5,350.0\n"),
+    "powerjoular": ("csv", "powerjoular", polls(lambda t: f"{at(t, '%Y-%m-%d %H:%M:%S')},0.25,150.00,100.00,50.00\n", "Date,CPU Utilization,Total Power,CPU Power,GPU Power\n")),
+    "powermetrics": ("powermetrics", "powermetrics", polls(lambda t: powermetrics_block("Sampled", t, 1000, APPLE), "Machine model: Mac14,2\n", range(1, 11)) + powermetrics_block("Summary", 10, 10000, APPLE)),
+    "powermetrics-intel": ("powermetrics", "powermetrics", polls(lambda t: powermetrics_block("Sampled", t, 2000, INTEL_MAC), "Machine model: MacBookPro16,1\n", range(2, 11, 2))),
+    "powerstat": ("powerstat", "powerstat", powerstat_log()),
+    "powerstat-domains": ("powerstat", "powerstat", powerstat_log("  pkg-0   core   dram", " 130.00  90.00  20.00")),
+    "scaphandre": ("json", "scaphandre", json.dumps([scaphandre_report(t) for t in SECONDS])),
 }  # fmt: skip
 PMON = "#Date   Time   gpu   pid  type  sm  mem  command\n#YYYYMMDD  HH:MM:SS  Idx  #  C/G  %  %  name\n" + polls(
     lambda t: "".join(

@@ -119,9 +119,10 @@ ChannelRequest request_for(const ChannelStudy& study, const DeviceQuery& query, 
           .queries = windows.queries,
           .peak_range = total,
           .seen = windows.is_partial ? total : kAllTime,
+          .silences = study.silences,
           .missed = missed_by(study),
           .as_written = study.track->as_written.get(),
-          .is_unbroken_log = !query.measurement.command && !query.has_regions() && study.health.gaps == 0,
+          .is_unbroken_log = !query.measurement.command && !query.has_regions() && study.health.gaps.empty(),
           .marks = query.mark_timing(),
           .effort = query.options.effort};
 }
@@ -149,7 +150,7 @@ std::vector<Energy> estimate_study(ChannelStudy& study, const DeviceQuery& query
     for (Energy& energy : *energies) energy.budget.add(ErrorSource::kReadingAge, energy.joules > 0 ? stale_j : 0);
   }
   note_model(study, estimate);
-  set_usage(study, total_of(study, estimate, query, windows), estimate.peak_w, total.length());
+  set_usage(study, total_of(study, estimate, query, windows), estimate.peak_w, total.length() - study.silent_s(total));
   return of_occurrence;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/device/plausibility.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -45,8 +46,8 @@ double seconds_switched_off(const Measurement& measurement, const Device& device
   return total_s;
 }
 
-ValidRange range_of(const Device& device, double off_s) {
-  ValidRange range = valid_range(device);
+ValidRange range_of(const Measurement& measurement, const Device& device, double off_s) {
+  ValidRange range = plausible_range(measurement, device);
   if (off_s > 0) range.zero = ValidRange::Zero::kValidIfItLasts;
   return range;
 }
@@ -63,10 +64,16 @@ class Warner {
                       study_.track->failed_reads + study_.track->series->size()),
           "if that is many, look for driver errors in the kernel log");
     }
+    if (study_.rises_too_fast()) {
+      return add(WarningCode::kImpossibleReadings,
+                 fmt::format("the counter rises by {}, which the device cannot draw, so it is not used",
+                             format_watts(health_.usual_w)),
+                 "check its unit, or use another sensor");
+    }
     if (health_.impossible > 0) {
       add(WarningCode::kImpossibleReadings,
-          fmt::format("{} impossible reading(s) were left out: 0 W or less, too high, or out of order",
-                      health_.impossible),
+          fmt::format("{} impossible reading(s) were left out: 0 W or less, above {}, or out of order",
+                      health_.impossible, format_watts(study_.rules.range.max_w)),
           "check the column's unit if there are many");
     }
     if (study_.off_s > 0 && health_.any_nonzero) {
@@ -79,17 +86,22 @@ class Warner {
           study_.is_counter() ? "the counter never rises, so it is not used" : "it always reads 0 W, so it is not used",
           "virtual machines and containers often show sensors that are not connected; measure on the host");
     }
-    if (!health_.breaks.empty()) {
+    if (health_.breaks.size() > study_.silences.size()) {
       add(WarningCode::kCounterRestart,
           fmt::format("the counter restarted or lost track {} time(s), and its rise there is estimated",
-                      health_.breaks.size()),
+                      health_.breaks.size() - study_.silences.size()),
           "avoid driver reloads and suspend during a measurement");
     }
   }
 
   void about_timing() {
-    if (health_.gaps > 0) {
-      add(WarningCode::kGap, fmt::format("{} in {} gap(s) had no polls", format_duration(health_.gap_s), health_.gaps),
+    if (health_.gaps.size() > study_.silences.size()) {
+      double gap_s = 0;
+      for (const Interval& gap : health_.gaps) gap_s += gap.length();
+      for (const Interval& silence : study_.silences) gap_s -= silence.length();
+      add(WarningCode::kGap,
+          fmt::format("{} in {} gap(s) had no polls", format_duration(gap_s),
+                      health_.gaps.size() - study_.silences.size()),
           study_.is_counter() ? "a counter bridges them, but not the detail within"
                               : "the interval allows for power there to have been as high as the peak, or higher");
     }
@@ -173,12 +185,17 @@ class Warner {
 ChannelStudy::ChannelStudy(const Measurement& measurement, const Device& device, const Track& its_track)
     : track(&its_track),
       off_s(seconds_switched_off(measurement, device, its_track)),
-      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, range_of(device, off_s),
-            track->channel.quantity == Quantity::kSampledPower},
+      rules{track->channel.quantity == Quantity::kEnergy, track->channel.wrap_j, range_of(measurement, device, off_s),
+            track->channel.quantity == Quantity::kSampledPower, track->channel.steps},
       health(inspect_polls(*track->series, rules, track->channel.poll_s)),
-      stuck(health.any_nonzero &&
-            (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health))),
       result{.channel = track->channel, .samples = track->series->size(), .failed_reads = track->failed_reads} {
+  if (const auto ceiling_w = ceiling_by_own_range(device, *track->series, rules, health)) {
+    rules.range.max_w = *ceiling_w;
+    health = inspect_polls(*track->series, rules, track->channel.poll_s);
+  }
+  stuck =
+      health.any_nonzero && (rules.counter ? !health.standstills.empty() : looks_stuck(measurement, device, health));
+  silences = find_silences(measurement, rules, health);
   const ModelPrior& prior = track->channel.model;
   result.usage.tolerance = prior.tolerance;
   result.model = prior.expected();
@@ -189,6 +206,12 @@ Interval ChannelStudy::covered(Interval window) const {
   const Interval inside = window.within(health.span);
   return {reach.contains(window.start) ? window.start : inside.start,
           reach.contains(window.end) ? window.end : inside.end};
+}
+
+double ChannelStudy::silent_s(Interval window) const {
+  double sum_s = 0;
+  for (const Interval& silence : silences) sum_s += std::max(silence.within(window).length(), 0.0);
+  return sum_s;
 }
 
 double ChannelStudy::unobserved_fraction() const {

@@ -15,9 +15,11 @@ struct ChannelStudy {
   ChannelStudy(const Measurement& measurement, const Device& device, const Track& track);
 
   [[nodiscard]] bool is_counter() const { return rules.counter; }
-  [[nodiscard]] bool is_usable() const { return health.polls >= 2 && health.any_nonzero; }
+  [[nodiscard]] bool rises_too_fast() const { return health.usual_w > rules.range.max_w; }
+  [[nodiscard]] bool is_usable() const { return health.polls >= 2 && health.any_nonzero && !rises_too_fast(); }
   /// The part of `window` that its polls speak for.
   [[nodiscard]] Interval covered(Interval window) const;
+  [[nodiscard]] double silent_s(Interval window) const;
   /// The share of time that its readings do not see.
   [[nodiscard]] double unobserved_fraction() const;
   [[nodiscard]] bool is_part_time() const { return unobserved_fraction() >= kEstimator.thresholds.part_time; }
@@ -27,6 +29,7 @@ struct ChannelStudy {
   PollRules rules;
   PollHealth health;
   bool stuck = false;
+  std::vector<Interval> silences;  ///< in which its logger was off, and nothing is counted
   std::optional<ChannelEstimate> estimate;
   ChannelResult result;
 };

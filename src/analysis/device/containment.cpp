@@ -8,7 +8,10 @@
 
 namespace truewatt {
 
-void check_containment(Result& result) {
+std::vector<Warning> check_containment(Result& result) {
+  constexpr double kMostOfOneNodeW = 30e3;
+  constexpr double kMostOverParts = 100;
+  std::vector<Warning> impossible;
   const auto find = [&](const std::string& id) {
     return std::ranges::find(result.devices, id, [](auto& d) { return d.device.id; });
   };
@@ -31,15 +34,22 @@ void check_containment(Result& result) {
       if (around != result.devices.end() && &*around == &whole) parts += *part.usage.energy;
     }
     Energy& energy = *whole.usage.energy;
-    if (parts.low_j() * (1 - kUncalibratedTolerance) <= energy.high_j() * (1 + whole.usage.tolerance)) continue;
-    energy.budget.add_shift(ErrorSource::kChannelsDisagree, parts.high_j() - energy.high_j());
     const double seconds = result.window.length();
-    result.warnings.push_back(
+    const bool is_too_low =
+        parts.low_j() * (1 - kUncalibratedTolerance) > energy.high_j() * (1 + whole.usage.tolerance);
+    const bool is_too_high =
+        parts.joules > 0 && energy.low_j() > std::max(kMostOverParts * parts.high_j(), kMostOfOneNodeW * seconds);
+    if (!is_too_low && !is_too_high) continue;
+    energy.budget.add_shift(ErrorSource::kChannelsDisagree,
+                            is_too_low ? parts.high_j() - energy.high_j() : parts.low_j() - energy.low_j());
+    impossible.push_back(
         {WarningCode::kChannelsDisagree, whole.device.id,
-         fmt::format("it reads {}, but the devices within it read {}, so it does not cover them all",
-                     format_watts(energy.best_j() / seconds), format_watts(parts.best_j() / seconds)),
+         fmt::format("it reads {}, but the devices within it read {}, so {}", format_watts(energy.best_j() / seconds),
+                     format_watts(parts.best_j() / seconds),
+                     is_too_low ? "it does not cover them all" : "its unit is wrong or it covers far more"),
          "do not use its figure; check what the meter is connected to, or use --boundary components"});
   }
+  return impossible;
 }
 
 }  // namespace truewatt

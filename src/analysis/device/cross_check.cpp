@@ -58,7 +58,10 @@ Verdict cross_check(const std::vector<ChannelStudy*>& studies, std::vector<Warni
     // No filter, known or not, doubles the energy.
     const bool may_be_filter =
         chosen->track->channel.model.source == ModelSource::kGuess && 2 * counted.joules > energy_of(chosen).low_j();
-    counter_loses = disagrees && counted.joules < energy_of(chosen).joules && sees_everything(chosen) && !may_be_filter;
+    // Nor does any part of the time draw twenty times the mean.
+    const bool is_far_too_slow = 20 * counted.high_j() < energy_of(chosen).joules;
+    counter_loses = is_far_too_slow || (disagrees && counted.joules < energy_of(chosen).joules &&
+                                        sees_everything(chosen) && !may_be_filter);
     const bool too_coarse =
         !disagrees &&
         counted.max_deviation_j() > std::max(2 * energy_of(chosen).max_deviation_j(), 0.02 * counted.best_j()) &&

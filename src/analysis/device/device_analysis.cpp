@@ -10,6 +10,7 @@
 #include "analysis/device/cross_check.hpp"
 #include "analysis/device/curve.hpp"
 #include "analysis/device/status.hpp"
+#include "core/base/error.hpp"
 #include "core/base/statistics.hpp"
 #include "core/base/units.hpp"
 #include "estimate/direct/sparse_counter.hpp"
@@ -33,6 +34,7 @@ class DeviceAnalysis {
     }
     summarize_status(query_.measurement, query_.window, out_.device, out_.warnings);
     if (choose_window()) {
+      settle_silences();
       plan_windows();
       estimate_channels();
       conclude();
@@ -72,6 +74,34 @@ class DeviceAnalysis {
                                "check whether the device or its logger failed"});
     }
     return !usable_.empty();
+  }
+
+  /// Time is left out only if no channel tells of it, and nothing is asked about it.
+  void settle_silences() {
+    for (ChannelStudy* study : usable_) {
+      std::erase_if(study->silences, [&](Interval silence) {
+        const auto is_silent = [&](const ChannelStudy* other) {
+          return other->silent_s(silence) > silence.length() / 2;
+        };
+        const bool holds_marks =
+            query_.has_regions() && query_.timeline.changes_in(silence.widened(-silence.length() / 20)) > 0;
+        const bool is_asked_about = holds_marks || (silence.start <= window_.start && silence.end >= window_.end);
+        return study->rules.steps == Steps::kPolled &&
+               (is_asked_about ||
+                !std::ranges::all_of(usable_, [&](auto* other) { return other == study || is_silent(other); }));
+      });
+    }
+    const double silent_s = usable_.front()->silent_s(window_);
+    if (silent_s == 0) return;
+    if (silent_s >= window_.length())
+      throw Error(query_.device.id + " has no reading between --from and --to", "choose a time in which it was logged");
+    out_.complete = false;
+    out_.warnings.push_back(
+        {WarningCode::kIncomplete, query_.device.id,
+         fmt::format(
+             "it has no readings for {} of {}, so its logger is taken to have been off, and that time is left out",
+             format_duration(silent_s), format_duration(window_.length())),
+         "give --gaps hold if the reading stood still, or --gaps bridge if the work went on"});
   }
 
   void take_snapshot() {

@@ -6,6 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/formats/host_list.hpp"
 
 namespace truewatt {
 namespace {
@@ -92,7 +93,40 @@ Selection before_scaling(const std::vector<Device>& devices, Selection selection
   return selection;
 }
 
+/// What is named counts, unless it lies within another that is named.
+Exclusions choose_by_id(const std::vector<Device>& devices, const std::vector<std::string>& chosen) {
+  const auto is_chosen = [&](std::size_t i) { return std::ranges::count(chosen, devices[i].id) > 0; };
+  Exclusions reasons(devices.size());
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    if (!is_chosen(i)) reasons[i] = Exclusion{Reason::kNotChosen};
+    for (const std::size_t outer : ancestors_of(i, devices)) {
+      if (is_chosen(outer)) reasons[i] = Exclusion{Reason::kPartOf, devices[outer].id};
+    }
+  }
+  return reasons;
+}
+
 }  // namespace
+
+std::optional<Warning> doubt_about_overlap(const std::vector<DeviceResult>& devices, const Selection& selection) {
+  if (!selection.devices.empty() || !selection.gpus.empty()) return std::nullopt;
+  const bool by_node = std::ranges::any_of(devices, [](auto& one) { return one.in_total && is_container(one.device); });
+  std::vector<std::string> counted;
+  std::vector<std::string> doubted;
+  for (const DeviceResult& one : devices) {
+    const Device& device = one.device;
+    if (one.in_total) counted.push_back(device.id);
+    if (device.apart && device.apart->reason == Reason::kUnplaced && (!by_node || is_container(device)) &&
+        (!selection.boundary || lies_within(device.kind, *selection.boundary)))
+      doubted.push_back(device.id);
+  }
+  if (doubted.empty()) return std::nullopt;
+  return Warning{WarningCode::kAmbiguousDevices, "",
+                 fmt::format("the file does not show whether {} and {} overlap, so the total has only the latter",
+                             describe_some(doubted, 8), describe_some(counted, 8)),
+                 fmt::format("name what to add with --devices; if nothing overlaps, that is --devices {}",
+                             shell_word(join(counted, ",") + "," + join(doubted, ",")))};
+}
 
 Exclusions select_devices(const std::vector<Device>& devices, const Selection& asked, bool is_command) {
   const Selection selection = before_scaling(devices, asked);
@@ -104,6 +138,11 @@ Exclusions select_devices(const std::vector<Device>& devices, const Selection& a
       throw UsageError("--gpu: there is no GPU " + quote(name), "the devices are " + join(ids, ", "));
     }
   }
+  for (const std::string& id : selection.devices) {
+    if (std::ranges::count(devices, id, &Device::id) == 0)
+      throw UsageError("--devices: there is no device " + quote(id), "the devices are " + join(ids, ", "));
+  }
+  if (!selection.devices.empty()) return choose_by_id(devices, selection.devices);
   const auto is_part = [](const Device& device) { return device.kind != DeviceKind::kNode && !device.apart; };
   const bool has_node = std::ranges::any_of(devices, [](auto& d) { return d.kind == DeviceKind::kNode && !d.apart; });
   const bool by_node = has_node && (!is_command || std::ranges::none_of(devices, is_part));

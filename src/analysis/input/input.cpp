@@ -117,7 +117,7 @@ LogOptions options_needed(InputFile& file, const LogOptions& offered) {
   own.interval_s.reset();
   own.columns.clear();
   importer_for(file, own);
-  for (std::set<OptionError::Option> met; offered.interval_s || !offered.columns.empty() || !offered.column.empty();) {
+  for (std::set<OptionError::Option> met; offered.interval_s || !offered.columns.empty() || !offered.named.empty();) {
     try {
       InputFile sample = file.sample();
       importer_for(sample, own).read(sample, own);
@@ -126,7 +126,7 @@ LogOptions options_needed(InputFile& file, const LogOptions& offered) {
       if (!met.insert(error.option).second) return offered;
       if (error.option == OptionError::Option::kInterval) own.interval_s = offered.interval_s;
       if (error.option == OptionError::Option::kColumns) own.columns = offered.columns;
-      if (error.option == OptionError::Option::kColumn) own.column.clear();
+      if (error.option == OptionError::Option::kColumn) own.named.clear();
     } catch (const Error&) {
       return offered;  // reading it in full will tell the user
     }
@@ -146,13 +146,18 @@ std::vector<Measurement> import_all(const std::vector<std::string>& paths, const
     if (!read.command) apply_local_profiles(read.devices, energy_channels(read));
     if (own.interval_s) unused.interval_s.reset();
     if (!own.columns.empty()) unused.columns.clear();
-    if (!own.column.empty() && !read.devices.empty()) unused.column.clear();
+    // A recording has names of its own for its channels, and says itself if it lacks one.
+    if (!own.named.empty() && !read.devices.empty() && read.inputs.empty()) unused.named.clear();
+    for (const LogAccount& account : read.inputs) {
+      std::erase_if(unused.named,
+                    [&](const std::string& name) { return std::ranges::count(account.named, lower(name)) > 0; });
+    }
   }
   if (unused.interval_s) throw UsageError("each of the files has its own times", "leave out --interval");
   if (!unused.columns.empty()) throw UsageError("each of the files names its own columns", "leave out --columns");
-  if (!unused.column.empty())
-    throw Error("none of the files has a power or energy column named " + quote(unused.column),
-                "analyze one of them with that --column to see its names");
+  if (!unused.named.empty())
+    throw Error("none of the files has a power or energy column named " + quote(unused.named.front()),
+                "leave out --column to see their names");
   return files;
 }
 
@@ -173,7 +178,7 @@ void apply_sensor_model(const std::string& spec, std::vector<Device>& devices, c
 }
 
 void choose_channels_and_models(Measurement& recording, const InputOptions& options) {
-  if (!options.log.column.empty()) keep_only_channel(recording, options.log.column);
+  if (!options.log.named.empty()) keep_only_channels(recording, options.log.named);
   const Channels channels = energy_channels(recording);
   if (!options.sensor_model.empty() && !channels.empty())
     apply_sensor_model(options.sensor_model, recording.devices, channels);

@@ -3,6 +3,7 @@
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
+#include <cctype>
 #include <cmath>
 
 namespace truewatt {
@@ -71,6 +72,14 @@ std::string printable(std::string_view text) {
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   return fmt::format("'{}{}'", printable(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_safe = [](unsigned char c) { return std::isalnum(c) != 0 || contains("_-.,:/", std::string(1, c)); };
+  if (!text.empty() && std::ranges::all_of(text, is_safe)) return std::string(text);
+  std::string word = "'";
+  for (const char c : printable(text)) word += c == '\'' ? R"('\'')" : std::string(1, c);
+  return word + "'";
 }
 
 std::optional<NumberAndRest> leading_number(std::string_view text, char decimal_mark) {

@@ -25,6 +25,9 @@ std::string shortened(std::string_view text, std::size_t longest);
 /// Users' text for a message: in quotes, printable and cut to a readable length.
 std::string quote(std::string_view text);
 
+/// As one word of a command that users can paste into a shell.
+std::string shell_word(std::string_view text);
+
 /// A finite number and whatever follows it, such as a unit.
 struct NumberAndRest {
   double number = 0;

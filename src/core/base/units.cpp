@@ -75,7 +75,14 @@ std::optional<double> watts_per(std::string_view unit) {
                         {"kw", 1e3},
                         {"milliwatts", 1e-3},
                         {"microwatts", 1e-6},
-                        {"kilowatts", 1e3}});
+                        {"kilowatts", 1e3},
+                        {"mwatts", 1e-3},
+                        {"mwatt", 1e-3},
+                        {"uwatts", 1e-6},
+                        {"kwatts", 1e3},
+                        {"milliwatt", 1e-3},
+                        {"microwatt", 1e-6},
+                        {"kilowatt", 1e3}});
 }
 
 std::optional<double> joules_per(std::string_view unit) {
@@ -90,6 +97,15 @@ std::optional<double> joules_per(std::string_view unit) {
                         {"millijoules", 1e-3},
                         {"microjoules", 1e-6},
                         {"kj", 1e3},
+                        {"mjoules", 1e-3},
+                        {"ujoules", 1e-6},
+                        {"kjoules", 1e3},
+                        {"kilojoules", 1e3},
+                        {"ws", 1},
+                        {"watt-hours", 3600},
+                        {"watt hours", 3600},
+                        {"watthours", 3600},
+                        {"kilowatt-hours", 3.6e6},
                         {"wh", 3600},
                         {"mwh", 3.6},
                         {"uwh", 3.6e-3},

@@ -93,6 +93,13 @@ struct ChannelUncertainty {
   double stretched_s = 0;   ///< how much longer its times may make the series look than it was
 };
 
+/// What lies between two values of a counter.
+enum class Steps {
+  kPolled,  ///< a sensor's updates, which have to be found
+  kHeld,    ///< steady power, as a meter that reports only changes says
+  kSummed,  ///< a run, of which only the energy is known
+};
+
 struct Channel {
   std::string id;  ///< such as "gpu0/power"
   std::string device;
@@ -103,6 +110,7 @@ struct Channel {
   ModelPrior model;
   double scale = 1;  ///< watts, joules or status units per raw count of a live source
   ChannelUncertainty uncertainty;
+  Steps steps = Steps::kPolled;
 };
 
 }  // namespace truewatt

@@ -46,7 +46,8 @@ struct PowerLimits {
   std::optional<double> default_w;
   std::optional<double> min_w;
   std::optional<double> max_w;
-  std::string file;  ///< in sysfs, that sets the limit of a device that NVML does not
+  std::optional<double> critical_w;  ///< at which it throttles at once
+  std::string file;                  ///< in sysfs, that sets the limit of a device that NVML does not
 };
 
 struct Topology {

@@ -32,6 +32,9 @@ constexpr auto kWordings = std::to_array<Wording>({
     {"is the sum of other columns"},
     {"was asleep throughout"},
     {"gave no usable readings"},
+    {"may lie within or around another device"},
+    {"is not named by --devices"},
+    {"cannot be right beside its own parts"},
     {""},
 });
 static_assert(kWordings.size() == static_cast<std::size_t>(Exclusion::Reason::kOther) + 1);

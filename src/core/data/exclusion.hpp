@@ -30,6 +30,9 @@ struct Exclusion {
     kSumOfColumns,
     kAsleep,
     kUnreadable,
+    kUnplaced,
+    kNotChosen,
+    kImpossible,
     kOther,
   };
   Reason reason = Reason::kOther;

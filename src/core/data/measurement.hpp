@@ -58,6 +58,7 @@ struct Measurement {
   std::vector<Warning> warnings;
   std::vector<LogAccount> inputs;
   std::vector<ProcessActivity> processes;
+  std::optional<GapRule> gaps;     ///< if the user has said
   std::optional<Interval> window;  ///< what a total covers by default, if not the command or the whole span
 
   [[nodiscard]] std::optional<Interval> command_time() const {

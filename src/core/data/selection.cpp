@@ -10,6 +10,8 @@ Selection merge(const Selection& given, const Selection& recorded) {
   Selection merged = given;
   const auto fill = [](auto& field, const auto& from) { field = field ? field : from; };
   Scaling& scaling = merged.scaling;
+  if (!given.devices.empty() && (given.boundary || !given.gpus.empty()))
+    throw UsageError("--devices says all that the total covers", "leave out --gpu and --boundary");
   if (given.gpus.empty()) merged.gpus = recorded.gpus;
   if (given.gpus.empty() && !given.scaling.is_scaled()) fill(merged.boundary, recorded.boundary);
   if (!given.boundary) {

@@ -31,6 +31,7 @@ struct Selection {
   std::vector<std::string> gpus;  ///< indices, ids or UUIDs; empty for the default
   std::optional<Boundary> boundary;
   Scaling scaling;
+  std::vector<std::string> devices;  ///< ids; if any, just these
 };
 
 /// Fills in from a recording what is not given. Throws a UsageError if the parts contradict each other.

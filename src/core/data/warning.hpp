@@ -62,6 +62,7 @@ enum class WarningCode {
   kMovedRecording,
   kLeftRunning,
   kFailedCommand,
+  kUnreadColumn,
 };
 template <>
 struct Names<WarningCode> {
@@ -119,6 +120,7 @@ struct Names<WarningCode> {
       "moved_recording",
       "left_running",
       "failed_command",
+      "unread_column",
   });
 };
 

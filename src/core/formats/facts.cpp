@@ -69,6 +69,7 @@ void each_fact(Device& device, auto& field) {
   field("default_limit_w", device.limits.default_w);
   field("min_limit_w", device.limits.min_w);
   field("max_limit_w", device.limits.max_w);
+  field("critical_limit_w", device.limits.critical_w);
   field("limit_file", device.limits.file);
   field("includes_cpu", device.topology.includes_cpu, "yes");
   field("integrated", device.topology.integrated, "yes");

@@ -8,10 +8,10 @@
 namespace truewatt {
 
 /// The ways from a channel's readings to its energy.
-enum class Method { kFit, kRunningSum, kLongSum, kSparseCounter };
+enum class Method { kFit, kRunningSum, kLongSum, kSparseCounter, kStated };
 template <>
 struct Names<Method> {
-  static constexpr std::array<std::string_view, 4> kAll{"fit", "running_sum", "long_sum", "sparse_counter"};
+  static constexpr std::array<std::string_view, 5> kAll{"fit", "running_sum", "long_sum", "sparse_counter", "stated"};
 };
 
 /// Why the model that makes the estimate was chosen.

@@ -7,8 +7,6 @@
 namespace truewatt {
 namespace {
 
-bool is_input_rail(const std::string& id) { return id == "vdd_in" || id == "pom_5v_in" || id == "vin"; }
-
 DeviceKind kind_of_rail(const std::string& id) {
   const bool gpu = contains(id, "gpu");
   const bool cpu = contains(id, "cpu");
@@ -19,6 +17,8 @@ DeviceKind kind_of_rail(const std::string& id) {
 }
 
 }  // namespace
+
+bool is_input_rail(const std::string& id) { return id == "vdd_in" || id == "pom_5v_in" || id == "vin"; }
 
 std::vector<Device> jetson_devices(const std::vector<std::string>& rails) {
   std::vector<std::string> ids;

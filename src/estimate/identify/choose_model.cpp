@@ -165,8 +165,9 @@ ModelChoice narrow(std::vector<SensorModelEstimate> candidates, const Probe& pro
     const Refinement ranking = rank_models(timeline, sample, candidates);
     if (ranking.informative()) return {ranking.candidates, ModelBasis::kRanked};
   }
-  if (!prior.candidates.empty()) return {candidates};
-  // Nothing tells the quick filters apart. A slow one moves energy so far that it needs evidence.
+  if (!prior.candidates.empty() || edges >= kEstimator.thresholds.edges_to_refine) return {candidates};
+  // Nothing tells the quick filters apart. A slow one moves energy so far that it needs evidence, and many marks
+  // would give a wild split under each wrong one.
   const auto is_quick = [](const SensorModelEstimate& sensor) { return !is_slow(sensor.model); };
   const auto quick = std::ranges::find_if_not(candidates, is_quick) - candidates.begin();
   return {.candidates = candidates, .tied = std::max<std::size_t>(quick, 1)};

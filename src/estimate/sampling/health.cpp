@@ -46,8 +46,7 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
     if (i == 0) continue;
     const double wait = polls[i].time - polls[i - 1].time;
     if (wait > std::max(5 * expected, 0.25)) {
-      ++health.gaps;
-      health.gap_s += wait;
+      health.gaps.push_back({polls[i - 1].time, polls[i].time});
     } else if (wait > 2 * expected + 0.005) {
       ++health.late;
     }
@@ -62,6 +61,9 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
   }
   if (health.change_s == 0) health.change_s = median(time_steps(updates));
   health.changes += updates.size();
+  if (!counter && !polls.empty())
+    health.highest_w = std::max(health.highest_w, std::ranges::max(polls, {}, &Sample::value).value);
+  if (!rates.empty()) health.highest_w = std::max(health.highest_w, std::ranges::max(rates));
   if (health.usual_w == 0) health.usual_w = median(std::move(rates));
   if (!counter) count_spikes(updates, health);
 }
@@ -82,6 +84,11 @@ PollHealth inspect_polls(const Series& series, const PollRules& rules, double pl
     inspect_part(clean_polls(series.read(own), rules), own, rules.counter, planned_poll_s, still_since, health);
   }
   if (rules.counter) note_standstill({still_since, health.span.end}, health);
+  if (rules.steps != Steps::kPolled) {
+    // It has a value only where there is something to say.
+    health.gaps = health.standstills = {};
+    health.late = 0;
+  }
   // A coarse counter stands still between any two of its steps.
   std::erase_if(health.standstills,
                 [&](Interval still) { return health.changes < 3 || still.length() < 10 * health.change_s; });

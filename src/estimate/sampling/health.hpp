@@ -14,8 +14,8 @@ struct PollHealth {
   std::size_t impossible = 0;
   std::size_t changes = 0;
   std::size_t late = 0;
-  std::size_t gaps = 0;
-  double gap_s = 0;
+  std::vector<Interval> gaps;
+  double highest_w = 0;  ///< of the readings, or of a counter's rises
   std::size_t spikes = 0;
   double highest_spike_w = 0;
   Interval longest_still;  ///< with no change of value

@@ -52,7 +52,9 @@ void unwrap(CleanPolls& clean, const PollRules& rules) {
     const double reach = between.end - last_rise + (wrapped && i > 1 ? between.length() : kOldestUpdate);
     const bool may_hide_a_wrap = rules.wrap_j > 0 && 1.5 * usual_w * between.length() > rules.wrap_j;
     if (step != 0) last_rise = between.end;
-    if (step < 0 || step > rules.range.max_w * reach || may_hide_a_wrap) {
+    const bool leaps = step > rules.range.max_w * reach;
+    if (leaps && !wrapped) clean.impossible.push_back(between.end);
+    if (step < 0 || leaps || may_hide_a_wrap) {
       clean.breaks.push_back(between);
       step = 0;
     }

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "core/data/channel.hpp"
 #include "core/data/device.hpp"
 #include "core/data/series.hpp"
 
@@ -17,6 +18,7 @@ struct PollRules {
   double wrap_j = 0;
   ValidRange range;
   bool stamped = false;  ///< each poll is a new reading, with the time at which it was taken
+  Steps steps = Steps::kPolled;
 };
 
 /// Polls that can be believed. A counter is unwrapped and starts from zero.

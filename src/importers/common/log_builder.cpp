@@ -4,6 +4,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/formats/host_list.hpp"
 #include "importers/common/log_devices.hpp"
 
 namespace truewatt {
@@ -45,11 +46,15 @@ std::optional<std::string_view> LogBuilder::next_line(bool prefixed) {
   return std::nullopt;
 }
 
-bool LogBuilder::take_stamp_line(std::string_view line) {
+std::optional<Stamp> LogBuilder::stamp_of_line(std::string_view line) {
   const std::size_t first = line.find_first_not_of("=-*[ \t");
-  const auto stamp = first == std::string_view::npos
-                         ? std::nullopt
-                         : sure_stamp(line.substr(first, line.find_last_not_of("=-*] \t\r\n") + 1 - first));
+  return first == std::string_view::npos
+             ? std::nullopt
+             : sure_stamp(line.substr(first, line.find_last_not_of("=-*] \t\r\n") + 1 - first));
+}
+
+bool LogBuilder::take_stamp_line(std::string_view line) {
+  const auto stamp = stamp_of_line(line);
   if (stamp && !options.interval_s && !lines.unterminated()) take_stamp(*stamp);
   return stamp.has_value();
 }
@@ -88,14 +93,16 @@ LogColumn* LogBuilder::column(const Device& its_device, const ColumnSpec& spec) 
   if (!is_new) return entry->second;
   if (column_by_name_.size() > kMostChannels)
     throw Error(lines.place() + ": more than the limit of 32,768 channels", "split the log by device");
-  const std::string wanted = lower(options.column);
-  const bool is_named = wanted == lower(spec.name) || (!wanted.empty() && wanted == lower(spec.header));
-  if (!is_status(spec.quantity) && !is_named && (spec.only_if_named || !wanted.empty())) {
-    if (std::ranges::count(passed_over_, spec.name) == 0 && passed_over_.size() < 24) passed_over_.push_back(spec.name);
+  const bool is_named = options.names(spec.name) || (!spec.header.empty() && options.names(spec.header));
+  if (is_named) named_.insert({lower(spec.name), lower(spec.header)});
+  if (!is_status(spec.quantity) && !is_named && (spec.only_if_named || !options.named.empty())) {
+    note_column(spec.name, options.named.empty() ? spec.unused : ColumnUse::kNotNamed, its_device.id);
     return nullptr;
   }
   device(its_device);
   entry->second = &columns_.emplace_back(its_device.id, spec);
+  if (options.gaps && is_power(spec.quantity))
+    entry->second->spec.holding = options.gaps == GapRule::kHold ? Holding::kAlways : Holding::kNever;
   if (may_be_unsorted) entry->second->keep_unsorted();
   return entry->second;
 }
@@ -121,6 +128,10 @@ void LogBuilder::put_otherwise(LogColumn* to, std::optional<double> value) {
   to->add(0, value);
 }
 
+void LogBuilder::note_column(const std::string& name, ColumnUse use, const std::string& device) {
+  if (noted_.size() < kMostChannels) noted_.try_emplace(name, Noted{use, device, noted_.size()});
+}
+
 void LogBuilder::skip(const std::string& why, std::string_view remedy) {
   if (skipped_++ > 0) return;
   first_skip_ = lines.place() + ": " + why;
@@ -139,15 +150,17 @@ void LogBuilder::require_readings() const {
   std::size_t rows = log.processes.size();
   for (const auto& entry : rows_of) rows += entry.second;
   if (rows > 0 && skipped_ <= rows + 1) return;
-  if (rows == 0 && !passed_over_.empty()) {
-    std::vector<std::string> names;
-    std::ranges::transform(passed_over_, std::back_inserter(names), quote);
-    throw OptionError(
-        OptionError::Option::kColumn,
-        options.column.empty()
-            ? lines.name() + ": none of its power columns is known to cover a whole device"
-            : fmt::format("{}, line 1: no power or energy column is named {}", lines.name(), quote(options.column)),
-        "give --column one of " + join(names, ", "));
+  std::vector<std::string> names;
+  for (const auto& [name, noted] : noted_) {
+    if (noted.use > ColumnUse::kLimit && names.size() < 24) names.push_back(shell_word(name));
+  }
+  if (rows == 0 && !names.empty() && named_.empty()) {
+    throw OptionError(OptionError::Option::kColumn,
+                      options.named.empty()
+                          ? lines.name() + ": none of its power columns is known to cover a whole device"
+                          : fmt::format("{}, line 1: no power or energy column is named {}", lines.name(),
+                                        quote(options.named.front())),
+                      "give --column one of " + join(names, ", "));
   }
   if (skipped_ > 0) throw Error(first_skip_, remedy_);
   throw Error(
@@ -155,11 +168,12 @@ void LogBuilder::require_readings() const {
       "check that the logger ran, that it was asked for power, and that the file was not cut off");
 }
 
-Measurement LogBuilder::finish() && {
-  require_readings();
-  log.file = lines.name();
-  log.axis = clock.axis();
-  std::ranges::move(clock.warnings, std::back_inserter(log.warnings));
+void LogBuilder::warn_of_skipped_rows() {
+  if (lines.holes() > 0 && skipped_ == 0) {
+    first_skip_ = lines.place_of_first_hole() + ": it holds a run of zero bytes, as a crash or log rotation leaves";
+    remedy_.clear();
+  }
+  skipped_ += lines.holes();
   if (skipped_ > 0) {
     log.warnings.push_back(
         {WarningCode::kSkippedRows, "",
@@ -169,21 +183,69 @@ Measurement LogBuilder::finish() && {
   if (lines.was_cut())
     warn(WarningCode::kSkippedRows, "the compressed data are cut off, and are read as far as they go",
          "copy the file again once its logger has stopped");
-  log.devices.assign(devices_.begin(), devices_.end());
-  std::map<std::string, LogAccount::UsedColumn> described;
+}
+
+void LogBuilder::take_tracks() {
   for (LogColumn& one : columns_) {
-    described[one.spec.name] = {one.spec.name, one.spec.unit, one.spec.kind()};
-    const double stated_share = one.spec.stated_share;
-    Track track = std::move(one).finish(log.file, log.warnings);
-    track.channel.uncertainty.stated_share = stated_share;
-    if (!is_status(track.channel.quantity) || track.series->size() > 0) log.tracks.push_back(std::move(track));
+    Track track = one.finish(log.file, log.warnings);
+    bool is_missing = one.spec.zero_if_missing && options.named.empty();
+    if (is_missing)
+      track.series->scan(kAllTime, [&](const Sample& sample) { is_missing = is_missing && sample.value <= 0; });
+    if (is_missing) {
+      note_column(one.spec.name, ColumnUse::kZero);
+    } else if (!is_status(track.channel.quantity) || track.series->size() > 0) {
+      log.tracks.push_back(std::move(track));
+    }
   }
-  arrange_logged_devices(log, options.every_column);
+}
+
+void LogBuilder::account_for_columns() {
   LogAccount& account = log.inputs.emplace_back(LogAccount{log.file, log.format, clock.describe(), {}, skipped_});
-  for (const Track& track : log.tracks) {
-    const auto unlisted = described.extract(track.channel.origin);
-    if (unlisted && !is_status(track.channel.quantity)) account.columns.push_back(unlisted.mapped());
+  account.named.assign(named_.begin(), named_.end());
+  std::set<std::string> used;
+  std::set<std::string> measured;
+  for (const Track& track : log.tracks) used.insert(track.channel.origin);
+  std::set<std::string> listed;
+  for (const LogColumn& one : columns_) {
+    const ColumnSpec& spec = one.spec;
+    if (is_status(spec.quantity) || !used.contains(spec.name)) {
+      note_column(spec.name, is_status(spec.quantity) ? ColumnUse::kStatus : ColumnUse::kRepeats);
+      continue;
+    }
+    measured.insert(one.device);
+    if (listed.insert(spec.name).second) account.columns.push_back({spec.name, spec.unit, spec.kind()});
   }
+  account.other_columns.resize(noted_.size());
+  std::vector<std::string> unread;
+  for (const auto& [name, noted] : noted_) {
+    if (listed.contains(name)) continue;
+    account.other_columns[noted.position] = {name, noted.use};
+    if (noted.use >= ColumnUse::kNoUnit && !measured.contains(noted.device)) unread.push_back(name);
+  }
+  std::erase_if(account.other_columns, [](const auto& column) { return column.name.empty(); });
+  if (unread.empty() || !options.named.empty()) return;
+  std::string flags;
+  for (const LogAccount::UsedColumn& column : account.columns) flags += " --column " + shell_word(column.name);
+  warn(WarningCode::kUnreadColumn,
+       fmt::format("{} may be power or energy, but is not read, as that or its unit is not clear",
+                   describe_some(unread)),
+       fmt::format("if {0} is another device's, give --unit and{1} --column {0}", shell_word(unread.front()), flags));
+}
+
+Measurement LogBuilder::finish() && {
+  require_readings();
+  log.file = lines.name();
+  log.axis = clock.axis();
+  log.gaps = options.gaps;
+  std::ranges::move(clock.warnings, std::back_inserter(log.warnings));
+  warn_of_skipped_rows();
+  log.devices.assign(devices_.begin(), devices_.end());
+  take_tracks();
+  if (log.tracks.empty() && log.processes.empty())
+    throw Error(log.file + ": all its readings are 0",
+                "check that its tool could read the sensors, which often needs root");
+  arrange_logged_devices(log, free_names, options);
+  account_for_columns();
   return std::move(log);
 }
 

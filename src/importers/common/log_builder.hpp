@@ -3,11 +3,13 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include "core/formats/facts.hpp"
 #include "importers/common/log_clock.hpp"
 #include "importers/common/log_column.hpp"
+#include "importers/common/placement.hpp"
 #include "importers/io/line_reader.hpp"
 
 namespace truewatt {
@@ -24,6 +26,8 @@ class LogBuilder {
   /// The next line that is not blank. Shell loops print the time on a line before each poll or, if `prefixed`, in front
   /// of each line. Such a time is taken off, and is that of the values that follow.
   std::optional<std::string_view> next_line(bool prefixed = true);
+  /// The time, if the line is nothing else.
+  static std::optional<Stamp> stamp_of_line(std::string_view line);
   /// Whether the line is nothing but a time, which is then that of the values that follow.
   bool take_stamp_line(std::string_view line);
   /// Makes the log's own stamp the time of the values that follow. False, with the row counted as skipped, if it is
@@ -44,6 +48,8 @@ class LogBuilder {
     put(column(its_device, spec), value);
   }
 
+  /// For the account of a column that gives no energy. `device` is that of one that might.
+  void note_column(const std::string& name, ColumnUse use, const std::string& device = {});
   void skip(const std::string& why, std::string_view remedy);
   void skip_cut_row() {
     skip("the row is cut off", "stop the logger before copying its file, if the missing time matters");
@@ -59,16 +65,26 @@ class LogBuilder {
   LogClock clock;
   Measurement log;  ///< for the format, regions and processes
   bool may_be_unsorted = false;
+  FreeNames free_names;
 
  private:
   void put_otherwise(LogColumn* to, std::optional<double> value);
   void require_readings() const;
+  void warn_of_skipped_rows();
+  void take_tracks();
+  void account_for_columns();
 
   std::deque<Device> devices_;
   std::map<std::string, Device*> device_by_id_;
   std::deque<LogColumn> columns_;
   std::map<std::pair<std::string, std::string>, LogColumn*> column_by_name_;
-  std::vector<std::string> passed_over_;
+  struct Noted {
+    ColumnUse use;
+    std::string device;
+    std::size_t position;
+  };
+  std::map<std::string, Noted> noted_;
+  std::set<std::string> named_;
   std::optional<double> now_;
   std::size_t skipped_ = 0;
   std::string first_skip_;

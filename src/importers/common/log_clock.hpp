@@ -23,6 +23,9 @@ class LogClock {
   /// For numbers, before the first is placed.
   void state_unit(std::optional<double> unit_s) { unit_s_ = unit_s_ ? unit_s_ : unit_s; }
 
+  /// For a reader that makes up the times, whatever the user has said of the file's own.
+  void restate_unit(double unit_s) { unit_s_ = unit_s; }
+
   [[nodiscard]] TimeAxis axis() const { return axis_.value_or(TimeAxis{}); }
   /// Whether a row must be placed even if it has the stamp of the one before, which in a slow log may be an hour older.
   [[nodiscard]] bool counts_rows() const { return rhythm_.last_step_s() > 0; }

@@ -7,6 +7,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/sensor/presets.hpp"
+#include "importers/common/held_readings.hpp"
 
 namespace truewatt {
 namespace {
@@ -43,7 +44,6 @@ double spread_equal_times(Samples& samples, double& stretched_s) {
 /// An interval whose value is absent, or that is far longer than the rest, becomes a restart of the counter, which
 /// the estimator bridges and reports.
 Samples accumulated(const Samples& values, bool are_means, std::optional<double> start) {
-  constexpr double kRestartJ = 1e9;
   const double longest_s = std::max(5 * median(time_steps(values)), 1.0);
   Samples counter;
   if (start) counter.push_back({*start, 0});
@@ -64,6 +64,7 @@ Samples accumulated(const Samples& values, bool are_means, std::optional<double>
 
 void LogColumn::add_otherwise(double time, std::optional<double> value) {
   absent_ += value ? 0 : 1;
+  if (!value && spec.holding != Holding::kNever) absent_times_.push_back(time);
   if (spec.per_interval || (value && is_unsorted_)) {
     loose_.push_back({time, value.value_or(std::nan(""))});
   } else if (value && wants(time)) {
@@ -83,10 +84,35 @@ void LogColumn::add_status(Sample sample) {
   }
 }
 
-Track LogColumn::finish(const std::string& file, std::vector<Warning>& warnings) && {
+void LogColumn::hold(Track& track, const std::string& file, std::vector<Warning>& warnings) const {
+  constexpr std::size_t kMostChanges = 1'000'000;  // a meter that writes more is polled
+  if (spec.holding == Holding::kNever || !is_power(track.channel.quantity) ||
+      (track.series->size() > kMostChanges && spec.holding != Holding::kAlways))
+    return;
+  const auto held = as_held(track.series->read(kAllTime), absent_times_, spec.holding == Holding::kAlways);
+  if (!held) return;
+  if (!track.as_written) track.as_written = track.series;
+  track.series = std::make_shared<PackedSeries>(held->counter);
+  track.channel.quantity = Quantity::kEnergy;
+  track.channel.model = exact_counter();
+  track.channel.steps = Steps::kHeld;
+  track.channel.uncertainty.stated_share = held->stated_share;
+  warnings.push_back(
+      {WarningCode::kAssumed, file,
+       fmt::format(
+           "each reading of {} is taken to hold until the next row, as that of a meter that reports changes does",
+           quote(spec.name)),
+       "give --gaps skip if the logger was off in the long waits, or --gaps bridge if it missed them"});
+}
+
+Track LogColumn::finish(const std::string& file, std::vector<Warning>& warnings) {
   Track track{
-      {.device = device, .quantity = spec.quantity, .origin = spec.name, .model = spec.model}, series_, absent_};
-  if (is_plain_ && !repeats_times_) return track;
+      {.device = device, .quantity = spec.quantity, .origin = spec.name, .model = spec.model, .steps = spec.steps},
+      series_,
+      absent_};
+  track.channel.uncertainty.stated_share = spec.stated_share;
+  std::ranges::sort(absent_times_);
+  if (is_plain_ && !repeats_times_) return hold(track, file, warnings), track;
   Samples samples = is_plain_ ? series_->read(kAllTime) : std::move(loose_);
   if (is_unsorted_) {
     std::ranges::reverse(samples);
@@ -121,6 +147,7 @@ Track LogColumn::finish(const std::string& file, std::vector<Warning>& warnings)
     std::erase_if(samples, [](const Sample& sample) { return std::isnan(sample.value); });
   }
   track.series = std::make_shared<PackedSeries>(samples);
+  hold(track, file, warnings);
   return track;
 }
 

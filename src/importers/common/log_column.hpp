@@ -9,19 +9,26 @@
 
 namespace truewatt {
 
+/// Whether a reading lasts until the next row, however late that comes.
+enum class Holding { kNever, kIfRowsShowIt, kAlways };
+
 struct ColumnSpec {
   std::string name;  ///< as the log has it, which is what --column takes
   Quantity quantity = Quantity::kPower;
   std::string unit = "W";
   bool per_interval = false;   ///< each value covers the time since the one before
-  bool only_if_named = false;  ///< it repeats a part of another column
+  bool only_if_named = false;  ///< for the reason `unused`
   ModelPrior model;            ///< if the format tells; else the device's name may
   std::string header;          ///< another spelling for --column
   double stated_share = 0;     ///< as in ChannelUncertainty
+  ColumnUse unused = ColumnUse::kRepeats;
+  bool zero_if_missing = false;  ///< its tool writes 0 throughout for a device that is not there
+  Holding holding = Holding::kNever;
+  Steps steps = Steps::kPolled;
 
   [[nodiscard]] ValueKind kind() const {
     if (is_power(quantity)) return per_interval ? ValueKind::kMean : ValueKind::kSample;
-    return per_interval ? ValueKind::kStep : ValueKind::kCounter;
+    return per_interval || steps == Steps::kSummed ? ValueKind::kStep : ValueKind::kCounter;
   }
 };
 
@@ -42,8 +49,9 @@ class LogColumn {
   void keep_unsorted() { is_unsorted_ = true, is_plain_ = false; }
   /// When the interval of the first value began.
   void start_at(double time) { start_ = time; }
-  /// Values per interval become a counter, and rows that share a coarse stamp are spread out. Throws an Error.
-  Track finish(const std::string& file, std::vector<Warning>& warnings) &&;
+  /// Values per interval and held readings become a counter, and rows that share a coarse stamp are spread out. Call it
+  /// once. Throws an Error.
+  Track finish(const std::string& file, std::vector<Warning>& warnings);
 
   std::string device;
   ColumnSpec spec;
@@ -53,10 +61,12 @@ class LogColumn {
  private:
   void add_otherwise(double time, std::optional<double> value);
   void add_status(Sample sample);
+  void hold(Track& track, const std::string& file, std::vector<Warning>& warnings) const;
 
   std::shared_ptr<PackedSeries> series_ = std::make_shared<PackedSeries>();
   Samples loose_;  // what needs more work at the end; NaN is absent
   std::size_t absent_ = 0;
+  std::vector<double> absent_times_;  // where a reading may hold
   std::optional<double> start_;
   double first_time_ = 0;
   double due_ = -kForever;

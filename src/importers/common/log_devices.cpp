@@ -81,40 +81,12 @@ void drop_lone_host(Measurement& log) {
   if (std::ranges::any_of(log.devices,
                           [&](auto& device) { return host_of(device) != host || !device.id.starts_with(host); }))
     return;
-  for (Device& device : log.devices) device.id.erase(0, host.size());
+  for (Device& device : log.devices) {
+    device.id.erase(0, host.size());
+    if (device.parent.starts_with(host)) device.parent.erase(0, host.size());
+    if (device.apart) device.apart->other.erase(0, host.size());
+  }
   for (Track& track : log.tracks) track.channel.device.erase(0, host.size());
-}
-
-std::string stem_of(std::string id) {
-  std::erase_if(id, [](char c) { return c >= '0' && c <= '9'; });
-  return id;
-}
-
-/// "gpu0-memory" lies within "gpu0", cores within their package, and everything within a node. "node0" and "node1"
-/// are two nodes, while "wall" and "system" are two views of one.
-void link_parents(std::vector<Device>& devices) {
-  std::map<std::string, const Device*> by_id;
-  std::map<std::string, const Device*> nodes;
-  std::map<std::string, const Device*> packages;
-  for (const Device& device : devices) {
-    if (device.apart) continue;
-    by_id[device.id] = &device;
-    if (device.kind == DeviceKind::kNode) nodes.emplace(device.identity.host, &device);
-    if (device.kind == DeviceKind::kCpu && !contains(device.id, "core"))
-      packages.emplace(device.identity.host, &device);
-  }
-  for (Device& device : devices) {
-    if (!device.parent.empty()) continue;
-    const std::string host = device.identity.host;
-    if (nodes.contains(host) && stem_of(nodes[host]->id) != stem_of(device.id)) device.parent = nodes[host]->id;
-    if (packages.contains(host) && device.kind == DeviceKind::kCpu && contains(device.id, "core"))
-      device.parent = packages[host]->id;
-    for (std::size_t dash = device.id.find('-'); dash != std::string::npos; dash = device.id.find('-', dash + 1)) {
-      const auto outer = by_id.find(device.id.substr(0, dash));
-      if (outer != by_id.end() && !(outer->second->kind == DeviceKind::kCpu && device.kind == DeviceKind::kMemory))
-        device.parent = outer->first;
-    }
-  }
 }
 
 /// What a plug feeds can be switched off at any time.
@@ -151,21 +123,21 @@ void add_presets(Measurement& log) {
 
 }  // namespace
 
-void arrange_logged_devices(Measurement& log, bool keep_every_column) {
+void arrange_logged_devices(Measurement& log, const FreeNames& names, const LogOptions& options) {
   std::set<std::string> measured;
   for (const Track& track : log.tracks) {
     if (!is_status(track.channel.quantity)) measured.insert(track.channel.device);
   }
   std::erase_if(log.devices, [&](const Device& device) { return !measured.contains(device.id); });
   std::erase_if(log.tracks, [&](const Track& track) { return !measured.contains(track.channel.device); });
-  drop_lone_host(log);
   drop_coarse_counters(log);
   warn_of_twins(log);
-  if (!keep_every_column) keep_best_power_column(log.tracks);
+  if (!options.every_column) keep_best_power_column(log.tracks);
+  place_devices(log, names, options.named.size() > 1);
+  drop_lone_host(log);
   name_channels(log.tracks);
   allow_plugs_to_be_off(log.devices);
   add_presets(log);
-  link_parents(log.devices);
 }
 
 }  // namespace truewatt

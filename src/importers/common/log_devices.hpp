@@ -1,10 +1,11 @@
 #pragma once
 
-#include "core/data/measurement.hpp"
+#include "importers/common/placement.hpp"
+#include "importers/log_options.hpp"
 
 namespace truewatt {
 
 /// Chooses each device's columns, gives them ids and models, and works out which devices contain which.
-void arrange_logged_devices(Measurement& log, bool keep_every_column);
+void arrange_logged_devices(Measurement& log, const FreeNames& names, const LogOptions& options);
 
 }  // namespace truewatt

@@ -5,7 +5,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/formats/prometheus_text.hpp"
-#include "importers/csv/columns.hpp"
+#include "core/sensor/device_parts.hpp"
 
 namespace truewatt {
 namespace {
@@ -110,7 +110,7 @@ std::optional<MetricMeaning> MetricNames::meaning_of(const std::string& name, co
   const std::string zone =
       known->stem.empty() ? first_label(labels, {"device", "rapl_zone", "zone"}) : std::string(known->stem);
   // A package holds its cores, and has a second view through MMIO.
-  if (contains(zone, "core") || contains(fact(labels, "path"), "mmio")) return std::nullopt;
+  if (lies_in_package(read_part_name(zone).part) || contains(fact(labels, "path"), "mmio")) return std::nullopt;
   const std::string path = fact(labels, "path");
   const std::string number = labels.contains("package") || !contains(path, ":")
                                  ? first_label(labels, {"package", "index"})
@@ -126,7 +126,7 @@ std::optional<MetricMeaning> MetricNames::meaning_of(const std::string& name, co
 
 std::optional<MetricMeaning> MetricNames::by_unit(const std::string& name, const Facts& labels) const {
   const LogOptions& options = builder_.options;
-  const bool is_asked_for = name.empty() || lower(name) == lower(options.column);
+  const bool is_asked_for = name.empty() || options.names(name);
   const std::string unit = is_asked_for && !options.unit.empty() ? options.unit : unit_in(name);
   if (unit.empty() && is_asked_for)
     throw Error(builder_.lines.name() + ": the query's result has no name that tells its unit",

@@ -6,6 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/time/stamp.hpp"
 
 namespace truewatt {
 namespace {
@@ -57,8 +58,9 @@ CsvReader::CsvReader(LineReader& lines) : lines_(lines) {
     if (steady > best) std::tie(separator_, best) = std::pair(separator, steady);
   }
   const auto numeric = std::ranges::count_if(rows, [](const std::string& row) {
-    const auto number = leading_number(row);
-    return number && parse_number(number->rest.substr(0, number->rest.find(' ')));
+    const std::vector<std::string> words = words_of(std::string_view(row).substr(0, 100));
+    const bool starts_with_clock = words.size() > 1 && contains(words[0], ":") && read_stamp(words[0]);
+    return words.size() > 1 && (starts_with_clock || parse_number(words[0])) && parse_number(words[1]);
   });
   if (static_cast<double>(numeric) > 2 * best) separator_ = ' ';
   if (has_decimal_commas(opening, separator_)) decimal_mark_ = ',';

@@ -92,7 +92,7 @@ class QuickParser {
  public:
   explicit QuickParser(const CsvLayout& layout) : readings_(layout.readings.size()), steps_(layout.columns.size()) {
     steps_[layout.time.value_or(0)].action = Action::kTime;
-    for (const std::size_t column : layout.identities) steps_[column].action = Action::kIdentity;
+    for (const RowKey& key : layout.keys) steps_[key.column].action = Action::kIdentity;
     for (std::size_t i = 0; i < readings_; ++i) {
       const Column& column = layout.columns[layout.readings[i]];
       const auto size = column.size_of(column.unit);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 #include <vector>
-#include "importers/csv/csv_layout.hpp"
+#include "importers/layout/csv_layout.hpp"
 
 namespace truewatt {
 

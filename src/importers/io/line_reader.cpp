@@ -10,8 +10,13 @@ namespace {
 
 bool looks_binary(std::string_view start) {
   start = start.substr(0, 1024);
-  const auto odd = std::ranges::count_if(start, [](unsigned char c) { return c < 9 || (c > 13 && c < 32 && c != 27); });
-  return static_cast<std::size_t>(odd) * 50 > start.size();
+  std::size_t odd = 0;
+  for (std::size_t i = 0; i < start.size(); ++i) {
+    const auto c = static_cast<unsigned char>(start[i]);
+    const bool is_of_hole = c == 0 && i > 0 && start[i - 1] == '\0';
+    odd += !is_of_hole && (c < 9 || (c > 13 && c < 32 && c != 27)) ? 1 : 0;
+  }
+  return odd > 1 && odd * 50 > start.size();
 }
 
 std::string name_of_file(const std::string& path) { return path == "-" ? "standard input" : printable(path); }
@@ -27,6 +32,7 @@ LineReader::LineReader(std::string name, std::unique_ptr<ByteStream> bytes, cons
   refill();
   while (refill() && buffer_.size() < 4 * kLongestLine && std::ranges::count(buffer_, '\n') < kWantedLines) {
   }
+  if (text_.starts_with_hole()) count_hole();
   if (buffer_.starts_with("SQLite format 3"))
     throw Error(name_ + ": a recording cannot be read compressed, or from a pipe", "give the path of its file");
   if (buffer_.starts_with("PK\x03\x04"))
@@ -51,6 +57,26 @@ bool LineReader::refill() {
 }
 
 std::optional<std::string_view> LineReader::next() {
+  auto line = next_whatever();
+  // What stands before a hole has lost its end, and what follows may have lost its start.
+  for (; line && has_hole(*line); line = next_whatever()) count_hole();
+  return line;
+}
+
+void LineReader::count_hole() {
+  if (holes_++ == 0) first_hole_ = number_;
+}
+
+void LineReader::replace_text(std::string text, std::size_t added_lines) {
+  LineReader other(name_, memory_bytes(std::move(text)));
+  other.added_lines_ = added_lines;
+  other.holes_ = holes_;
+  other.first_hole_ = first_hole_ + added_lines;
+  other.was_cut_ = was_cut();
+  *this = std::move(other);
+}
+
+std::optional<std::string_view> LineReader::next_whatever() {
   std::size_t end = buffer_.find('\n', at_);
   while (end == std::string::npos && buffer_.size() - at_ <= kLongestLine && refill()) end = buffer_.find('\n');
   if (end == std::string::npos && at_ == buffer_.size()) return std::nullopt;
@@ -93,6 +119,8 @@ bool LineReader::next_block(std::string& block) {
   return true;
 }
 
-std::string LineReader::place() const { return fmt::format("{}, line {}", name_, std::max<std::size_t>(number_, 1)); }
+std::string LineReader::place_of(std::size_t line) const {
+  return fmt::format("{}, line {}", name_, std::max(line, added_lines_ + 1) - added_lines_);
+}
 
 }  // namespace truewatt

@@ -4,7 +4,9 @@
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <cstring>
 #include <span>
+#include <utility>
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
@@ -38,10 +40,27 @@ std::string encoding_of(std::string_view bytes) {
   return "windows-1252";
 }
 
-bool is_ascii(std::string_view bytes) {
+/// Whether all are ASCII, and none is zero.
+bool is_plain_ascii(std::string_view bytes) {
   unsigned char all = 0;
-  for (const char c : bytes) all |= static_cast<unsigned char>(c);
+  for (const char c : bytes) all |= static_cast<unsigned char>(c) | static_cast<unsigned char>(c - 1);
   return all < 0x80;
+}
+
+/// A crash leaves runs of zeros, which are longer than those of any encoding. Each is cut by whole characters.
+void shorten_holes(std::string& text, std::size_t start) {
+  constexpr std::size_t kWidest = 4;
+  const std::string hole(2 * kWidest, '\0');
+  std::size_t to = std::min(text.find(hole, start), text.size());
+  for (std::size_t from = to; from < text.size();) {
+    const std::size_t zeros = std::min(text.find_first_not_of('\0', from), text.size()) - from;
+    const std::size_t end = std::min(text.find(hole, from + zeros), text.size());
+    from += (zeros / kWidest - 1) * kWidest;
+    std::memmove(&text[to], &text[from], end - from);
+    to += end - from;
+    from = end;
+  }
+  text.resize(to);
 }
 
 }  // namespace
@@ -55,15 +74,29 @@ bool TextStream::append_to(std::string& text) {
   const std::size_t start = text.size();
   text.resize(start + kPiece);
   text.resize(start + bytes_->read(std::span(text).subspan(start)));
-  const std::string_view piece = std::string_view(text).substr(start);
-  if (piece.empty()) return false;
-  // ASCII tells the detector nothing, and is UTF-8 already. UTF-16 has zeros from its start.
+  if (text.size() == start) return false;
+  // ASCII tells the detector nothing, and is UTF-8 already.
   UErrorCode status = U_ZERO_ERROR;
-  const bool is_plain = converter_.isNull() ? piece.substr(0, 2).find('\0') == std::string_view::npos
-                                            : is_detected_ && ucnv_getMinCharSize(converter_.getAlias()) == 1 &&
-                                                  ucnv_toUCountPending(converter_.getAlias(), &status) == 0;
-  if (is_plain && is_ascii(piece)) return true;
-  if (converter_.isNull()) converter_ = converter_from(encoding_of(piece));
+  const bool takes_ascii = converter_.isNull() || (is_detected_ && ucnv_getMinCharSize(converter_.getAlias()) == 1 &&
+                                                   ucnv_toUCountPending(converter_.getAlias(), &status) == 0);
+  const bool is_first = std::exchange(is_at_start_, false);
+  if (takes_ascii && is_plain_ascii(std::string_view(text).substr(start))) return true;
+  shorten_holes(text, start);
+  if (is_first && text.compare(start, 4, std::string(4, '\0')) == 0) {
+    text.erase(start, text.find_first_not_of('\0', start) - start);
+    starts_with_hole_ = true;
+    is_at_start_ = text.size() == start;
+  }
+  const std::string_view piece = std::string_view(text).substr(start);
+  if (converter_.isNull()) {
+    // UTF-16 has zeros from its start. Any others are a hole.
+    std::string sample(piece);
+    const bool is_wide = is_first && (contains(piece.substr(0, 4), std::string_view("", 1)) ||
+                                      piece.starts_with("\xff\xfe") || piece.starts_with("\xfe\xff"));
+    if (!is_wide) std::erase(sample, '\0');
+    if (is_plain_ascii(sample)) return true;
+    converter_ = converter_from(encoding_of(sample));
+  }
   std::u16string wide(2 * kPiece, 0);
   char16_t* end = wide.data();
   const char* next = piece.data();

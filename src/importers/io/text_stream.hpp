@@ -18,9 +18,14 @@ class TextStream {
   bool append_to(std::string& text);
   [[nodiscard]] bool was_cut() const { return bytes_->was_cut(); }
 
+  /// Zeros that are left out. Each later run of them leaves a few.
+  [[nodiscard]] bool starts_with_hole() const { return starts_with_hole_; }
+
  private:
   std::unique_ptr<ByteStream> bytes_;
   bool is_detected_;
+  bool is_at_start_ = true;
+  bool starts_with_hole_ = false;
   icu::LocalUConverterPointer converter_;
 };
 

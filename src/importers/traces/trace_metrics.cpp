@@ -3,7 +3,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "importers/csv/columns.hpp"
+#include "importers/layout/columns.hpp"
 
 namespace truewatt {
 namespace {
@@ -57,7 +57,7 @@ std::optional<MetricMeaning> meaning_of_trace_metric(const TraceMetric& metric, 
     assumed = assumed || !has_unit;
     return known;
   }
-  const bool is_asked_for = !options.column.empty() && lower(options.column) == lower(metric.name);
+  const bool is_asked_for = options.names(metric.name);
   const std::string unit = has_unit ? metric.unit : is_asked_for ? options.unit : "";
   if (unit.empty() && is_asked_for)
     throw Error("the metric " + quote(metric.name) + " has no unit", "give it, such as --unit uW");

@@ -97,6 +97,11 @@ class ResultWriter {
       json_.text("unit", column.unit);
       json_.text("holds", name_of(column.kind));
     });
+    json_.objects("other_columns", item.other_columns, [&](const LogAccount::OtherColumn& column) {
+      json_.text("name", column.name);
+      json_.text("use", name_of(column.use));
+      json_.text("why", describe(column.use));
+    });
   }
 
   void process(const ProcessShare& item) {

@@ -42,8 +42,9 @@ std::string_view reason_for(const ChannelResult& channel, const FitSummary& fit)
 }
 
 std::string explain_fit(const ChannelResult& channel, const FitSummary& fit, const Style& style) {
-  static constexpr std::array<std::string_view, 4> kMethods{"a fit to", "a corrected sum of",
-                                                            "a corrected sum over about", "the counter's rise over"};
+  static constexpr std::array<std::string_view, 5> kMethods{"a fit to", "a corrected sum of",
+                                                            "a corrected sum over about", "the counter's rise over",
+                                                            "the sum that is stated by"};
   static constexpr std::array<std::string_view, 4> kFates{"chosen", "plausible, so the interval spans it", "ruled out",
                                                           "too slow for the readings"};
   std::string out = fmt::format("\n{} {} {} readings\n", style.bold(printable(channel.channel.id) + ":"),

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/formats/host_list.hpp"
 #include "report/text/cluster_text.hpp"
 
 namespace truewatt {
@@ -79,6 +81,21 @@ std::string headline(const Result& result, const Style& style) {
   return out;
 }
 
+/// A line for each reason to leave columns out.
+std::string columns_left_out(const LogAccount& input) {
+  constexpr std::size_t kMostNames = 4;
+  std::map<ColumnUse, std::vector<std::string>, std::greater<>> names;
+  for (const auto& [name, use] : input.other_columns) {
+    if (use >= ColumnUse::kNoPower) names[use].push_back(shortened(name, 30));
+  }
+  std::string out;
+  for (const auto& [use, its_names] : names) {
+    out += fmt::format("  {:<11} {}: {} {}\n", out.empty() ? "Left out" : "", describe_some(its_names, kMostNames),
+                       its_names.size() > 1 ? "each" : "it", describe(use));
+  }
+  return out;
+}
+
 std::string inputs(const Result& result) {
   constexpr std::size_t kMostColumns = 3;
   std::string out;
@@ -92,6 +109,7 @@ std::string inputs(const Result& result) {
       parts.push_back(fmt::format("{} more", input.columns.size() - kMostColumns));
     out += fmt::format("  {:<11} {}{}{}; times: {}; {} rows skipped\n", out.empty() ? "Read as" : "", input.format,
                        parts.empty() ? "" : ": ", join(parts, ", "), input.times, input.skipped_rows);
+    out += columns_left_out(input);
   }
   return out;
 }

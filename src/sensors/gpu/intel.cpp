@@ -29,6 +29,7 @@ std::shared_ptr<Source> open_intel(Device device, const std::filesystem::path& c
     if (!source->add_file(Quantity::kEnergy, chip / "energy2_input", 1e-6)) return nullptr;
     own.labels["covers"] = "the package, and not the rest of the card";
   }
+  own.limits.critical_w = watts_in(chip / "power1_crit");
   // Battlemage has only the limit for bursts.
   for (const std::string limit : {"power1_max", "power2_max", "power1_cap", "power2_cap"}) {
     if (!source->add_file(Quantity::kPowerLimit, chip / limit, 1e-6)) continue;

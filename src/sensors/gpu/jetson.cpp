@@ -25,6 +25,12 @@ std::vector<Rail> find_rails() {
                        chip.folder / fmt::format("curr{}_input", i)});
     }
   }
+  // Thor's input has a chip of its own, with no label.
+  const bool is_thor = std::ranges::count(rails, "VDD_CPU_SOC_MSS", &Rail::label) > 0;
+  for (const Hwmon& chip : hwmon_chips()) {
+    if (is_thor && chip.name == "ina238")
+      rails.push_back({"VIN", chip.folder / "in1_input", chip.folder / "curr1_input"});
+  }
   for (const auto& chip : entries_of(host_path("sys/bus/iio/devices"))) {  // JetPack 4
     for (int i = 0; i < kRailsPerChip; ++i)
       rails.push_back({text_in(chip / fmt::format("rail_name_{}", i)), chip / fmt::format("in_power{}_input", i)});

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/base/text.hpp"
+#include "core/sensor/device_parts.hpp"
 #include "core/sensor/presets.hpp"
 #include "sensors/common/file_source.hpp"
 #include "sensors/host/rapl_perf.hpp"
@@ -48,10 +49,12 @@ std::optional<Device> device_of_zone(const std::string& folder, const std::map<s
   };
   const std::string name = name_in(folder);
   const std::string outer = name_in(folder.substr(0, folder.rfind(':')));
-  if (name.starts_with("package-")) return Device{"cpu" + number_of_package(name), DeviceKind::kCpu};
-  if (name == "dram")
+  const Part part = read_part_name(name).part;
+  if (part == Part::kPackage && name.starts_with("package-"))
+    return Device{"cpu" + number_of_package(name), DeviceKind::kCpu};
+  if (part == Part::kDram)
     return Device{"dram" + (outer.starts_with("package-") ? number_of_package(outer) : ""), DeviceKind::kMemory};
-  if (name.starts_with("psys")) return Device{name, DeviceKind::kNode};
+  if (part == Part::kNode) return Device{name, DeviceKind::kNode};
   return std::nullopt;
 }
 

@@ -1,13 +1,14 @@
-#include "importers/csv/csv_layout.hpp"
+#include "importers/layout/csv_layout.hpp"
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "importers/csv/csv_dialects.hpp"
-#include "importers/csv/csv_evidence.hpp"
 #include "importers/csv/csv_reader.hpp"
+#include "importers/layout/cells.hpp"
+#include "importers/layout/csv_dialects.hpp"
+#include "importers/layout/csv_evidence.hpp"
 
 namespace truewatt {
 namespace {
@@ -42,11 +43,6 @@ std::vector<Column> describe_all(const auto& headers) {
   return columns;
 }
 
-bool is_value(std::string_view cell) {
-  const auto number = leading_number(cell, contains(cell, ",") ? ',' : '.');
-  return (number && number->rest.size() <= 3) || read_stamp(cell);
-}
-
 bool holds_values(const std::vector<std::string>& row) { return std::ranges::any_of(row, is_value); }
 
 /// Units may stand in a row of their own, or after each number.
@@ -57,17 +53,21 @@ void find_units_below(std::vector<Column>& columns, const std::vector<std::strin
     const auto number = leading_number(row[i], contains(row[i], ",") ? ',' : '.');
     std::string_view unit = is_data ? (number ? number->rest : "") : std::string_view(row[i]);
     if (unit.size() > 2 && contains("[(", unit.substr(0, 1))) unit = unit.substr(1, unit.size() - 2);
-    if (!column.unit.empty() || unit.empty() || contains(lower(column.name), "power.")) continue;
+    if (!column.unit.empty() || unit.empty()) continue;
     if (column.role == Role::kTime && seconds_per(unit)) column.unit = unit;
     if (column.role == Role::kIgnored || column.carries_energy()) describe_by_unit(column, unit);
   }
 }
 
 /// Title lines may stand above the header. Returns the first row of data.
-std::optional<std::size_t> find_header(const Opening& opening, CsvLayout& layout) {
+std::optional<std::size_t> find_header(const Opening& opening, CsvLayout& layout, bool must_fit_rows) {
   const CsvRows& rows = opening.rows;
   for (std::size_t at = 0; at < rows.size(); ++at) {
     if (holds_values(rows[at])) continue;
+    const auto fits = [&](std::size_t below) {
+      return at + below >= rows.size() || rows[at + below].size() == rows[at].size();
+    };
+    if (must_fit_rows && (rows[at].size() == 1 || !fits(1) || !fits(2))) continue;
     layout.columns = describe_all(rows[at]);
     layout.dialect = apply_dialect(layout.columns, opening.separator);
     const std::size_t first_data =
@@ -96,6 +96,17 @@ std::optional<std::size_t> find_header(const Opening& opening, CsvLayout& layout
   return std::nullopt;
 }
 
+std::optional<std::size_t> find_header(const Opening& opening, CsvLayout& layout) {
+  const auto plain = find_header(opening, layout, false);
+  // Prose can name power too.
+  const bool fits = plain && *plain < opening.rows.size() && layout.columns.size() == opening.rows[*plain].size();
+  CsvLayout other = layout;
+  const auto fitting = fits ? std::nullopt : find_header(opening, other, true);
+  if (!fitting || (plain && layout.dialect != Dialect::kPlain)) return plain;
+  layout = std::move(other);
+  return fitting;
+}
+
 /// nvidia-smi's noheader form keeps the units, so one column of watts can be only one thing.
 bool name_columns_by_values(const Opening& opening, CsvLayout& layout) {
   const std::vector<std::string>& row = opening.rows[std::min<std::size_t>(1, opening.rows.size() - 1)];
@@ -118,32 +129,12 @@ bool name_columns_by_values(const Opening& opening, CsvLayout& layout) {
   return true;
 }
 
-[[noreturn]] void refuse_header(const Opening& opening, const std::string& file) {
-  constexpr std::size_t kMostListed = 12;
-  const auto data = std::ranges::find_if(opening.rows, holds_values);
-  if (data == opening.rows.begin())
-    throw OptionError(OptionError::Option::kColumns, file + ", line 1: the file starts with data, not with a header",
-                      "name its columns, such as --columns timestamp,power.draw");
-  const auto widest =
-      std::max_element(opening.rows.begin(), data, [](auto& a, auto& b) { return a.size() < b.size(); });
-  std::vector<std::string> names;
-  for (const std::string& cell : *widest) {
-    if (names.size() <= kMostListed) names.push_back(names.size() < kMostListed ? quote(cell) : "...");
-  }
-  throw OptionError(
-      OptionError::Option::kColumns,
-      fmt::format("{}, line {}: this is no format that truewatt knows, and there is no power or energy column among {}",
-                  file, opening.line_of[widest - opening.rows.begin()], join(names, ", ")),
-      "write headers with units, such as 'time [s],gpu0 power [W]', or name the columns with --columns");
-}
-
-/// --column can also name one that its header does not show to be power.
-void accept_named_column(CsvLayout& layout, const LogOptions& options) {
-  for (Column& column : layout.columns) {
-    if (!options.column.empty() && !options.unit.empty() && !column.carries_energy() &&
-        lower(column.name) == lower(options.column))
-      describe_by_unit(column, options.unit);
-  }
+/// The last row above the data that is as wide as any there.
+std::size_t likeliest_header(const Opening& opening, std::size_t first_data) {
+  std::size_t best = 0;
+  for (std::size_t at = 1; at < first_data; ++at)
+    best = opening.rows[at].size() >= opening.rows[best].size() ? at : best;
+  return best;
 }
 
 /// Of several time columns, one that a calendar tells is better than one that counts something.
@@ -154,13 +145,13 @@ void choose_time(CsvLayout& layout, const CsvRows& data) {
     const std::string cell = data.empty() || i >= data.back().size()
                                  ? "0"
                                  : data[data.size() / 2].at(std::min(i, data[data.size() / 2].size() - 1));
-    const auto stamp = read_stamp(cell, layout.decimal_mark);
+    const auto stamp = read_time(cell, layout.decimal_mark);
     const bool is_calendar = stamp && stamp->spelling != Stamp::Spelling::kNumber;
     const bool is_date_alone =
         is_calendar && !contains(cell, ":") && stamp->whole_s == kDayS * std::floor(stamp->whole_s / kDayS);
     const bool is_named = column.role == Role::kTime || column.role == Role::kDate;
     if (is_date_alone && !layout.date) layout.date = i;
-    if (column.carries_energy() || (!is_named && !is_calendar)) continue;
+    if (column.carries_energy() || column.role >= Role::kLength || (!is_named && !is_calendar)) continue;
     const bool counts_rounds = lower(column.name) == "epoch" && stamp && stamp->whole_s < kYear2001S;
     const int rank = is_date_alone || counts_rounds || !stamp ? 1 : is_calendar || stamp->whole_s > kYear2001S ? 3 : 2;
     const bool is_finer =
@@ -195,19 +186,17 @@ CsvLayout read_layout(const LineReader& lines, const LogOptions& options) {
       throw UsageError("--columns names no power or energy column", "name one like power.draw or 'gpu0 power [W]'");
   } else if (const auto found = find_header(opening, layout)) {
     first_data = *found;
-  } else if (first_data > 0 && !options.column.empty() && !options.unit.empty()) {
-    layout = {Dialect::kPlain,
-              describe_all(opening.rows[first_data - 1]),
-              opening.line_of[first_data - 1],
-              {},
-              {},
-              {},
-              {},
-              opening.decimal_mark};
   } else if (first_data > 1 || !name_columns_by_values(opening, layout)) {
-    refuse_header(opening, lines.name());
+    if (first_data == 0)
+      throw OptionError(OptionError::Option::kColumns,
+                        lines.place_of(1) + ": the file starts with data, not with a header",
+                        "name its columns, such as --columns timestamp,power.draw");
+    // The options or the rows may still show what is power.
+    const std::size_t header = likeliest_header(opening, first_data);
+    layout = {.columns = describe_all(opening.rows[header]),
+              .header_line = opening.line_of[header],
+              .decimal_mark = opening.decimal_mark};
   }
-  accept_named_column(layout, options);
 
   CsvRows data(std::make_move_iterator(opening.rows.begin() + static_cast<std::ptrdiff_t>(first_data)),
                std::make_move_iterator(opening.rows.end()));
@@ -224,7 +213,7 @@ CsvLayout read_layout(const LineReader& lines, const LogOptions& options) {
       data, [&](const auto& row) { return row.size() < needed || !holds_values(row) || row.front().starts_with('#'); });
   for (auto& row : data) row.resize(layout.columns.size());
   choose_time(layout, data);
-  settle_from_rows(layout, data, options, lines.name());
+  settle_from_rows(layout, data, options, lines);
   return layout;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <vector>
-#include "importers/csv/columns.hpp"
+#include "importers/layout/columns.hpp"
 
 namespace truewatt {
 
@@ -15,13 +15,16 @@ enum class Dialect {
   kAmdSmi,
   kZeusWindows,
   kZeusPower,
-  kPmt
+  kPmt,
+  kCodeCarbon,
+  kPyJoules,
+  kPowerJoular
 };
 template <>
 struct Names<Dialect> {
-  static constexpr auto kAll =
-      std::to_array<std::string_view>({"csv", "nvidia-smi-csv", "intel-power-gadget", "hwinfo", "gpu-z", "rocm-smi-csv",
-                                       "amd-smi-csv", "zeus-windows", "zeus-power", "pmt"});
+  static constexpr auto kAll = std::to_array<std::string_view>(
+      {"csv", "nvidia-smi-csv", "intel-power-gadget", "hwinfo", "gpu-z", "rocm-smi-csv", "amd-smi-csv", "zeus-windows",
+       "zeus-power", "pmt", "codecarbon", "pyjoules", "powerjoular"});
 };
 
 /// Tells from a header which tool wrote the file, and corrects the columns by what is known of that tool.

@@ -1,15 +1,23 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
-#include "importers/csv/columns.hpp"
-#include "importers/csv/csv_dialects.hpp"
+#include "importers/io/line_reader.hpp"
+#include "importers/layout/columns.hpp"
+#include "importers/layout/csv_dialects.hpp"
 #include "importers/log_options.hpp"
 
 namespace truewatt {
 
 using CsvRows = std::vector<std::vector<std::string>>;
+
+/// A column that tells which device a row is of.
+struct RowKey {
+  std::size_t column = 0;
+  bool is_in_id = true;  ///< false if the others say as much
+};
 
 /// Which columns of a CSV log matter, and what they hold.
 struct CsvLayout {
@@ -19,7 +27,12 @@ struct CsvLayout {
   std::optional<std::size_t> time;
   std::optional<std::size_t> date;  ///< where the time column holds only the time of day
   std::vector<std::size_t> readings;
-  std::vector<std::size_t> identities;
+  std::vector<RowKey> keys;
+  /// Where one column holds all kinds of values: that column, the key that names each row's, and the units.
+  std::optional<std::size_t> values;
+  std::optional<std::size_t> metric;
+  std::optional<std::size_t> units;
+  bool has_row_per_run = false;
   char decimal_mark = '.';
   bool newest_first = false;
   std::size_t turns = 1;  ///< devices whose rows come in turn, with nothing to tell them apart
@@ -28,6 +41,11 @@ struct CsvLayout {
   std::vector<std::string> assumptions;
 
   [[nodiscard]] bool from_nvidia_smi() const { return dialect == Dialect::kNvidiaSmi; }
+  [[nodiscard]] bool is_key(std::size_t column) const { return std::ranges::count(keys, column, &RowKey::column) > 0; }
+  [[nodiscard]] std::optional<std::size_t> find(Column::Role role) const {
+    const auto found = std::ranges::find(columns, role, &Column::role);
+    return found == columns.end() ? std::nullopt : std::optional<std::size_t>(found - columns.begin());
+  }
 };
 
 /// From the file's opening, which it leaves unread. Throws an Error if there is no usable header.

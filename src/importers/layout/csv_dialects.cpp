@@ -1,4 +1,4 @@
-#include "importers/csv/csv_dialects.hpp"
+#include "importers/layout/csv_dialects.hpp"
 #include <algorithm>
 #include <set>
 #include <span>
@@ -21,12 +21,15 @@ void make_reading(Column& column, std::string device, DeviceKind kind, Quantity 
   column.device = std::move(device);
   column.kind = kind;
   column.only_if_named = false;
+  column.unused = ColumnUse::kRepeats;
   if (column.unit.empty()) column.unit = is_power(quantity) ? "W" : "J";
 }
 
 /// These tools log dozens of rails that overlap. Only those that a dialect knows are used unasked.
 void set_all_aside(Columns& columns) {
-  for (Column& column : columns) column.only_if_named = column.carries_energy();
+  for (Column& column : columns) {
+    if (column.carries_energy()) column.set_aside(ColumnUse::kRepeats);
+  }
 }
 
 /// Takes the columns of the first of these names that is there, as one device each.
@@ -94,7 +97,7 @@ void as_amd(Columns& columns) {
       "power_usage",  "average graphics package power", "current socket graphics package power"};
   for (Column& column : columns) {
     const std::string name = lower(column.name);
-    if (column.carries_energy()) column.role = Role::kIgnored;
+    if (column.role == Role::kReading && !column.from_nvidia_smi) column.role = Role::kIgnored;
     if (kPower.contains(name)) make_reading(column, "", DeviceKind::kGpu);
     if (name == "total_energy_consumption" || name == "accumulated energy")
       make_reading(column, "", DeviceKind::kGpu, Quantity::kEnergy);
@@ -127,19 +130,92 @@ void as_pmt(Columns& columns) {
   }
 }
 
+void give_roles(Columns& columns, std::initializer_list<std::pair<std::string_view, Role>> roles) {
+  for (Column& column : columns) {
+    if (column.role != Role::kReading) column.role = Role::kIgnored;
+    for (const auto& [name, role] : roles) column.role = lower(column.name) == name ? role : column.role;
+  }
+}
+
+void as_zeus_windows(Columns& columns) {
+  give_roles(columns, {{"start_time", Role::kTime}, {"window_name", Role::kRunName}, {"elapsed_time", Role::kLength}});
+  for (Column& column : columns) {
+    if (column.carries_energy()) make_reading(column, column.device, kind_of_device(column.device), Quantity::kEnergy);
+  }
+}
+
+/// Its power columns are of the last moment or a mean, and its figure for RAM goes by the memory's size.
+void as_codecarbon(Columns& columns) {
+  const bool has_parts = has_header(columns, "cpu_energy");
+  const bool has_tasks = has_header(columns, "task_name");  // whose rows are no sums so far
+  give_roles(columns, {{"duration", Role::kLength},
+                       {has_tasks ? "task_name" : "project_name", Role::kRunName},
+                       {"run_id", has_tasks ? Role::kIgnored : Role::kRunId},
+                       {"pue", Role::kPue}});
+  for (Column& column : columns) {
+    if (!column.carries_energy()) continue;
+    const bool is_total = column.device.empty();
+    if (is_power(column.quantity)) {
+      column.role = Role::kIgnored;
+      continue;
+    }
+    column.unit = "kWh";
+    make_reading(column, is_total ? "all" : column.device,
+                 is_total ? DeviceKind::kModule : kind_of_device(column.device), Quantity::kEnergy);
+    column.zero_if_missing = true;
+    if (is_total && has_parts) column.set_aside(ColumnUse::kRepeats);
+    if (column.kind == DeviceKind::kMemory) column.set_aside(ColumnUse::kEstimate);
+  }
+}
+
+/// RAPL's domains are in microjoules, and NVIDIA's cards in millijoules.
+void as_pyjoules(Columns& columns) {
+  give_roles(columns, {{"timestamp", Role::kTime}, {"tag", Role::kRunName}, {"duration", Role::kLength}});
+  for (Column& column : columns) {
+    const DeviceKind kind = kind_of_device(column.name);
+    if (column.role != Role::kIgnored || kind == DeviceKind::kOther) continue;
+    column.unit = kind == DeviceKind::kGpu ? "mJ" : "uJ";
+    make_reading(column, kind == DeviceKind::kGpu ? "gpu" + column.words.back() : id_from(column.words), kind,
+                 Quantity::kEnergy);
+    column.zero_if_missing = true;
+  }
+}
+
+/// The CPU's power is the rise of RAPL since the row before.
+void as_powerjoular(Columns& columns) {
+  for (Column& column : columns) {
+    if (!column.carries_energy()) continue;
+    const DeviceKind kind = kind_of_device(column.device);
+    make_reading(column, column.device, kind == DeviceKind::kNode ? DeviceKind::kModule : kind);
+    column.per_interval = kind == DeviceKind::kCpu;
+    column.zero_if_missing = true;
+    if (kind == DeviceKind::kNode) column.set_aside(ColumnUse::kRepeats);
+  }
+}
+
+/// nvidia-smi has many more fields with "power" in their names, and none of them is a reading. A shell loop may have
+/// added some that are.
+void as_nvidia_smi(Columns& columns) {
+  const bool has_enforced = has_header(columns, "enforced.power.limit");
+  for (Column& column : columns) {
+    const DeviceKind kind = kind_of_device(column.device);
+    const bool is_its_own =
+        !column.from_nvidia_smi && contains(column.name, ".") && kind != DeviceKind::kCpu && kind != DeviceKind::kNode;
+    if (is_its_own && column.unused == ColumnUse::kUnclear) column.unused = ColumnUse::kNoPower;
+    if (column.role == Role::kReading && (is_its_own || (has_enforced && lower(column.name) == "power.limit"))) {
+      column.unused = column.carries_energy() ? ColumnUse::kRepeats : ColumnUse::kLimit;
+      column.role = Role::kIgnored;
+    }
+  }
+}
+
 }  // namespace
 
 Dialect apply_dialect(std::vector<Column>& columns, char separator) {
   const auto has = [&](std::string_view part) { return has_header(columns, part); };
   if (columns.size() < 2 && !(columns.size() == 1 && columns.front().from_nvidia_smi)) return Dialect::kPlain;
-  if (std::ranges::any_of(columns, [](auto& c) { return c.carries_energy() && c.from_nvidia_smi; })) {
-    // nvidia-smi has many more fields with "power" in their names, and none of them is a reading.
-    for (Column& column : columns) {
-      if (column.carries_energy() && !column.from_nvidia_smi && (column.unit.empty() || contains(column.name, ".")))
-        column.role = Role::kIgnored;
-    }
-    return Dialect::kNvidiaSmi;
-  }
+  if (std::ranges::any_of(columns, [](auto& c) { return c.carries_energy() && c.from_nvidia_smi; }))
+    return as_nvidia_smi(columns), Dialect::kNvidiaSmi;
   if (has("processor power_0") || has("cumulative processor energy"))
     return as_power_gadget(columns), Dialect::kPowerGadget;
   const bool is_dated = columns[0].role == Role::kDate;
@@ -151,10 +227,21 @@ Dialect apply_dialect(std::vector<Column>& columns, char separator) {
       (has("board power draw") || has("gpu chip power") || has("gpu clock [mhz]") || has("gpu core clock [mhz]")))
     return as_gpu_z(columns), Dialect::kGpuZ;
   if (has("graphics package power")) return as_amd(columns), Dialect::kRocmSmi;
-  const auto is_named = [&](std::string_view name) { return std::ranges::count(columns, name, &Column::header) > 0; };
+  const auto is_named = [&](std::string_view name) {
+    return std::ranges::any_of(columns, [&](const Column& column) { return lower(column.header) == name; });
+  };
   if (is_named("gpu") && (has("socket_power") || (is_named("power_usage") && has("gfx"))))
     return as_amd(columns), Dialect::kAmdSmi;
-  if (is_named("window_name") && is_named("elapsed_time")) return Dialect::kZeusWindows;
+  if (is_named("window_name") && is_named("elapsed_time")) return as_zeus_windows(columns), Dialect::kZeusWindows;
+  if (is_named("energy_consumed") && is_named("duration") && is_named("emissions"))
+    return as_codecarbon(columns), Dialect::kCodeCarbon;
+  if (is_named("timestamp") && is_named("tag") && is_named("duration") &&
+      std::ranges::none_of(columns, &Column::carries_energy) &&
+      (has("package_") || has("nvidia_gpu_") || has("dram_") || has("core_")))
+    return as_pyjoules(columns), Dialect::kPyJoules;
+  if (is_named("cpu utilization") && is_named("cpu power") &&
+      (columns.size() == 3 || (is_named("total power") && is_named("gpu power"))))
+    return as_powerjoular(columns), Dialect::kPowerJoular;
   if (is_named("time") && std::all_of(columns.begin() + 1, columns.end(), is_bare_gpu)) {
     for (Column& column : std::span(columns).subspan(1)) make_reading(column, column.header, DeviceKind::kGpu);
     return Dialect::kZeusPower;
