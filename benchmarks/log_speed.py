@@ -64,8 +64,8 @@ def main() -> int:
         print(f"polars {polars_s:.3f} s, truewatt {our_s:.3f} s: {polars_s / our_s:.1f} times as fast")
         met = [
             verdict("Difference between the two plain sums", 100 * abs(plain_j / theirs[0][0] - 1), 0.01, "%"),
-            verdict("Time against polars", our_s / polars_s, 1 / 3, "x"),
-            verdict("Memory", max(run.memory_mib for run in ours), 100, " MiB"),
+            verdict("Time against polars", our_s / polars_s, 1 / 5, "x"),
+            verdict("Memory", max(run.memory_mib for run in ours), 50, " MiB"),
         ]
         if "--quick" not in sys.argv:
             write_log(log, 20_000_000)

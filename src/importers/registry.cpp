@@ -22,10 +22,11 @@ bool has_line(Text text, const auto& matches) {
 
 /// A line of a table that has all of these, and no commas as a CSV header would.
 bool has_words(Text text, std::initializer_list<Text> parts) {
-  return has_line(text, [&](Text line) {
-    return line.find_first_of(",;") == Text::npos &&
-           std::ranges::all_of(parts, [&](Text part) { return contains(line, part); });
-  });
+  const auto has_all = [&](Text within) {
+    return std::ranges::all_of(parts, [&](Text part) { return contains(within, part); });
+  };
+  return has_all(text) &&
+         has_line(text, [&](Text line) { return !contains(line, ",") && !contains(line, ";") && has_all(line); });
 }
 
 bool is_json(Text text) {

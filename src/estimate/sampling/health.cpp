@@ -35,34 +35,39 @@ void inspect_part(const CleanPolls& clean, Interval own, bool counter, double pl
   if (health.poll_s == 0) health.poll_s = median(time_steps(polls));
   const double expected = std::max(health.poll_s, planned_poll_s);
 
+  const auto first = std::ranges::lower_bound(polls, own.start, {}, &Sample::time);
+  const auto end = std::ranges::lower_bound(polls, own.end, {}, &Sample::time);
+  if (first == end) return;
+  if (health.polls == 0) health.span.start = still_since = first->time;
+  health.polls += static_cast<std::size_t>(end - first);
+  health.span.end = (end - 1)->time;
+  health.last_value = (end - 1)->value;
+
+  const double gap_s = std::max(5 * expected, 0.25);
+  const double late_s = std::min(2 * expected + 0.005, gap_s);
   Samples updates;
   std::vector<double> rates;
-  for (std::size_t i = 0; i < polls.size(); ++i) {
-    if (!is_own(polls[i].time)) continue;
-    if (health.polls++ == 0) health.span.start = still_since = polls[i].time;
-    health.span.end = polls[i].time;
-    health.last_value = polls[i].value;
-    health.any_nonzero = health.any_nonzero || polls[i].value > 0;
-    if (i == 0) continue;
-    const double wait = polls[i].time - polls[i - 1].time;
-    if (wait > std::max(5 * expected, 0.25)) {
-      health.gaps.push_back({polls[i - 1].time, polls[i].time});
-    } else if (wait > 2 * expected + 0.005) {
-      ++health.late;
-    }
-    if (polls[i].value != polls[i - 1].value) {
-      if (counter) note_standstill({still_since, polls[i - 1].time}, health);
-      if (counter) rates.push_back((polls[i].value - polls[i - 1].value) / (polls[i].time - still_since));
-      still_since = polls[i].time;
-      updates.push_back(polls[i]);
-    }
-    if (polls[i].time - still_since > health.longest_still.length())
-      health.longest_still = {still_since, polls[i].time};
+  double highest = first->value;
+  const auto note_still = [&](double until) {
+    if (until - still_since > health.longest_still.length()) health.longest_still = {still_since, until};
+  };
+  for (auto poll = std::max(first, polls.begin() + 1); poll != end; ++poll) {
+    const Sample& before = *(poll - 1);
+    if (const double wait = poll->time - before.time; wait > late_s) [[unlikely]]
+      wait > gap_s ? health.gaps.push_back({before.time, poll->time}) : void(++health.late);
+    if (poll->value == before.value) continue;
+    note_still(before.time);
+    if (counter) note_standstill({still_since, before.time}, health);
+    if (counter) rates.push_back((poll->value - before.value) / (poll->time - still_since));
+    still_since = poll->time;
+    highest = std::max(highest, poll->value);
+    updates.push_back(*poll);
   }
+  note_still(health.span.end);
+  health.any_nonzero = health.any_nonzero || highest > 0;
   if (health.change_s == 0) health.change_s = median(time_steps(updates));
   health.changes += updates.size();
-  if (!counter && !polls.empty())
-    health.highest_w = std::max(health.highest_w, std::ranges::max(polls, {}, &Sample::value).value);
+  if (!counter) health.highest_w = std::max(health.highest_w, highest);
   if (!rates.empty()) health.highest_w = std::max(health.highest_w, std::ranges::max(rates));
   if (health.usual_w == 0) health.usual_w = median(std::move(rates));
   if (!counter) count_spikes(updates, health);

@@ -25,8 +25,23 @@ Samples changes_of(std::span<const Sample> polls, double longest_bracket) {
   return changes;
 }
 
+constexpr std::size_t kCirclePoints = 2048;
+
+/// A table, since a search needs some million sines.
+const std::vector<std::complex<double>>& unit_circle() {
+  static const auto kPoints = [] {
+    std::vector<std::complex<double>> points(kCirclePoints);
+    for (std::size_t i = 0; i < kCirclePoints; ++i)
+      points[i] = std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(i) / kCirclePoints);
+    return points;
+  }();
+  return kPoints;
+}
+
 /// How well the changes keep to a rhythm of this period, from 0 to 1. Judged in stretches, since real ticks drift.
 double coherence(const Samples& changes, double period, double stretch) {
+  const auto& circle = unit_circle();
+  const double points_per_s = kCirclePoints / period;
   std::complex<double> sum;
   double stretch_start = changes.front().time;
   double agreement = 0;
@@ -42,9 +57,8 @@ double coherence(const Samples& changes, double period, double stretch) {
       end_stretch();
       stretch_start = change.time;
     }
-    const double turns = (change.time - stretch_start) / period;
-    sum += std::polar(
-        1.0F, static_cast<float>(2 * std::numbers::pi * (turns - static_cast<double>(static_cast<long>(turns)))));
+    sum += circle[static_cast<std::size_t>(static_cast<long>((change.time - stretch_start) * points_per_s)) %
+                  kCirclePoints];
     ++count;
   }
   end_stretch();

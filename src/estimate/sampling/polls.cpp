@@ -24,6 +24,13 @@ bool is_impossible(const Samples& polls, std::size_t i, const PollRules& rules) 
   return !rules.range.holds(value, is_lone);
 }
 
+bool are_all_usual(const Samples& polls, double most_w) {
+  double before = -kForever;
+  return std::ranges::all_of(polls, [&](const Sample& poll) {
+    return std::exchange(before, poll.time) < poll.time && poll.value > 0 && poll.value <= most_w;
+  });
+}
+
 /// A rate that the counter's ordinary steps seldom pass.
 double usual_high_watts(const Samples& polls) {
   std::vector<double> rates;
@@ -66,11 +73,14 @@ void unwrap(CleanPolls& clean, const PollRules& rules) {
 
 CleanPolls clean_polls(Samples polls, const PollRules& rules) {
   CleanPolls clean{.are_stamped = rules.stamped};
+  if (!rules.counter && are_all_usual(polls, rules.range.max_w)) {
+    clean.samples = std::move(polls);
+    return clean;
+  }
   // Judged by its neighbours as they were, so the impossible ones are found before any is moved.
   std::vector<std::size_t> impossible;
   for (std::size_t i = 0; i < polls.size(); ++i) {
-    const bool is_usual = !rules.counter && polls[i].value > 0 && polls[i].value <= rules.range.max_w;
-    if (!is_usual && is_impossible(polls, i, rules)) impossible.push_back(i);
+    if (is_impossible(polls, i, rules)) impossible.push_back(i);
   }
   for (const std::size_t i : impossible) clean.impossible.push_back(std::exchange(polls[i].time, -kForever));
   double latest = -kForever;

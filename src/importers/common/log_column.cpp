@@ -67,7 +67,7 @@ void LogColumn::add_otherwise(double time, std::optional<double> value) {
   if (!value && spec.holding != Holding::kNever) absent_times_.push_back(time);
   if (spec.per_interval || (value && is_unsorted_)) {
     loose_.push_back({time, value.value_or(std::nan(""))});
-  } else if (value && wants(time)) {
+  } else if (value && time >= due_) {
     add_status({time, *value});
   }
 }

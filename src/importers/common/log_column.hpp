@@ -45,7 +45,8 @@ class LogColumn {
     if (is_plain_ && value) return series_->append({time, *value});
     add_otherwise(time, value);
   }
-  [[nodiscard]] bool wants(double time) const { return time >= due_; }
+  /// A status has no use for a value before this time.
+  [[nodiscard]] double due() const { return due_; }
   void keep_unsorted() { is_unsorted_ = true, is_plain_ = false; }
   /// When the interval of the first value began.
   void start_at(double time) { start_ = time; }

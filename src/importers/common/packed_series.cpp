@@ -1,34 +1,40 @@
 #include "importers/common/packed_series.hpp"
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace truewatt {
 
+void PackedSeries::make_room() { filled_ == kBlock ? seal() : open_.resize(std::max<std::size_t>(2 * filled_, 1)); }
+
 void PackedSeries::seal() {
   constexpr double kMost = 2e9;
+  // Adding this rounds a number and leaves it in the low bits, in a way that compilers vectorise.
+  constexpr double kRounder = 0x1.8p52;
   Block& block = blocks_.emplace_back(Block{open_.front(), std::vector<Narrow>(kBlock)});
+  const double start = block.first.time;
   const double base = std::round(block.first.value * 1e3);
-  bool fits = true;
-  for (std::size_t i = 0; i < kBlock && fits; ++i) {
-    const double time = (open_[i].time - block.first.time) * 1e6;
-    const double value = open_[i].value * 1e3 - base;
-    fits = time < kMost && std::abs(value) < kMost;
-    if (!fits) break;
-    const auto nearest = [](double x) {
-      return static_cast<std::int32_t>(x + std::copysign(0.5, x));
-    };  // quicker than lround
-    const Narrow narrow{nearest(time), nearest(value)};
+  const Sample* const wide = open_.data();
+  Narrow* const narrow = block.narrow.data();
+  std::uint64_t misfits = 0;
+  for (std::size_t i = 0; i < kBlock; ++i) {
+    const double time = (wide[i].time - start) * 1e6;
+    const double value = wide[i].value * 1e3 - base;
+    const auto low_bits = [](double x) { return static_cast<std::int32_t>(std::bit_cast<std::int64_t>(x + kRounder)); };
+    const auto error = [](double x) { return std::abs(x + kRounder - kRounder - x); };
+    const auto sign_of = [](double x) { return std::bit_cast<std::uint64_t>(x); };
+    narrow[i] = {low_bits(time), low_bits(value)};
     // Times since 1970 are good to a quarter of a microsecond only.
-    fits = std::abs(narrow.microseconds - time) < 0.3 && std::abs(narrow.thousandths - value) < 1e-6;
-    block.narrow[i] = narrow;
+    misfits |= sign_of(kMost - std::abs(time)) | sign_of(kMost - std::abs(value)) | sign_of(0.3 - error(time)) |
+               sign_of(1e-6 - error(value));
   }
-  if (!fits) block = {block.first, {}, open_};
-  open_.clear();
+  if ((misfits >> 63U) != 0) block = {block.first, {}, open_};
+  filled_ = 0;
 }
 
 Interval PackedSeries::span() const {
-  if (open_.empty()) return {};
-  return {blocks_.empty() ? open_.front().time : blocks_.front().first.time, open_.back().time};
+  if (filled_ == 0) return {};
+  return {blocks_.empty() ? open_.front().time : blocks_.front().first.time, open_[filled_ - 1].time};
 }
 
 Samples PackedSeries::read(Interval range) const {
@@ -53,7 +59,7 @@ Samples PackedSeries::read(Interval range) const {
   if (beyond != blocks_.end()) {
     all.push_back(beyond->first);
   } else {
-    all.insert(all.end(), open_.begin(), open_.end());
+    all.insert(all.end(), open_.data(), open_.data() + filled_);
   }
   const auto wanted = samples_around(all, range);
   const std::ptrdiff_t skipped = wanted.data() - all.data();

@@ -15,11 +15,12 @@ class PackedSeries final : public Series {
   }
 
   /// Times must not go back.
-  void append(Sample sample) {
-    if (open_.size() == kBlock) seal();
-    open_.push_back(sample);
+  [[gnu::always_inline]] void append(Sample sample) {
+    if (filled_ == open_.size()) [[unlikely]]
+      make_room();
+    open_[filled_++] = sample;
   }
-  [[nodiscard]] std::size_t size() const override { return kBlock * blocks_.size() + open_.size(); }
+  [[nodiscard]] std::size_t size() const override { return kBlock * blocks_.size() + filled_; }
   [[nodiscard]] Interval span() const override;
   [[nodiscard]] Samples read(Interval range) const override;
 
@@ -34,10 +35,12 @@ class PackedSeries final : public Series {
     std::vector<Narrow> narrow;  ///< relative to `first`
     Samples wide;                ///< if that will not do
   };
+  void make_room();
   void seal();
 
   std::vector<Block> blocks_;
-  Samples open_;  // empty only if all is
+  Samples open_;
+  std::size_t filled_ = 0;  // of `open_`; 0 only if all is empty
 };
 
 }  // namespace truewatt

@@ -34,7 +34,11 @@ class RowReader {
       : builder_(builder),
         layout_(read_layout(builder.lines, builder.options)),
         reader_(builder.lines),
-        turn_(layout_.first_turn) {}
+        turn_(layout_.first_turn) {
+    for (std::size_t k = 0; k < layout_.readings.size(); ++k) {
+      if (layout_.columns[layout_.readings[k]].carries_energy()) amounts_.push_back(k);
+    }
+  }
 
   void read() && {
     builder_.log.format = name_of(layout_.dialect);
@@ -50,53 +54,64 @@ class RowReader {
       if (!layout_.time) builder_.take_stamp_line(*title);
     }
     if (layout_.has_row_per_run) return read_runs(builder_, layout_, reader_, devices_);
-    if (is_usual)
-      read_quick_rows(builder_.lines, layout_,
-                      [&](const auto& rows, const auto& values) { take_quick_rows(rows, values); });
+    if (is_usual) read_quick_rows(builder_.lines, layout_, [&](const QuickRows& block) { take_quick_rows(block); });
     while (reader_.next()) take_row();
   }
 
  private:
-  void take_quick_rows(const std::vector<QuickRow>& rows, const std::vector<double>& values) {
+  struct Known {
+    std::uint64_t identity = 0;
+    const RowTargets* group = nullptr;
+    double status_due = -kForever;
+  };
+
+  void take_quick_rows(const QuickRows& block) {
     const std::size_t width = layout_.readings.size();
-    Stamp stamp;
+    const double* next_values = block.values.data();
+    const QuickRow* last_taken = nullptr;
+    double whole_s = kForever;  // of the row before, if rows of that second need no look at the clock
     double second_s = 0;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const QuickRow& row = rows[i];
+    for (const QuickRow& row : block.rows) {
+      const double* const values = std::exchange(next_values, next_values + width);
       builder_.lines.count_lines(1);
-      Known& known = known_[(row.identity * 0x9E3779B97F4A7C15) >> (64 - kKnownBits)];
-      if (!row.is_plain || known.identity != row.identity || known.group == nullptr) {
+      Known& known = known_[row.identity >> (64 - kKnownBits)];
+      if (!row.is_plain || known.identity != row.identity || known.group == nullptr) [[unlikely]] {
         const bool has_hole = LineReader::has_hole(row.line);
         if (has_hole) builder_.lines.count_hole();
         const RowTargets* group = !has_hole && reader_.take(row.line) ? take_row() : nullptr;
         if (row.is_plain) known = {row.identity, group};
-        stamp = {};
+        whole_s = kForever;
         continue;
       }
-      if (row.is_dated && row.whole_s == stamp.whole_s && !builder_.clock.counts_rows()) {
+      if (row.is_dated && row.whole_s == whole_s) {
         builder_.set_now(second_s + row.fraction_s);
       } else {
-        stamp = {row.is_dated ? Stamp::Spelling::kDateTime : Stamp::Spelling::kNumber, row.whole_s, row.fraction_s};
-        if (!builder_.take_stamp(stamp)) {
-          stamp = {};
+        whole_s = kForever;
+        if (!builder_.take_stamp(
+                {row.is_dated ? Stamp::Spelling::kDateTime : Stamp::Spelling::kNumber, row.whole_s, row.fraction_s}))
           continue;
-        }
         second_s = builder_.now().value_or(0) - row.fraction_s;
+        if (row.is_dated && !builder_.clock.counts_rows()) whole_s = row.whole_s;
       }
-      for (std::size_t k = 0; k < width; ++k) {
-        LogColumn* column = known.group->columns[k];
-        if (column == nullptr || !column->wants(second_s + row.fraction_s)) continue;
-        const double value = values[i * width + k];
-        if (is_status(column->spec.quantity)) {
-          const std::string_view rest = row.line.substr(static_cast<std::size_t>(value));
-          builder_.put(column, read_status(trim(rest.substr(0, rest.find(','))), column->spec.quantity, '.'));
-        } else {
-          std::isnan(value) ? builder_.put(column, std::nullopt) : builder_.put(column, value);
-        }
-      }
-      last_line_ = row.line;
+      LogColumn* const* const columns = known.group->columns.data();
+      for (const std::size_t k : amounts_)
+        std::isnan(values[k]) ? builder_.put(columns[k], std::nullopt) : builder_.put(columns[k], values[k]);
+      if (second_s + row.fraction_s >= known.status_due) [[unlikely]]
+        take_statuses(row, known);
+      last_taken = &row;
     }
-    if (!last_line_.empty() && reader_.take(std::exchange(last_line_, {}))) is_cut_off();
+    if (last_taken != nullptr && reader_.take(last_taken->line)) is_cut_off();
+  }
+
+  [[gnu::noinline]] void take_statuses(const QuickRow& row, Known& known) {
+    known.status_due = kForever;
+    for (std::size_t k = 0; k < layout_.readings.size(); ++k) {
+      LogColumn* column = known.group->columns[k];
+      if (column == nullptr || !is_status(column->spec.quantity)) continue;
+      if (builder_.now() >= column->due())
+        builder_.put(column, read_status(row.cell(layout_.readings[k]), column->spec.quantity, '.'));
+      known.status_due = std::min(known.status_due, column->due());
+    }
   }
 
   /// Comments, repeated headers, and the footers and marks of the tools that are known to write them.
@@ -189,11 +204,6 @@ class RowReader {
     return true;
   }
 
-  struct Known {
-    std::uint64_t identity = 0;
-    const RowTargets* group = nullptr;
-  };
-
   LogBuilder& builder_;
   CsvLayout layout_;
   CsvReader reader_;
@@ -202,7 +212,7 @@ class RowReader {
   static constexpr unsigned kKnownBits = 13;
   std::vector<Known> known_ = std::vector<Known>(1U << kKnownBits);
   std::vector<std::optional<double>> values_;
-  std::string_view last_line_;
+  std::vector<std::size_t> amounts_;  // among the readings
   std::size_t widest_ = 0;
   std::size_t shortest_tail_ = std::string_view::npos;
 };

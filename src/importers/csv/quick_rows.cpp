@@ -12,6 +12,7 @@
 #include <utility>
 #ifdef __SSE2__
 #include <emmintrin.h>
+#include "core/base/text.hpp"
 #endif
 
 namespace truewatt {
@@ -31,48 +32,39 @@ std::uint64_t word_at(const char* at) {
   return word;
 }
 
-/// Finds the next comma, quote or line feed. It looks at 64 bytes at once, which usually hold several cells.
-class CellEnds {
- public:
-  explicit CellEnds(const char* start) : start_(start), found_(ends_in(start)) {}
+constexpr int kWindow = 16;
 
-  /// Places must not go back.
-  [[gnu::always_inline]] const char* from(const char* at) {
-    const std::ptrdiff_t passed = at - start_;
-    if (passed < 64 && (found_ >> passed) != 0) return at + std::countr_zero(found_ >> passed);
-    for (start_ = at; (found_ = ends_in(start_)) == 0;) start_ += 64;
-    return start_ + std::countr_zero(found_);
-  }
-
- private:
-  [[gnu::always_inline]] static std::uint64_t ends_in(const char* at) {
-    std::uint64_t found = 0;
+/// A bit for each comma, quote or line feed among the next bytes.
+[[gnu::always_inline]] inline unsigned ends_in(const char* at) {
 #ifdef __SSE2__
-#pragma GCC unroll 4
-    for (unsigned i = 0; i < 64; i += 16) {
-      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
-      const auto where = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
-      found |= static_cast<std::uint64_t>(_mm_movemask_epi8(where(',') | where('\n') | where('"'))) << i;
-    }
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+  const auto where = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
+  return static_cast<unsigned>(_mm_movemask_epi8(where(',') | where('\n') | where('"')));
 #else
-    constexpr std::uint64_t kOnes = 0x0101010101010101;
-    for (unsigned i = 0; i < 64; i += 8) {
-      const std::uint64_t word = word_at(at + i);
-      const auto unlike = [&](unsigned char c) {
-        return (((word ^ (kOnes * c)) & (kOnes * 0x7F)) + kOnes * 0x7F) | word;
-      };
-      const std::uint64_t high_bits = ~(unlike(',') & unlike('\n') & unlike('"')) & (kOnes * 0x80);
-      found |= ((high_bits >> 7U) * 0x0102040810204080 >> 56U) << i;
-    }
-#endif
-    return found;
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  unsigned found = 0;
+  for (int i = 0; i < kWindow; i += 8) {
+    const std::uint64_t word = word_at(at + i);
+    const auto unlike = [&](unsigned char c) {
+      return (((word ^ (kOnes * c)) & (kOnes * 0x7F)) + kOnes * 0x7F) | word;
+    };
+    const std::uint64_t high_bits = ~(unlike(',') & unlike('\n') & unlike('"')) & (kOnes * 0x80);
+    found |= static_cast<unsigned>((high_bits >> 7U) * 0x0102040810204080 >> 56U) << i;
   }
+  return found;
+#endif
+}
 
-  const char* start_;
-  std::uint64_t found_;
-};
-
-const char* end_of_cell(const char* at) { return CellEnds(at).from(at); }
+/// The end of this many cells, or null if a quote or the end of the line comes before the last.
+[[gnu::always_inline]] inline const char* end_of_cells(const char* at, std::size_t count) {
+  for (;; at += kWindow) {
+    for (unsigned found = ends_in(at); found != 0; found &= found - 1) {
+      const char* const end = at + std::countr_zero(found);
+      if (--count == 0) return end;
+      if (*end != ',') return nullptr;
+    }
+  }
+}
 
 /// Digits with an optional point. Null if there are none, or too many to be exact.
 [[gnu::always_inline]] inline const char* read_decimal(const char* at, double& value) {
@@ -82,130 +74,146 @@ const char* end_of_cell(const char* at) { return CellEnds(at).from(at); }
   const char* const point = at + 1;
   const bool has_point = *at == '.' && at != start;
   for (at += has_point ? 1 : 0; has_point && digit_at(at) < 10; ++at) digits = digits * 10 + digit_at(at);
-  if (at == start || at - start > 19) return nullptr;
-  value = static_cast<double>(digits);
+  if (at == start || at - start > (has_point ? 19 : 18)) return nullptr;
+  value = static_cast<double>(static_cast<std::int64_t>(digits));
   if (has_point) value /= kPowersOfTen[at - point];
   return at;
 }
 
+constexpr std::size_t kToSecond = 19;
+using SecondText = std::array<std::uint64_t, 3>;
+
 class QuickParser {
  public:
-  explicit QuickParser(const CsvLayout& layout) : readings_(layout.readings.size()), steps_(layout.columns.size()) {
-    steps_[layout.time.value_or(0)].action = Action::kTime;
-    for (const RowKey& key : layout.keys) steps_[key.column].action = Action::kIdentity;
+  explicit QuickParser(const CsvLayout& layout) : readings_(layout.readings.size()) {
+    std::vector<Step> per_column(layout.columns.size());
+    per_column[layout.time.value_or(0)].action = Action::kTime;
+    for (const RowKey& key : layout.keys) per_column[key.column].action = Action::kIdentity;
     for (std::size_t i = 0; i < readings_; ++i) {
       const Column& column = layout.columns[layout.readings[i]];
       const auto size = column.size_of(column.unit);
-      steps_[layout.readings[i]] = {is_status(column.quantity) ? Action::kStatus
-                                    : size                     ? Action::kAmount
-                                                               : Action::kSkip,
-                                    i, size.value_or(1), column.unit};
+      if (column.carries_energy() && size) per_column[layout.readings[i]] = {Action::kAmount, 1, i, *size, column.unit};
+    }
+    for (const Step& step : per_column) {
+      if (step.action <= Action::kIdentity && !steps_.empty() && steps_.back().action == step.action) {
+        ++steps_.back().cells;
+      } else {
+        steps_.push_back(step);
+      }
     }
   }
 
-  void parse(std::string& block) {
+  /// The result holds until the next call.
+  QuickRows parse(std::string& block) {
     const std::size_t size = block.size();
     block.append(kPadding, '\n');
-    rows.clear();
-
+    std::size_t count = 0;
     for (const char *at = block.data(), *end = at + size; at != end;) {
-      QuickRow& row = rows.emplace_back();
-      if (values.size() < rows.size() * readings_) values.resize(2 * rows.size() * readings_ + 1, kAbsentValue);
-      const char* stop = parse_row(at, row, &values[(rows.size() - 1) * readings_]);
-      row.is_plain = stop != nullptr;
-      if (!row.is_plain) stop = static_cast<const char*>(std::memchr(at, '\n', static_cast<std::size_t>(end - at)));
-      row.line = {at, static_cast<std::size_t>(stop - at)};
-      at = stop + 1;
+      rows_.resize(std::max(rows_.size(), count + kRowsAtOnce));
+      values_.resize(rows_.size() * readings_, kAbsentValue);
+      double* values = values_.data() + count * readings_;
+      for (QuickRow *row = &rows_[count], *last = row + kRowsAtOnce; row != last && at != end; ++row, ++count) {
+        const char* stop = parse_row(at, *row, values);
+        row->is_plain = stop != nullptr;
+        if (stop == nullptr) stop = static_cast<const char*>(std::memchr(at, '\n', static_cast<std::size_t>(end - at)));
+        row->line = {at, static_cast<std::size_t>(stop - at)};
+        at = stop + 1;
+        values += readings_;
+      }
     }
+    return {std::span(rows_).first(count), values_};
   }
 
-  std::vector<QuickRow> rows;
-  std::vector<double> values;
-
  private:
-  enum class Action { kSkip, kTime, kIdentity, kAmount, kStatus };
+  static constexpr std::size_t kRowsAtOnce = 64;
+  enum class Action { kSkip, kIdentity, kTime, kAmount };
   struct Step {
     Action action = Action::kSkip;
+    std::size_t cells = 1;
     std::size_t reading = 0;
     double size = 1;
     std::string unit;
   };
 
   /// Returns its line feed, or null if anything about it is unusual.
-  const char* parse_row(const char* at, QuickRow& row, double* out) {
-    const char* const line = at;
-    CellEnds ends(at);
-    const Step* const last = &steps_.back();
-    for (const Step& step : steps_) {
+  [[gnu::always_inline]] const char* parse_row(const char* at, QuickRow& row, double* out) {
+    std::uint64_t identity = 0;
+    for (const Step *step = steps_.data(), *last = &steps_.back();; ++step) {
       const char* const start = at;
-      switch (step.action) {
-        case Action::kTime:
-          at = read_time(at + (*at == ' ' ? 1 : 0), row);
-          break;
-        case Action::kAmount:
-          at = read_amount(at + (*at == ' ' ? 1 : 0), step, out[step.reading]);
-          break;
-        case Action::kStatus:
-          at = ends.from(start);
-          out[step.reading] = static_cast<double>(start - line);
-          break;
-        case Action::kIdentity:
-          at = ends.from(start);
-          for (const char* part = start; part <= at; part += 8) {
-            const auto unused = static_cast<unsigned>(8 * std::max<std::ptrdiff_t>(7 - (at - part), 0));
-            row.identity = std::rotl((row.identity ^ (word_at(part) << unused >> unused)) * 0x9E3779B97F4A7C15, 29);
-          }
-          break;
-        case Action::kSkip:
-          at = ends.from(at);
+      if (step->action == Action::kAmount) {
+        at = read_amount(at + (*at == ' ' ? 1 : 0), *step, out[step->reading]);
+      } else if (step->action == Action::kTime) {
+        at = read_time(at + (*at == ' ' ? 1 : 0), row);
+      } else {
+        at = end_of_cells(at, step->cells);
       }
       if (at == nullptr) return nullptr;
-      if (&step != last && *at++ != ',') return nullptr;
+      for (const char* part = start; step->action == Action::kIdentity && part <= at; part += 8) {
+        const auto unused = static_cast<unsigned>(8 * std::max<std::ptrdiff_t>(7 - (at - part), 0));
+        identity = std::rotl((identity ^ (word_at(part) << unused >> unused)) * 0x9E3779B97F4A7C15, 29);
+      }
+      if (step == last) break;
+      if (*at++ != ',') return nullptr;
     }
+    row.identity = identity;
     at += *at == '\r' ? 1 : 0;
     return *at == '\n' ? at : nullptr;
   }
 
-  static const char* read_amount(const char* at, const Step& step, double& value) {
-    value = kAbsentValue;
-    if (*at == '[') return end_of_cell(at);
-    at = read_decimal(at, value);
-    value *= step.size;
-    if (at == nullptr || *at != ' ') return at;
+  [[gnu::always_inline]] static const char* read_amount(const char* at, const Step& step, double& out) {
+    double value = 0;
+    const char* end = read_decimal(at, value);
+    if (end == nullptr) return out = kAbsentValue, *at == '[' ? end_of_cells(at, 1) : nullptr;
+    out = value * step.size;
+    if (*end != ' ') return end;
     for (const char c : step.unit) {
-      if (*++at != c) return nullptr;
+      if (*++end != c) return nullptr;
     }
-    return at + 1;
+    return end + 1;
   }
 
-  /// A number, or "2024/03/15 13:57:59.791", of which all up to the minute seldom changes.
-  const char* read_time(const char* at, QuickRow& row) {
+  /// A number, or "2024/03/15 13:57:59.791", of which all up to the second seldom changes.
+  [[gnu::always_inline]] const char* read_time(const char* at, QuickRow& row) {
+    const SecondText text{word_at(at), word_at(at + 8), word_at(at + kToSecond - 8)};
+    row.fraction_s = 0;
+    row.is_dated = ((text[0] ^ second_text_[0]) | (text[1] ^ second_text_[1]) | (text[2] ^ second_text_[2])) == 0;
+    if (!row.is_dated) {
+      if (at[4] != '/' && at[4] != '-') return at[0] == '2' && at[14] == ',' ? nullptr : read_decimal(at, row.whole_s);
+      if (!read_second(at, text)) return nullptr;
+      row.is_dated = true;
+    }
+    row.whole_s = second_s_;
+    at += kToSecond;
+    if (at[0] != '.') return at;
+    if (at[4] == ',' && digit_at(at + 1) < 10 && digit_at(at + 2) < 10 && digit_at(at + 3) < 10) {
+      row.fraction_s = static_cast<int>(100 * digit_at(at + 1) + 10 * digit_at(at + 2) + digit_at(at + 3)) / 1e3;
+      return at + 4;
+    }
+    const char* const end = read_decimal(at + 1, row.fraction_s);
+    if (end != nullptr) row.fraction_s /= kPowersOfTen[std::min<std::ptrdiff_t>(end - at - 1, 18)];
+    return end;
+  }
+
+  bool read_second(const char* at, const SecondText& text) {
     constexpr std::size_t kToMinute = 16;
-    if (at[4] != '/' && at[4] != '-') return at[0] == '2' && at[14] == ',' ? nullptr : read_decimal(at, row.whole_s);
-    if (word_at(at) != minute_text_[0] || word_at(at + 8) != minute_text_[1]) {
+    if (at[kToMinute] != ':' || digit_at(at + kToMinute + 1) > 5 || digit_at(at + kToMinute + 2) > 9) return false;
+    if (text[0] != second_text_[0] || text[1] != second_text_[1]) {
       const auto stamp = at[13] == ':' && digit_at(at + 15) < 10 ? read_stamp({at, kToMinute}) : std::nullopt;
-      if (!stamp || stamp->spelling != Stamp::Spelling::kDateTime || end_of_cell(at) < at + kToMinute) return nullptr;
-      minute_text_ = {word_at(at), word_at(at + 8)};
+      if (!stamp || stamp->spelling != Stamp::Spelling::kDateTime || end_of_cells(at, 1) < at + kToMinute) return false;
       minute_s_ = stamp->whole_s;
     }
-    at += kToMinute;
-    if (at[0] != ':' || digit_at(at + 1) > 5 || digit_at(at + 2) > 9) return nullptr;
-    row.is_dated = true;
-    row.whole_s = minute_s_ + 10 * digit_at(at + 1) + digit_at(at + 2);
-    if (at[3] != '.') return at + 3;
-    if (at[7] == ',' && digit_at(at + 4) < 10 && digit_at(at + 5) < 10 && digit_at(at + 6) < 10) {
-      row.fraction_s = (100 * digit_at(at + 4) + 10 * digit_at(at + 5) + digit_at(at + 6)) / 1e3;
-      return at + 7;
-    }
-    const char* const end = read_decimal(at + 4, row.fraction_s);
-    if (end != nullptr) row.fraction_s /= kPowersOfTen[std::min<std::ptrdiff_t>(end - at - 4, 18)];
-    return end;
+    second_text_ = text;
+    second_s_ = minute_s_ + 10 * digit_at(at + kToMinute + 1) + digit_at(at + kToMinute + 2);
+    return true;
   }
 
   std::size_t readings_;
   std::vector<Step> steps_;
-  std::array<std::uint64_t, 2> minute_text_{};
+  std::vector<QuickRow> rows_;
+  std::vector<double> values_;
+  SecondText second_text_{0, 0, 1};  // which no text gives, as its words overlap
   double minute_s_ = 0;
+  double second_s_ = 0;
 };
 
 /// Each thread reads a block, parses it, and waits for its turn to hand it over.
@@ -219,11 +227,11 @@ class Relay {
       QuickParser parser(layout_);
       std::string block;
       while (const auto number = fetch(block)) {
-        parser.parse(block);
+        const QuickRows rows = parser.parse(block);
         std::unique_lock lock(turn_mutex_);
         turn_changed_.wait(lock, [&] { return turn_ == *number || failure; });
         if (failure) return;
-        take_(parser.rows, parser.values);
+        take_(rows);
         ++turn_;
         turn_changed_.notify_all();
       }
@@ -256,6 +264,11 @@ class Relay {
 };
 
 }  // namespace
+
+std::string_view QuickRow::cell(std::size_t column) const {
+  const char* const start = column == 0 ? line.data() : end_of_cells(line.data(), column) + 1;
+  return trim({start, end_of_cells(start, 1)});
+}
 
 void read_quick_rows(LineReader& lines, const CsvLayout& layout, const TakeQuickRows& take) {
   constexpr unsigned kMostThreads = 4;  // beyond that, they only wait for their turns

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
-#include <vector>
 #include "importers/layout/csv_layout.hpp"
 
 namespace truewatt {
@@ -16,11 +16,18 @@ struct QuickRow {
   std::uint64_t identity = 0;  ///< a hash of the cells that name the device
   bool is_dated = false;
   bool is_plain = false;
+
+  /// Of a plain row, while its block is being taken.
+  [[nodiscard]] std::string_view cell(std::size_t column) const;
 };
 
-/// `values` has one number per reading column and row, in watts or joules, with NaN for an absent one.
-/// Most values of a status are never looked at, so for those it has the cell's place in the line.
-using TakeQuickRows = std::function<void(const std::vector<QuickRow>& rows, const std::vector<double>& values)>;
+struct QuickRows {
+  std::span<const QuickRow> rows;
+  /// One per reading column and row, in watts or joules, with NaN for an absent one. Most values of a status are
+  /// never looked at, so those are left in their cells.
+  std::span<const double> values;
+};
+using TakeQuickRows = std::function<void(const QuickRows&)>;
 
 /// Reads the bulk of a comma-separated log on several threads, and hands its blocks to `take` one at a time and in
 /// order. It knows only the usual spellings, and leaves the file's last piece unread.

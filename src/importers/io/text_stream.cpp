@@ -42,9 +42,10 @@ std::string encoding_of(std::string_view bytes) {
 
 /// Whether all are ASCII, and none is zero.
 bool is_plain_ascii(std::string_view bytes) {
-  unsigned char all = 0;
-  for (const char c : bytes) all |= static_cast<unsigned char>(c) | static_cast<unsigned char>(c - 1);
-  return all < 0x80;
+  unsigned char most = 0;
+#pragma GCC unroll 4
+  for (const char c : bytes) most = std::max(most, static_cast<unsigned char>(c - 1));
+  return most < 0x7F;
 }
 
 /// A crash leaves runs of zeros, which are longer than those of any encoding. Each is cut by whole characters.

@@ -36,10 +36,15 @@ struct FirstRows {
   }
   /// Whether it has numbers, and little else that is not absent.
   [[nodiscard]] bool is_numeric(std::size_t column) const {
-    const double numeric = share_where(0, [&](std::size_t i) {
-      return is_value(rows[i][column]) && read_number(rows[i][column], layout.columns[column], layout.decimal_mark);
-    });
-    return numeric > 0 && numeric + share_where(0, [&](std::size_t i) { return says_absent(rows[i][column]); }) > 0.5;
+    constexpr std::size_t kEnough = 100;
+    std::size_t numbers = 0;
+    std::size_t others = 0;
+    for (std::size_t i = 0; i < rows.size() && numbers < others + kEnough && others < numbers + kEnough; ++i) {
+      const std::string& cell = rows[i][column];
+      if (!says_absent(cell))
+        ++(is_value(cell) && read_number(cell, layout.columns[column], layout.decimal_mark) ? numbers : others);
+    }
+    return numbers > others;
   }
   [[nodiscard]] bool varies(std::size_t column) const {
     return share_where(1, [&](std::size_t i) { return rows[i][column] != rows.front()[column]; }) > 0;
