@@ -8,6 +8,7 @@ namespace truewatt {
 void read_csv(LogBuilder& builder);
 void read_powermetrics(LogBuilder& builder);
 void read_powerstat(LogBuilder& builder);
+void read_pyjoules_lines(LogBuilder& builder);
 void read_nvidia_xml(LogBuilder& builder);
 void read_nvidia_query(LogBuilder& builder);
 void read_nvidia_table(LogBuilder& builder);

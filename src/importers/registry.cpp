@@ -1,5 +1,6 @@
 #include "importers/registry.hpp"
 #include <algorithm>
+#include <cstring>
 #include "core/base/text.hpp"
 #include "core/formats/prometheus_text.hpp"
 #include "importers/readers.hpp"
@@ -12,6 +13,9 @@ namespace {
 
 using Text = std::string_view;
 
+/// In a long text this is several times as quick as `contains`.
+bool has(Text text, Text part) { return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr; }
+
 bool has_line(Text text, const auto& matches) {
   for (std::size_t end = 0; !text.empty(); text.remove_prefix(std::min(end + 1, text.size()))) {
     end = std::min(text.find('\n'), text.size());
@@ -23,7 +27,7 @@ bool has_line(Text text, const auto& matches) {
 /// A line of a table that has all of these, and no commas as a CSV header would.
 bool has_words(Text text, std::initializer_list<Text> parts) {
   const auto has_all = [&](Text within) {
-    return std::ranges::all_of(parts, [&](Text part) { return contains(within, part); });
+    return std::ranges::all_of(parts, [&](Text part) { return has(within, part); });
   };
   return has_all(text) &&
          has_line(text, [&](Text line) { return !contains(line, ",") && !contains(line, ";") && has_all(line); });
@@ -37,7 +41,7 @@ bool is_json(Text text) {
     return (line.starts_with('{') && after.starts_with('"')) ||
            (line.starts_with('[') && (after.starts_with('{') || after.starts_with('[')));
   };
-  return has_line(text.substr(0, kNearStart), opens) || (contains(text, "\"@odata.id\"") && contains(text, "watts\""));
+  return has_line(text.substr(0, kNearStart), opens) || (has(text, "\"@odata.id\"") && has(text, "watts\""));
 }
 
 bool is_prometheus(Text text) {
@@ -71,29 +75,32 @@ const std::vector<Importer>& importers() {
        [](InputFile& file, const LogOptions& options) { return read_otf2(otf2_anchor_at(file.path()), options); }},
       text_format(
           "nvidia-smi-xml",
-          [](Text t) {
-            return contains(t, "<nvidia_smi_log") || contains(t, "<gpu id=") || trim(t).starts_with("<?xml");
-          },
+          [](Text t) { return has(t, "<nvidia_smi_log") || has(t, "<gpu id=") || trim(t).starts_with("<?xml"); },
           read_nvidia_xml),
       text_format(
-          "perf-stat", [](Text t) { return contains(t, "power/energy-") && contains(t, "joules"); }, read_perf_stat),
+          "perf-stat", [](Text t) { return has(t, "power/energy-") && has(t, "joules"); }, read_perf_stat),
       text_format(
-          "powermetrics", [](Text t) { return contains(t, "*** sampled system activity"); }, read_powermetrics),
+          "powermetrics",
+          [](Text t) { return has(t, "*** sampled system activity") || has(t, "*** summary system activity"); },
+          read_powermetrics),
       text_format(
           "powerstat",
           [](Text t) {
             return has_words(t, {"time ", "ctxt/s", "irq/s", "watts"});
           },
           read_powerstat),
+      text_format(
+          "pyjoules", [](Text t) { return has(t, "begin timestamp : ") && has(t, "; duration : "); },
+          read_pyjoules_lines),
       text_format("json", is_json, read_json),
       text_format(
           "nvidia-smi-q",
           [](Text t) {
-            return contains(t, "=nvsmi log=") || (contains(t, "power readings") && has_words(t, {"power draw ", ":"}));
+            return has(t, "=nvsmi log=") || (has(t, "power readings") && has_words(t, {"power draw ", ":"}));
           },
           read_nvidia_query),
       text_format(
-          "nvidia-smi-table", [](Text t) { return contains(t, "pwr:usage/cap"); }, read_nvidia_table),
+          "nvidia-smi-table", [](Text t) { return has(t, "pwr:usage/cap"); }, read_nvidia_table),
       text_format(
           "nvidia-smi-pmon",
           [](Text t) {
@@ -110,7 +117,7 @@ const std::vector<Importer>& importers() {
           read_dmon),
       text_format("prometheus-text", is_prometheus, read_prometheus_text),
       text_format(
-          "tegrastats", [](Text t) { return contains(t, "ram ") && contains(t, "mb (lfb"); }, read_tegrastats),
+          "tegrastats", [](Text t) { return has(t, "ram ") && has(t, "mb (lfb"); }, read_tegrastats),
       text_format(
           "turbostat",
           [](Text t) {
@@ -127,7 +134,7 @@ const std::vector<Importer>& importers() {
       text_format(
           "ipmi",
           [](Text t) {
-            return contains(t, "instantaneous power reading") || has_words(t, {"current power ", ":", "watts"}) ||
+            return has(t, "instantaneous power reading") || has_words(t, {"current power ", ":", "watts"}) ||
                    has_words(t, {"|", " watts", "| ok"});
           },
           read_ipmi),

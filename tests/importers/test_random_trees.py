@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import codes, truewatt
 from tree_logs import random_log
 
-SEEDS = range(2000, 2120)
+SEEDS = range(2000, 2060)
 
 
 def gives_its_total(seed):

@@ -64,17 +64,20 @@ def test_units_and_meanings_come_from_flags_or_values():
     assert result["total"]["energy_j"] == pytest.approx(0.25, rel=0.01)
     assert result["inputs"][0]["columns"] == [{"name": "power", "unit": "mW", "holds": "interval mean"}]
     steps = result_of("analyze", write("log.csv", "time [s],cpu energy [J]", [(t, 10 + t % 2) for t in range(21)]))
-    assert (steps["total"]["energy_j"], "assumed" in codes(steps)) == (pytest.approx(210, rel=0.01), True)
+    assert (steps["total"]["energy_j"], "assumed" in codes(steps)) == (pytest.approx(220, rel=0.01), True)
 
 
 def test_the_quick_reader_agrees_with_the_general_one():
     choose = random.Random(1)
     start = datetime(2024, 2, 1, 22, 58, tzinfo=timezone.utc)
+    cells = [
+        choose.choice([f" {choose.uniform(50, 300):.2f} W"] * 30 + [" [N/A]", " 1e2", " oops"]) for _ in range(12003)
+    ]
     rows = [
         (
             spell(start, t / 50, SPELLINGS[0])[:-3],
             f" GPU-{'a' * 20}{gpu}",
-            choose.choice([f" {choose.uniform(50, 300):.2f} W"] * 30 + [" [N/A]", " 1e2", " oops"]),
+            cells[t // 3 * 3 + gpu],
             f" {t // 200 % 7}",
         )
         for t in range(12000)

@@ -87,7 +87,7 @@ def powermetrics_block(title, t, milliseconds, lines):
     return f"\n*** {title} system activity ({at(t, '%a %b %d %H:%M:%S %Y')} +0100) ({milliseconds}.00ms elapsed) ***\n\n{lines}"
 
 
-APPLE = "CPU Power: 100000 mW\nGPU Power: 50000 mW\nANE Power: 0 mW\nCombined Power (CPU + GPU + ANE): 150000 mW\n\n**** GPU usage ****\n\nGPU Power: 50000 mW\n"
+APPLE = "*** Running tasks ***\n\n**** Processor usage ****\n\nCPU Power: 100000 mW\nGPU Power: 50000 mW\nANE Power: 0 mW\nCombined Power (CPU + GPU + ANE): 150000 mW\n\n**** GPU usage ****\n\nGPU Power: 50000 mW\n"
 INTEL_MAC = "Intel energy model derived package power (CPUs+GT+SA): 150.00W\n"
 
 
@@ -160,6 +160,9 @@ SAMPLES = {
     "row-of-units": ("csv", "csv", polls(lambda t: f"{t * 1000}\t0.15\n", "Bench 4\nTime\tWall\nms\tkW\n")),
     "runs-codecarbon": ("csv", "codecarbon", CODECARBON + codecarbon_row(3, "a", 3) + codecarbon_row(6, "a", 6) + codecarbon_row(900, "b", 4, pue=1.5)),
     "runs-pyjoules": ("csv", "pyjoules", "timestamp;tag;duration;package_0;dram_0;core_0;nvidia_gpu_0\n" + "".join(f"{EPOCH + t}.0;{tag};{s}.0;{40e6 * s};{10e6 * s};{30e6 * s};{100000 * s}\n" for t, tag, s in ((0, "load", 4), (4, "train", 6)))),
+    "runs-pyjoules-printed": ("pyjoules", "pyjoules", "".join(f"loss 0.5\nbegin timestamp : {EPOCH + t}.0; tag : f; duration : 2.0; package_0 : 100000000.0; core_0 : 80000000.0; nvidia_gpu_0 : 200000\n" for t in range(0, 15, 3))),
+    "runs-sacct": ("csv", "sacct", "JobID|Elapsed|ConsumedEnergyRaw\n" + "".join(f"{job}{step}|00:00:0{s}|{150 * s}\n" for job, s in ((81, 6), (82, 1), (83, 3)) for step in ("", ".batch"))),
+    "runs-start-end": ("csv", "csv", "job,start,end,energy_j\n" + "".join(f"j{t},{at(t)},{at(t + s)},{150 * s}\n" for t, s in ((0, 5), (60, 2), (120, 3)))),
     "runs-table": ("csv", "csv", "model,duration [s],energy [J]\nsmall,2.0,250.0\nlarge,5.0,850.0\ntiny,0.5,50.0\nmedium,2.5,350.0\n"),
     "powerjoular": ("csv", "powerjoular", polls(lambda t: f"{at(t, '%Y-%m-%d %H:%M:%S')},0.25,150.00,100.00,50.00\n", "Date,CPU Utilization,Total Power,CPU Power,GPU Power\n")),
     "powermetrics": ("powermetrics", "powermetrics", polls(lambda t: powermetrics_block("Sampled", t, 1000, APPLE), "Machine model: Mac14,2\n", range(1, 11)) + powermetrics_block("Summary", 10, 10000, APPLE)),

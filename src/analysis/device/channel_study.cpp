@@ -74,7 +74,7 @@ class Warner {
       add(WarningCode::kImpossibleReadings,
           fmt::format("{} impossible reading(s) were left out: 0 W or less, above {}, or out of order",
                       health_.impossible, format_watts(study_.rules.range.max_w)),
-          "check the column's unit if there are many");
+          "if there are many, check the column's unit, or put 'total' in its name if it sums many devices");
     }
     if (study_.off_s > 0 && health_.any_nonzero) {
       add(WarningCode::kAssumed,
@@ -84,7 +84,10 @@ class Warner {
     if (health_.polls >= 2 && !health_.any_nonzero) {
       add(WarningCode::kDeadCounter,
           study_.is_counter() ? "the counter never rises, so it is not used" : "it always reads 0 W, so it is not used",
-          "virtual machines and containers often show sensors that are not connected; measure on the host");
+          study_.is_counter() && !study_.track->channel.origin.empty() && study_.track->channel.poll_s == 0
+              ? "if each row has the energy since the one before, give --per-interval; else the sensor is not "
+                "connected, as in many virtual machines"
+              : "virtual machines and containers often show sensors that are not connected; measure on the host");
     }
     if (health_.breaks.size() > study_.silences.size()) {
       add(WarningCode::kCounterRestart,
@@ -103,7 +106,8 @@ class Warner {
           fmt::format("{} in {} gap(s) had no polls", format_duration(gap_s),
                       health_.gaps.size() - study_.silences.size()),
           study_.is_counter() ? "a counter bridges them, but not the detail within"
-                              : "the interval allows for power there to have been as high as the peak, or higher");
+                              : "the interval allows for power there to have been as high as the peak, or higher; for "
+                                "a log, --gaps says what they mean");
     }
     if (health_.late >= 5 && 50 * health_.late > health_.polls) {
       add(WarningCode::kLatePolls,

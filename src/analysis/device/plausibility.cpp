@@ -14,12 +14,13 @@ double most_of_one_w(const Device& device) {
   return is_chip ? 3e3 : 30e3;
 }
 
-/// The largest number of 16 or 32 bits, signed or not, in watts or a decimal part of one.
-bool is_all_ones(double watts) {
-  return std::ranges::any_of(std::array{1.0, 1e1, 1e2, 1e3, 1e6}, [&](double per_watt) {
-    return std::ranges::any_of(std::array{0x7FFFU, 0xFFFFU, 0x7FFFFFFFU, 0xFFFFFFFFU},
-                               [&](unsigned ones) { return std::abs(watts * per_watt / ones - 1) < 2e-6; });
-  });
+/// The largest number of 16 or 32 bits, signed or not, in watts or a decimal part of one; or a display full of nines.
+bool is_sentinel(double watts) {
+  return watts == 9999 || watts == 99999 || watts == 999999 ||
+         std::ranges::any_of(std::array{1.0, 1e1, 1e2, 1e3, 1e6}, [&](double per_watt) {
+           return std::ranges::any_of(std::array{0x7FFFU, 0xFFFFU, 0x7FFFFFFFU, 0xFFFFFFFFU},
+                                      [&](unsigned ones) { return std::abs(watts * per_watt / ones - 1) < 2e-6; });
+         });
 }
 
 /// The readings, or the power of each rise of a counter.
@@ -40,14 +41,13 @@ std::vector<double> watts_of(const Series& series, const PollRules& rules) {
 }  // namespace
 
 ValidRange plausible_range(const Measurement& measurement, const Device& device) {
-  constexpr double kLowestCap = 0.5;  // of the highest limit; valid_range has room for lower ones
   const Track* limit = measurement.find(device.id, Quantity::kPowerLimit);
-  // A CPU's limit is for the long run only.
-  if (limit == nullptr || device.kind != DeviceKind::kGpu || device.limits.max_w || device.limits.critical_w)
-    return valid_range(device);
+  if (limit == nullptr || device.limits.max_w || device.limits.critical_w) return valid_range(device);
+  // A CPU's limit is for the long run only, and a laptop's may be a quarter of what it draws for a minute.
+  const double room = device.kind == DeviceKind::kGpu ? 1 : 3;
   Device limited = device;
   limit->series->scan(kAllTime, [&](const Sample& sample) {
-    limited.limits.max_w = std::max(limited.limits.max_w.value_or(0), sample.value / kLowestCap);
+    limited.limits.max_w = std::max(limited.limits.max_w.value_or(0), room * sample.value);
   });
   return valid_range(limited);
 }
@@ -55,7 +55,7 @@ ValidRange plausible_range(const Measurement& measurement, const Device& device)
 std::optional<double> ceiling_by_own_range(const Device& device, const Series& series, const PollRules& rules,
                                            const PollHealth& health) {
   constexpr double kFarAbove = 20;
-  const bool is_marked = !rules.counter && is_all_ones(health.highest_w);
+  const bool is_marked = !rules.counter && is_sentinel(health.highest_w);
   if ((health.highest_w <= most_of_one_w(device) && !is_marked) || rules.steps == Steps::kSummed) return std::nullopt;
   const std::vector<double> watts = watts_of(series, rules);
   std::vector<double> levels = watts;
@@ -88,7 +88,9 @@ std::vector<Interval> find_silences(const Measurement& measurement, const PollRu
   });
   double logged_s = health.span.length();
   for (const Interval& gap : silences) logged_s -= gap.length();
-  if (!skips_all) std::erase_if(silences, [&](Interval gap) { return gap.length() < std::min(logged_s, kAlwaysS); });
+  const double session_s = logged_s / static_cast<double>(silences.size() + 1);
+  if (!skips_all)
+    std::erase_if(silences, [&](Interval gap) { return gap.length() < std::min(2 * session_s, kAlwaysS); });
   return silences;
 }
 

@@ -116,16 +116,25 @@ std::optional<Warning> doubt_about_overlap(const std::vector<DeviceResult>& devi
   for (const DeviceResult& one : devices) {
     const Device& device = one.device;
     if (one.in_total) counted.push_back(device.id);
-    if (device.apart && device.apart->reason == Reason::kUnplaced && (!by_node || is_container(device)) &&
+    if (device.apart && device.apart->reason == Reason::kUnplaced &&
+        (!by_node || is_container(device) || device.parent.empty()) &&
         (!selection.boundary || lies_within(device.kind, *selection.boundary)))
       doubted.push_back(device.id);
   }
   if (doubted.empty()) return std::nullopt;
-  return Warning{WarningCode::kAmbiguousDevices, "",
-                 fmt::format("the file does not show whether {} and {} overlap, so the total has only the latter",
-                             describe_some(doubted, 8), describe_some(counted, 8)),
-                 fmt::format("name what to add with --devices; if nothing overlaps, that is --devices {}",
-                             shell_word(join(counted, ",") + "," + join(doubted, ",")))};
+  const auto joules_of = [&](const std::vector<std::string>& ids) {
+    double sum = 0;
+    for (const DeviceResult& one : devices)
+      sum += std::ranges::count(ids, one.device.id) > 0 ? one.usage.energy.value_or(Energy{}).joules : 0;
+    return sum;
+  };
+  const std::string outermost = join(joules_of(doubted) > joules_of(counted) ? doubted : counted, ",");
+  return Warning{
+      WarningCode::kAmbiguousDevices, "",
+      fmt::format("the file does not show whether {} and {} overlap, so the total has only the latter",
+                  describe_some(doubted, 8), describe_some(counted, 8)),
+      fmt::format("give --devices {} if nothing overlaps, or else name only the outermost, such as --devices {}",
+                  shell_word(join(counted, ",") + "," + join(doubted, ",")), shell_word(outermost))};
 }
 
 Exclusions select_devices(const std::vector<Device>& devices, const Selection& asked, bool is_command) {

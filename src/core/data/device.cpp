@@ -9,7 +9,7 @@ double ceiling_w(const Device& device) {
   if (const double limit_w = device.limits.max_w.value_or(device.limits.critical_w.value_or(0)); limit_w > 0)
     return kOverLimit * limit_w;
   // A log's column may hold the sum of many devices; only a sentinel such as 65,535 W is out of the question.
-  if (device.kind == DeviceKind::kOther && device.driver.empty()) return 1e9;
+  if (device.topology.is_of_many || (device.kind == DeviceKind::kOther && device.driver.empty())) return 1e9;
   return device.kind == DeviceKind::kNode ? 1e6 : device.topology.rapl_zone.empty() ? 30000 : 3000;
 }
 

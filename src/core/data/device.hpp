@@ -55,6 +55,7 @@ struct Topology {
   bool integrated = false;    ///< a GPU lies within the CPU's package
   bool is_own_feed = false;   ///< an external meter, which lies within no other view of the node
   bool may_be_off = false;    ///< so that 0 W is a true reading
+  bool is_of_many = false;    ///< a log's column that may be the sum over a whole cluster
   bool has_mig = false;
   std::string rapl_zone;
   std::string partition_mode;

@@ -28,7 +28,7 @@ constexpr auto kPartWords = std::to_array<PartWords>({
     {Part::kComponent, " disk disks ssd hdd nvme storage fan fans nic network ane npu tpu fpga display screen pump "},
     {Part::kNode,
      " node system sys wall psys server host machine platform plug outlet bmc ipmi dcmi pdu psu ps supply mains ups "
-     "chassis "},
+     "chassis inlet "},
     {Part::kModule, " module "},
     {Part::kPackage, " rapl "},
     {Part::kTotal, " total tot sum all combined overall "},

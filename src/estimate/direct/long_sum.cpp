@@ -34,26 +34,32 @@ LongSum::LongSum(const Series& series, const PollRules& rules, std::vector<Inter
   SoFar sums;
   double changed_at = span.start;
   double squared_watts = 0;
+  double highest = highest_;
   for (int slice = 0; span.start + slice * slice_s <= span.end; ++slice) {
-    for (const Sample& poll :
-         clean_polls(series.read({span.start + slice * slice_s, span.start + (slice + 1) * slice_s}), rules).samples) {
-      if (poll.time <= last.time) continue;
-      if (last.time == -kForever) last = {std::min(edges_.front().time, poll.time), poll.value};
-      const double step_s = poll.time - last.time;
-      const double change = poll.value - last.value;
-      for (; edge != edges_.end() && edge->time < poll.time; ++edge) {
+    const Samples polls =
+        clean_polls(series.read({span.start + slice * slice_s, span.start + (slice + 1) * slice_s}), rules).samples;
+    if (last.time == -kForever && !polls.empty())
+      last = {std::min(edges_.front().time, polls.front().time), polls.front().value};
+    for (auto poll = std::ranges::upper_bound(polls, last.time, {}, &Sample::time); poll != polls.end();) {
+      const double step_s = poll->time - last.time;
+      for (; edge != edges_.end() && edge->time < poll->time; ++edge) {
         const double part_s = edge->time - last.time;
-        *edge = {edge->time, sums.joules + part_s * (last.value + change * part_s / step_s / 2), sums.squared_changes,
-                 sums.squared_holds + square(edge->time - changed_at)};
+        *edge = {edge->time, sums.joules + part_s * (last.value + (poll->value - last.value) * part_s / step_s / 2),
+                 sums.squared_changes, sums.squared_holds + square(edge->time - changed_at)};
       }
-      sums.joules += step_s * (last.value + poll.value) / 2;
-      squared_watts += step_s * square(poll.value);
-      sums.squared_changes += square(change);
-      if (change != 0) sums.squared_holds += square(poll.time - std::exchange(changed_at, poll.time));
-      highest_ = std::max(highest_, poll.value);
-      last = poll;
+      const auto next_edge =
+          std::ranges::upper_bound(poll, polls.end(), edge == edges_.end() ? kForever : edge->time, {}, &Sample::time);
+      for (; poll != next_edge; last = *poll++) {
+        sums.joules += (poll->time - last.time) * (last.value + poll->value) / 2;
+        squared_watts += (poll->time - last.time) * square(poll->value);
+        if (poll->value == last.value) continue;
+        sums.squared_changes += square(poll->value - last.value);
+        sums.squared_holds += square(poll->time - std::exchange(changed_at, poll->time));
+        highest = std::max({highest, last.value, poll->value});
+      }
     }
   }
+  highest_ = std::max(highest, last.value);
   for (; edge != edges_.end(); ++edge)
     *edge = {edge->time, sums.joules + (edge->time - last.time) * last.value, sums.squared_changes,
              sums.squared_holds + square(edge->time - changed_at)};

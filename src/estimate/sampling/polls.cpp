@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <bit>
 #include <utility>
 #include "core/base/statistics.hpp"
 
@@ -25,10 +26,14 @@ bool is_impossible(const Samples& polls, std::size_t i, const PollRules& rules) 
 }
 
 bool are_all_usual(const Samples& polls, double most_w) {
-  double before = -kForever;
-  return std::ranges::all_of(polls, [&](const Sample& poll) {
-    return std::exchange(before, poll.time) < poll.time && poll.value > 0 && poll.value <= most_w;
-  });
+  if (polls.empty()) return true;
+  // Without a branch, so that it is vectorised: each of these differences is negative for a usual poll.
+  const auto bits = [](double x) { return std::bit_cast<std::int64_t>(x); };
+  const auto of_value = [&](double watts) { return bits(0.0 - watts) & bits(watts - most_w); };
+  std::int64_t signs = of_value(polls.front().value);
+  for (std::size_t i = 1; i < polls.size(); ++i)
+    signs &= bits(polls[i - 1].time - polls[i].time) & of_value(polls[i].value);
+  return signs < 0;
 }
 
 /// A rate that the counter's ordinary steps seldom pass.

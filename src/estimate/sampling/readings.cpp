@@ -58,8 +58,11 @@ class Recoverer {
       starts.push_back(i);
     }
     const double longest = std::max(20 * period_, runs.size() > 4 ? 8 * median(runs) : 0);
+    // No later rise makes up for the last run, so the power before it must not be carried through it.
+    const double longest_last = runs.size() > 4 ? std::max(3 * period_, 1.5 * quantile(runs, 0.75)) : longest;
     for (std::size_t run = 0; run < runs.size(); ++run) {
-      for (std::size_t i = starts[run] + 1; runs[run] > longest && i < starts[run + 1]; ++i) still[i] = true;
+      const bool is_long = runs[run] > (run + 1 < runs.size() ? longest : std::min(longest, longest_last));
+      for (std::size_t i = starts[run] + 1; is_long && i < starts[run + 1]; ++i) still[i] = true;
     }
     return still;
   }

@@ -22,20 +22,27 @@ Pace pace_of(const Samples& watts) {
   double waits = 0;
   double in_a_row = 0;
   double jumps = 0;
+  double all_jumps = 0;
   double repeats = 0;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const auto [low, high] = std::minmax(watts[i].value, watts[i + 1].value);
+    const bool is_jump = high > 1.3 * low + 1;
     repeats += low == high ? 1 : 0;
+    all_jumps += is_jump ? 1 : 0;
     if (!is_long(i)) continue;
     ++waits;
     in_a_row += is_long(i + 1) ? 1 : 0;
-    jumps += high > 1.3 * low + 1 ? 1 : 0;
+    jumps += is_jump ? 1 : 0;
     if (high <= 1.1 * low + 1) still_s.push_back(steps[i]);
   }
   if (in_a_row >= std::max(waits / 2, 2.0) && static_cast<double>(still_s.size()) >= 0.6 * waits)
     pace.heartbeat_s = median(still_s);
   // A wait that ends with a jump ended because of it.
   pace.reports_changes = jumps >= std::max(0.7 * waits, 3.0) && repeats <= 0.05 * static_cast<double>(steps.size());
+  // So did all, if the rows keep no pace at all, as those of a thermostat.
+  if (steps.size() >= 8 && pace.quick_s > 5 && quantile(steps, 0.8) > 2 * quantile(steps, 0.2) &&
+      all_jumps >= 0.9 * static_cast<double>(steps.size()))
+    return {.quick_s = 1, .reports_changes = true};
   return pace;
 }
 

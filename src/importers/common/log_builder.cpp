@@ -123,7 +123,10 @@ void LogBuilder::put_otherwise(LogColumn* to, std::optional<double> value) {
   if (to->rows > 0) {
     throw OptionError(OptionError::Option::kInterval,
                       lines.place() + ": there is no time column, and more than one reading of a device",
-                      "give the time between them, such as --interval 1s, or log timestamps");
+                      is_power(to->spec.quantity) || to->spec.per_interval
+                          ? "give the time between them, such as --interval 1s, or log timestamps"
+                          : "give the time between them, such as --interval 1s, and --per-interval too unless the "
+                            "energies are sums so far");
   }
   to->add(0, value);
 }

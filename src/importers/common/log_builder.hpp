@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <map>
 #include <optional>
@@ -40,9 +41,14 @@ class LogBuilder {
   /// Null if it is not the one that --column asks for.
   LogColumn* column(const Device& its_device, const ColumnSpec& spec);
   /// Adds a value at the present time, or else by --interval.
-  [[gnu::always_inline]] void put(LogColumn* to, std::optional<double> value) {
+  [[gnu::noinline]] void put(LogColumn* to, std::optional<double> value) {
     const bool is_in_order = to != nullptr && now_ && *now_ >= to->last_time;
     is_in_order ? to->add(*now_, value) : put_otherwise(to, value);
+  }
+  /// The same for NaN as absent, and quicker.
+  [[gnu::always_inline]] void put_amount(LogColumn* to, double value) {
+    if (to == nullptr || !now_ || !to->add_usual(*now_, value)) [[unlikely]]
+      put(to, std::isnan(value) ? std::nullopt : std::optional(value));
   }
   void put(const Device& its_device, const ColumnSpec& spec, std::optional<double> value) {
     put(column(its_device, spec), value);

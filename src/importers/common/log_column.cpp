@@ -139,6 +139,10 @@ Track LogColumn::finish(const std::string& file, std::vector<Warning>& warnings)
                                     format_duration(tick_s)),
                         "log finer times for work that is not much longer than that"});
   }
+  // The first row's energy was used too, in a time that is taken to be as long as the others'.
+  if (spec.kind() == ValueKind::kStep && spec.per_interval && !start_ && samples.size() > 1 &&
+      samples.front().value > 0)
+    start_ = samples.front().time - median(time_steps(samples));
   if (spec.per_interval && (start_ || samples.size() > 1 || !is_mean)) {
     samples = accumulated(samples, is_mean, start_);
     track.channel.quantity = Quantity::kEnergy;

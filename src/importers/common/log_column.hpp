@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,12 +39,20 @@ class LogColumn {
   LogColumn(std::string its_device, ColumnSpec its_spec) : device(std::move(its_device)), spec(std::move(its_spec)) {}
 
   /// Times must not go back, unless `keep_unsorted` was called.
-  [[gnu::always_inline]] void add(double time, std::optional<double> value) {
+  void add(double time, std::optional<double> value) {
     if (rows++ == 0) first_time_ = time;
     repeats_times_ = repeats_times_ || time == last_time;
     last_time = time;
     if (is_plain_ && value) return series_->append({time, *value});
     add_otherwise(time, value);
+  }
+  /// Adds it only if it is a number, and later than all before.
+  [[gnu::always_inline]] bool add_usual(double time, double value) {
+    if (!(time > last_time) || !is_plain_ || rows == 0 || std::isnan(value)) return false;
+    ++rows;
+    last_time = time;
+    series_->append({time, value});
+    return true;
   }
   /// A status has no use for a value before this time.
   [[nodiscard]] double due() const { return due_; }

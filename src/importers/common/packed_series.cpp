@@ -38,6 +38,7 @@ Interval PackedSeries::span() const {
 }
 
 Samples PackedSeries::read(Interval range) const {
+  constexpr std::size_t kPerCacheLine = 8;
   const auto starts_at = [](const Block& block) { return block.first.time; };
   auto block = std::ranges::lower_bound(blocks_, range.start, {}, starts_at);
   if (block != blocks_.begin()) --block;
@@ -46,13 +47,18 @@ Samples PackedSeries::read(Interval range) const {
   all.reserve(kBlock * static_cast<std::size_t>(beyond - block + 1));
   for (const auto first = block; block != beyond; ++block) {
     all.insert(all.end(), block->wide.begin(), block->wide.end());
+    all.resize(all.size() + block->narrow.size());
+    Sample* const wide = all.data() + all.size() - block->narrow.size();
+    const Narrow* const narrow = block->narrow.data();
+    // Each block is an allocation of its own, which the processor cannot foresee.
+    const Narrow* const next = block + 1 != beyond && block[1].wide.empty() ? block[1].narrow.data() : narrow;
     const double base = std::round(block->first.value * 1e3);
     const double start = block->first.time;
-    const std::size_t at = all.size();
-    all.resize(at + block->narrow.size());
-    std::ranges::transform(block->narrow, all.begin() + static_cast<std::ptrdiff_t>(at), [&](Narrow one) {
-      return Sample{start + one.microseconds * 1e-6, (base + one.thousandths) / 1e3};
-    });
+    for (std::size_t line = 0; line < block->narrow.size(); line += kPerCacheLine) {
+      __builtin_prefetch(next + line);
+      for (std::size_t i = line; i < line + kPerCacheLine; ++i)
+        wide[i] = {start + narrow[i].microseconds * 1e-6, (base + narrow[i].thousandths) / 1e3};
+    }
     // Now there is little to move.
     if (block == first) all.erase(all.begin(), all.begin() + (samples_around(all, range).data() - all.data()));
   }

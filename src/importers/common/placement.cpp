@@ -20,6 +20,8 @@ struct Member {
   PowerShape shape;
   const Member* whole = nullptr;  ///< that it lies within, unless that is just the node or module around it
 
+  bool may_lie_outside = false;  ///< of the node
+
   [[nodiscard]] bool is_open() const { return !device->apart && whole == nullptr; }
   [[nodiscard]] bool is_counter() const { return !is_power(track->channel.quantity); }
   [[nodiscard]] bool holds_others() const {
@@ -72,6 +74,7 @@ class Placement {
     }
     for (const DeviceKind kind : {DeviceKind::kCpu, DeviceKind::kGpu, DeviceKind::kMemory, DeviceKind::kModule})
       settle_rivals(kind);
+    doubt_parts_of_other_nodes();
     settle_unknowns();
     set_parts_apart_with_wholes();
     nest();
@@ -105,6 +108,27 @@ class Placement {
     for (const Member* member : family.members) {
       if (!vouched_ && member->is_free && !disjoint_.contains(member))
         member->device->apart = Exclusion{Reason::kUnplaced};
+    }
+  }
+
+  void doubt_being_within(const Family& family) const {
+    for (Member* member : family.members) {
+      member->may_lie_outside = member->is_free && !disjoint_.contains(member);
+      if (member->may_lie_outside) member->device->apart = Exclusion{Reason::kUnplaced};
+    }
+  }
+
+  /// "node2-cpu" is no part of "node1".
+  void doubt_parts_of_other_nodes() {
+    for (Member& part : members_) {
+      const std::string id = plain_id(part.device->id);
+      const std::string start = id.substr(0, id.find('-'));
+      const auto is_its_peer = [&](const Member& node) {
+        return node.holds_others() && node.name.family == read_part_name(start).family;
+      };
+      const auto is_its_own = [&](const Member& node) { return plain_id(node.device->id) == start; };
+      if (part.is_open() && std::ranges::any_of(members_, is_its_peer) && std::ranges::none_of(members_, is_its_own))
+        doubt_being_within({{&part}});
     }
   }
 
@@ -155,10 +179,9 @@ class Placement {
       // integral.
       const bool is_likely = one.is_counter() != other.is_counter() || one.name.is_plain ||
                              (other.has_no_place() && other.name.is_plain) || one.shape.follows(other.shape, 0.002);
-      const bool may_be_view =
-          !is_peer(other) && !one.holds_others() &&
-          (may_be_anything ? &other < &one || !other.has_no_place()
-                           : !has_peers && one.name.part == other.name.part && one.name.is_plain && &other < &one);
+      const bool may_be_view = !is_peer(other) && !one.holds_others() &&
+                               (may_be_anything ? &other < &one || !other.has_no_place()
+                                                : !has_peers && one.name.part == other.name.part && &other < &one);
       if (!is_mirror && !(may_be_view && other.name.part != Part::kTotal && is_likely &&
                           one.shape.resembles(other.shape) && one.shape.follows(other.shape, 0.5)))
         continue;
@@ -166,6 +189,14 @@ class Placement {
       return;
     }
     if (has_peers && !may_be_anything) return;
+    for (const Family& peers :
+         families([&](const Member& other) { return other.name.part == one.name.part && !is_peer(other); })) {
+      if (peers.members.size() == 1 ||
+          !one.shape.times(static_cast<double>(peers.members.size())).follows(peers.shape, 0.002))
+        continue;
+      one.device->apart = Exclusion{Reason::kSecondView, peers.first().device->id};
+      return;
+    }
     find_sum(one, families([&](const Member& other) {
                return &other != &one &&
                       (may_be_anything || one.holds_others() || other.device->kind == one.device->kind);
@@ -222,8 +253,26 @@ class Placement {
       return one.has_no_place() || (one.name.part == Part::kMemory && may_be_gpus_memory);
     };
     std::vector<Family> counted = families([&](const Member& one) { return !one.holds_others() && !is_unknown(one); });
+    const std::vector<Family> wholes = families([](const Member& one) { return one.holds_others(); });
+    PowerShape known;
+    for (const Family& family : counted) known += family.shape;
+    const bool has_parts = !counted.empty();
+    const bool has_most_parts =
+        counted.size() > 1 && (has(DeviceKind::kGpu) || std::ranges::count(members_, Part::kComponent, [](auto& one) {
+                                                          return one.name.part;
+                                                        }) > 0);
     for (Family& family : families([&](const Member& one) { return !one.holds_others() && is_unknown(one); })) {
+      // A column that is called just "power", and is above all the parts together.
+      if (family.first().name.family == "-device#" && family.members.size() == 1 && wholes.empty() && has_most_parts &&
+          !known.passes(family.shape)) {
+        family.first().device->kind = DeviceKind::kNode;
+        continue;
+      }
       const bool is_empty = family.shape.size().second == 0;
+      // Beside a node alone it may be anything, such as the switch above it.
+      if (!wholes.empty() && !is_empty && family.first().name.part == Part::kUnknown &&
+          (!has_parts || family.shape.passes(wholes.front().shape)))
+        doubt_being_within(family);
       const bool stands_alone =
           std::ranges::all_of(counted, [&](const Family& other) { return cross(family.shape, other.shape); });
       if (!stands_alone && !is_empty) doubt(family);
@@ -254,6 +303,9 @@ class Placement {
         if (member->is_free && family.shape.size().second == 0 && members_.size() > family.members.size())
           member->device->apart = Exclusion{Reason::kUnreadable};
         member->device->topology.is_own_feed = is_feed || may_be_feed;
+        // It is not known which of them lies within which feed.
+        if (!is_feed && !may_be_feed && largest.members.size() > 1 && !member->device->apart)
+          member->device->apart = Exclusion{Reason::kPartOfNode};
       }
     }
     for (const bool are_feeds : {true, false}) {
@@ -273,6 +325,9 @@ class Placement {
         member.device->parent = modules.front().first().device->id;
     }
     nest_in_nodes(in_order);
+    for (const Member& member : members_) {
+      if (member.may_lie_outside) member.device->parent.clear();
+    }
   }
 
   std::vector<Member> members_;

@@ -41,6 +41,12 @@ PowerShape& PowerShape::operator+=(const PowerShape& other) {
   return *this;
 }
 
+PowerShape PowerShape::times(double factor) const {
+  PowerShape scaled = *this;
+  for (double& watts : scaled.watts_) watts *= factor;
+  return scaled;
+}
+
 std::pair<double, double> PowerShape::size() const {
   std::vector<double> read;
   std::ranges::copy_if(watts_, std::back_inserter(read), [](double watts) { return std::isfinite(watts); });

@@ -14,6 +14,7 @@ class PowerShape {
   PowerShape(const Track& track, Interval log, double longest_s);
 
   PowerShape& operator+=(const PowerShape& other);
+  [[nodiscard]] PowerShape times(double factor) const;
   /// Ranks by what is usual, which false readings do not move.
   [[nodiscard]] std::pair<double, double> size() const;
   /// Whether the two agree within this share nearly throughout.

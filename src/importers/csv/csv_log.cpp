@@ -45,9 +45,11 @@ class RowReader {
     builder_.may_be_unsorted = layout_.newest_first;
     if (layout_.time) builder_.clock.state_unit(seconds_per(layout_.columns[*layout_.time].unit));
     for (const std::string& assumption : layout_.assumptions) builder_.warn(WarningCode::kAssumed, assumption, "");
-    const bool is_usual = layout_.time && !layout_.date && reader_.separator() == ',' && layout_.decimal_mark == '.' &&
-                          layout_.turns == 1 && !layout_.values && layout_.dialect != Dialect::kPowerJoular &&
-                          !contains(builder_.lines.opening(), "\"");
+    const bool is_usual =
+        layout_.time && !layout_.date && reader_.separator() == ',' && layout_.decimal_mark == '.' &&
+        layout_.turns == 1 && !layout_.values &&
+        std::ranges::none_of(layout_.columns, [](auto& one) { return one.own_decimal_mark.has_value(); }) &&
+        layout_.dialect != Dialect::kPowerJoular && !contains(builder_.lines.opening(), "\"");
     while (builder_.lines.number() < layout_.header_line) {
       const auto title = builder_.lines.next();
       if (!title) return;
@@ -94,8 +96,7 @@ class RowReader {
         if (row.is_dated && !builder_.clock.counts_rows()) whole_s = row.whole_s;
       }
       LogColumn* const* const columns = known.group->columns.data();
-      for (const std::size_t k : amounts_)
-        std::isnan(values[k]) ? builder_.put(columns[k], std::nullopt) : builder_.put(columns[k], values[k]);
+      for (const std::size_t k : amounts_) builder_.put_amount(columns[k], values[k]);
       if (second_s + row.fraction_s >= known.status_due) [[unlikely]]
         take_statuses(row, known);
       last_taken = &row;
@@ -108,8 +109,7 @@ class RowReader {
     for (std::size_t k = 0; k < layout_.readings.size(); ++k) {
       LogColumn* column = known.group->columns[k];
       if (column == nullptr || !is_status(column->spec.quantity)) continue;
-      if (builder_.now() >= column->due())
-        builder_.put(column, read_status(row.cell(layout_.readings[k]), column->spec.quantity, '.'));
+      if (builder_.now() >= column->due()) builder_.put(column, row.status(layout_.readings[k], column->spec.quantity));
       known.status_due = std::min(known.status_due, column->due());
     }
   }

@@ -50,7 +50,9 @@ bool has_decimal_commas(std::string_view text, char separator) {
 
 CsvReader::CsvReader(LineReader& lines) : lines_(lines) {
   const std::string_view opening = lines_.opening().substr(0, 1U << 16U);
-  const std::vector<std::string> rows = split(opening, '\n');
+  constexpr std::size_t kEnoughRows = 200;
+  std::vector<std::string> rows = split(opening, '\n');
+  rows.resize(std::min(rows.size(), kEnoughRows));
   // Decimal commas and spaces make commas as steady as the real separator, so the others win a near tie.
   double best = 0.8 * steady_lines(rows, ',');
   for (const char separator : {';', '\t', '|'}) {

@@ -12,7 +12,9 @@
 #include <utility>
 #ifdef __SSE2__
 #include <emmintrin.h>
+#include <atomic>
 #include "core/base/text.hpp"
+#include "importers/layout/cells.hpp"
 #endif
 
 namespace truewatt {
@@ -34,12 +36,12 @@ std::uint64_t word_at(const char* at) {
 
 constexpr int kWindow = 16;
 
-/// A bit for each comma, quote or line feed among the next bytes.
+/// A bit for each comma or line feed among the next bytes.
 [[gnu::always_inline]] inline unsigned ends_in(const char* at) {
 #ifdef __SSE2__
   const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
   const auto where = [&](char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
-  return static_cast<unsigned>(_mm_movemask_epi8(where(',') | where('\n') | where('"')));
+  return static_cast<unsigned>(_mm_movemask_epi8(where(',') | where('\n')));
 #else
   constexpr std::uint64_t kOnes = 0x0101010101010101;
   unsigned found = 0;
@@ -48,18 +50,18 @@ constexpr int kWindow = 16;
     const auto unlike = [&](unsigned char c) {
       return (((word ^ (kOnes * c)) & (kOnes * 0x7F)) + kOnes * 0x7F) | word;
     };
-    const std::uint64_t high_bits = ~(unlike(',') & unlike('\n') & unlike('"')) & (kOnes * 0x80);
+    const std::uint64_t high_bits = ~(unlike(',') & unlike('\n')) & (kOnes * 0x80);
     found |= static_cast<unsigned>((high_bits >> 7U) * 0x0102040810204080 >> 56U) << i;
   }
   return found;
 #endif
 }
 
-/// The end of this many cells, or null if a quote or the end of the line comes before the last.
+/// The end of this many cells, or null if the end of the line comes before the last.
 [[gnu::always_inline]] inline const char* end_of_cells(const char* at, std::size_t count) {
   for (;; at += kWindow) {
     for (unsigned found = ends_in(at); found != 0; found &= found - 1) {
-      const char* const end = at + std::countr_zero(found);
+      const char* const end = at + static_cast<unsigned>(std::countr_zero(found));
       if (--count == 0) return end;
       if (*end != ',') return nullptr;
     }
@@ -81,7 +83,6 @@ constexpr int kWindow = 16;
 }
 
 constexpr std::size_t kToSecond = 19;
-using SecondText = std::array<std::uint64_t, 3>;
 
 class QuickParser {
  public:
@@ -95,6 +96,7 @@ class QuickParser {
       if (column.carries_energy() && size) per_column[layout.readings[i]] = {Action::kAmount, 1, i, *size, column.unit};
     }
     for (const Step& step : per_column) {
+      if (step.action == Action::kAmount) amounts_.push_back(step.reading);
       if (step.action <= Action::kIdentity && !steps_.empty() && steps_.back().action == step.action) {
         ++steps_.back().cells;
       } else {
@@ -107,16 +109,19 @@ class QuickParser {
   QuickRows parse(std::string& block) {
     const std::size_t size = block.size();
     block.append(kPadding, '\n');
+    const bool has_quotes = block.find('"') != std::string::npos;
     std::size_t count = 0;
     for (const char *at = block.data(), *end = at + size; at != end;) {
       rows_.resize(std::max(rows_.size(), count + kRowsAtOnce));
       values_.resize(rows_.size() * readings_, kAbsentValue);
       double* values = values_.data() + count * readings_;
       for (QuickRow *row = &rows_[count], *last = row + kRowsAtOnce; row != last && at != end; ++row, ++count) {
-        const char* stop = parse_row(at, *row, values);
+        const QuickRow* const earlier = round_ - 1 < count ? row - round_ : nullptr;
+        const char* stop = has_quotes ? nullptr : parse_row(at, end, *row, values, earlier);
         row->is_plain = stop != nullptr;
         if (stop == nullptr) stop = static_cast<const char*>(std::memchr(at, '\n', static_cast<std::size_t>(end - at)));
         row->line = {at, static_cast<std::size_t>(stop - at)};
+        round_ = count - std::exchange(last_row_of_[row->identity >> 56U], count);
         at = stop + 1;
         values += readings_;
       }
@@ -135,35 +140,59 @@ class QuickParser {
     std::string unit;
   };
 
-  /// Returns its line feed, or null if anything about it is unusual.
-  [[gnu::always_inline]] const char* parse_row(const char* at, QuickRow& row, double* out) {
-    std::uint64_t identity = 0;
-    for (const Step *step = steps_.data(), *last = &steps_.back();; ++step) {
-      const char* const start = at;
+  /// Returns its line feed, or null if anything about it is unusual. A sensor is polled more often than it updates,
+  /// so most rows repeat the device's `earlier` one but for their time.
+  [[gnu::always_inline]] const char* parse_row(const char* at, const char* end, QuickRow& row, double* out,
+                                               const QuickRow* earlier) {
+    if (steps_.size() == 1 || steps_.front().action != Action::kTime) return parse_cells(at, steps_.data(), row, out);
+    const char* const rest = read_time(at + (*at == ' ' ? 1 : 0), row);
+    if (rest == nullptr || *rest != ',') return nullptr;
+    row.time_length = static_cast<std::uint32_t>(rest - at);
+    if (earlier != nullptr && earlier->is_plain) {
+      const std::size_t length = earlier->line.size() - earlier->time_length;
+      if (rest + length < end && std::memcmp(rest, earlier->line.data() + earlier->time_length, length + 1) == 0) {
+        row.identity = earlier->identity;
+        const double* const known = out - static_cast<std::size_t>(&row - earlier) * readings_;
+        for (const std::size_t reading : amounts_) out[reading] = known[reading];
+        return rest + length;
+      }
+    }
+    return parse_cells(rest + 1, &steps_[1], row, out);
+  }
+
+  [[gnu::noinline]] const char* parse_cells(const char* at, const Step* step, QuickRow& row, double* out) {
+    row.identity = 0;
+    for (const Step* const last = &steps_.back();; ++step) {
       if (step->action == Action::kAmount) {
         at = read_amount(at + (*at == ' ' ? 1 : 0), *step, out[step->reading]);
       } else if (step->action == Action::kTime) {
         at = read_time(at + (*at == ' ' ? 1 : 0), row);
-      } else {
+      } else if (step->action == Action::kSkip) {
         at = end_of_cells(at, step->cells);
+      } else {
+        at = read_identity(at, step->cells, row.identity);
       }
       if (at == nullptr) return nullptr;
-      for (const char* part = start; step->action == Action::kIdentity && part <= at; part += 8) {
-        const auto unused = static_cast<unsigned>(8 * std::max<std::ptrdiff_t>(7 - (at - part), 0));
-        identity = std::rotl((identity ^ (word_at(part) << unused >> unused)) * 0x9E3779B97F4A7C15, 29);
-      }
       if (step == last) break;
       if (*at++ != ',') return nullptr;
     }
-    row.identity = identity;
     at += *at == '\r' ? 1 : 0;
     return *at == '\n' ? at : nullptr;
+  }
+
+  [[gnu::always_inline]] static const char* read_identity(const char* at, std::size_t cells, std::uint64_t& hash) {
+    constexpr std::uint64_t kMixer = 0x9E3779B97F4A7C15;
+    const char* const end = end_of_cells(at, cells);
+    if (end == nullptr) return nullptr;
+    for (; end - at > 7; at += 8) hash = std::rotl((hash ^ word_at(at)) * kMixer, 29);
+    hash = (std::rotl(hash, 29) ^ (word_at(at) << (8 * (7 - (end - at))))) * kMixer;
+    return end;
   }
 
   [[gnu::always_inline]] static const char* read_amount(const char* at, const Step& step, double& out) {
     double value = 0;
     const char* end = read_decimal(at, value);
-    if (end == nullptr) return out = kAbsentValue, *at == '[' ? end_of_cells(at, 1) : nullptr;
+    if (end == nullptr) return out = kAbsentValue, *at == '[' && digit_at(at + 1) > 9 ? end_of_cells(at, 1) : nullptr;
     out = value * step.size;
     if (*end != ' ') return end;
     for (const char c : step.unit) {
@@ -174,12 +203,12 @@ class QuickParser {
 
   /// A number, or "2024/03/15 13:57:59.791", of which all up to the second seldom changes.
   [[gnu::always_inline]] const char* read_time(const char* at, QuickRow& row) {
-    const SecondText text{word_at(at), word_at(at + 8), word_at(at + kToSecond - 8)};
     row.fraction_s = 0;
-    row.is_dated = ((text[0] ^ second_text_[0]) | (text[1] ^ second_text_[1]) | (text[2] ^ second_text_[2])) == 0;
-    if (!row.is_dated) {
+    row.is_dated = true;
+    if (!is_same_minute(at) || word_at(at + kToSecond - 8) != second_text_[2]) {
+      row.is_dated = false;
       if (at[4] != '/' && at[4] != '-') return at[0] == '2' && at[14] == ',' ? nullptr : read_decimal(at, row.whole_s);
-      if (!read_second(at, text)) return nullptr;
+      if (!read_second(at)) return nullptr;
       row.is_dated = true;
     }
     row.whole_s = second_s_;
@@ -194,27 +223,44 @@ class QuickParser {
     return end;
   }
 
-  bool read_second(const char* at, const SecondText& text) {
+  [[nodiscard]] bool is_same_minute(const char* at) const {
+    return word_at(at) == second_text_[0] && word_at(at + 8) == second_text_[1];
+  }
+
+  bool read_second(const char* at) {
     constexpr std::size_t kToMinute = 16;
     if (at[kToMinute] != ':' || digit_at(at + kToMinute + 1) > 5 || digit_at(at + kToMinute + 2) > 9) return false;
-    if (text[0] != second_text_[0] || text[1] != second_text_[1]) {
+    if (!is_same_minute(at)) {
       const auto stamp = at[13] == ':' && digit_at(at + 15) < 10 ? read_stamp({at, kToMinute}) : std::nullopt;
       if (!stamp || stamp->spelling != Stamp::Spelling::kDateTime || end_of_cells(at, 1) < at + kToMinute) return false;
       minute_s_ = stamp->whole_s;
     }
-    second_text_ = text;
+    second_text_ = {word_at(at), word_at(at + 8), word_at(at + kToSecond - 8)};
     second_s_ = minute_s_ + 10 * digit_at(at + kToMinute + 1) + digit_at(at + kToMinute + 2);
     return true;
   }
 
   std::size_t readings_;
   std::vector<Step> steps_;
+  std::vector<std::size_t> amounts_;            // among the readings
+  std::array<std::size_t, 256> last_row_of_{};  // by part of the identity
+  std::size_t round_ = 0;                       // rows from one of a device to its next; only a guess
   std::vector<QuickRow> rows_;
   std::vector<double> values_;
-  SecondText second_text_{0, 0, 1};  // which no text gives, as its words overlap
+  std::array<std::uint64_t, 3> second_text_{0, 0, 1};  // which no text gives, as its words overlap
   double minute_s_ = 0;
   double second_s_ = 0;
 };
+
+/// Most waits for another thread are shorter than the time that it takes to be woken.
+bool happens_soon(const auto& happens) {
+  constexpr int kTries = 500;
+  for (int i = 0; i < kTries; ++i) {
+    if (happens()) return true;
+    std::this_thread::yield();
+  }
+  return false;
+}
 
 /// Each thread reads a block, parses it, and waits for its turn to hand it over.
 class Relay {
@@ -228,11 +274,13 @@ class Relay {
       std::string block;
       while (const auto number = fetch(block)) {
         const QuickRows rows = parser.parse(block);
+        happens_soon([&] { return turn_ == *number; });
         std::unique_lock lock(turn_mutex_);
         turn_changed_.wait(lock, [&] { return turn_ == *number || failure; });
         if (failure) return;
         take_(rows);
         ++turn_;
+        lock.unlock();
         turn_changed_.notify_all();
       }
     } catch (...) {
@@ -246,7 +294,8 @@ class Relay {
 
  private:
   std::optional<std::size_t> fetch(std::string& block) {
-    const std::lock_guard lock(read_mutex_);
+    std::unique_lock lock(read_mutex_, std::defer_lock);
+    if (!happens_soon([&] { return lock.try_lock(); })) lock.lock();
     if (std::exchange(ended_, true) || !lines_.next_block(block)) return std::nullopt;
     ended_ = false;
     return fetched_++;
@@ -260,14 +309,18 @@ class Relay {
   bool ended_ = false;
   std::mutex turn_mutex_;
   std::condition_variable turn_changed_;
-  std::size_t turn_ = 0;
+  std::atomic<std::size_t> turn_ = 0;
 };
 
 }  // namespace
 
-std::string_view QuickRow::cell(std::size_t column) const {
-  const char* const start = column == 0 ? line.data() : end_of_cells(line.data(), column) + 1;
-  return trim({start, end_of_cells(start, 1)});
+std::optional<double> QuickRow::status(std::size_t column, Quantity quantity) const {
+  const char* start = column == 0 ? line.data() : end_of_cells(line.data(), column) + 1;
+  start += *start == ' ' ? 1 : 0;
+  double value = 0;
+  const char* const end = read_decimal(start, value);
+  if (end != nullptr && (*end == ',' || *end == ' ') && quantity != Quantity::kClockEvents) return value;
+  return read_status(trim({start, end_of_cells(start, 1)}), quantity, '.');
 }
 
 void read_quick_rows(LineReader& lines, const CsvLayout& layout, const TakeQuickRows& take) {

@@ -13,12 +13,13 @@ struct QuickRow {
   std::string_view line;
   double whole_s = 0;
   double fraction_s = 0;
-  std::uint64_t identity = 0;  ///< a hash of the cells that name the device
+  std::uint64_t identity = 0;     ///< a hash of the cells that name the device
+  std::uint32_t time_length = 0;  ///< if the line starts with its time
   bool is_dated = false;
   bool is_plain = false;
 
   /// Of a plain row, while its block is being taken.
-  [[nodiscard]] std::string_view cell(std::size_t column) const;
+  [[nodiscard]] std::optional<double> status(std::size_t column, Quantity quantity) const;
 };
 
 struct QuickRows {

@@ -45,7 +45,8 @@ std::string id_by_facts(const Facts& facts, bool is_gpu) {
 RowDevices::RowDevices(LogBuilder& builder, const CsvLayout& layout) : builder_(builder), layout_(layout) {
   for (std::size_t i = 0; i < layout.columns.size(); ++i) {
     const Column& column = layout.columns[i];
-    const bool is_time = i == layout.time || i == layout.date || column.role == Role::kLength;
+    const bool is_time =
+        i == layout.time || i == layout.date || column.role == Role::kLength || column.role == Role::kEnd;
     const bool is_key = layout.is_key(i) || column.role == Role::kRunName || column.role == Role::kRunId;
     const bool is_status = column.role == Role::kFact || column.role == Role::kPue;
     if (column.role != Role::kReading)
@@ -66,6 +67,14 @@ const RowTargets& RowDevices::targets_of(std::span<const std::string_view> cells
                 "check that the index, uuid or device column names devices, or name those that do with --by");
   const RowName name = name_of_row(cells, turn);
   RowTargets& targets = targets_.emplace_back();
+  for (const RowKey& key : layout_.keys) {
+    // Rows "min", "avg" and "max".
+    const Column label = describe_column(fmt::format("{} [W]", cell_of(cells, key.column)));
+    if (!label.is_statistic || !label.device.empty() || layout_.values) continue;
+    builder_.note_column(label.name, ColumnUse::kLimit);
+    targets.columns.resize(layout_.readings.size());
+    return targets;
+  }
   for (const std::size_t index : layout_.readings)
     targets.columns.push_back(
         open_column(index == layout_.values ? column_of_row(cells, targets) : layout_.columns[index], name));
@@ -155,6 +164,8 @@ LogColumn* RowDevices::open_column(const Column& column, RowName row) {
   row.facts.erase("name");
   from_facts(std::move(row.facts), device);
   device.identity.host = row.host;
+  const bool is_large_unit = column.size_of(column.unit) > 1 && is_power(column.quantity);
+  device.topology.is_of_many = is_large_unit || column.has_word(" total sum all cluster fleet rack facility site ");
   if (column.carries_energy() && !column.kind && !column.from_nvidia_smi)
     builder_.free_names.try_emplace(device.id, part);
 

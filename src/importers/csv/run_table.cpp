@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/format.h>
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/time/clock_text.hpp"
 #include "importers/layout/cells.hpp"
 
 namespace truewatt {
@@ -27,6 +29,8 @@ class RunReader {
   std::vector<Run> read() && {
     while (reader_.next()) {
       if (reader_.cells().front().starts_with('#') || is_repeated_header() || is_summary()) continue;
+      // A job's steps lie within it.
+      if (layout_.dialect == Dialect::kSacct && contains(cell(Role::kRunName), ".")) continue;
       std::optional<Run> run = read_row();
       if (!run) {
         builder_.skip("the row is no run with a length and its energies", "check that it is whole");
@@ -75,14 +79,32 @@ class RunReader {
     return false;
   }
 
-  [[nodiscard]] std::optional<Run> read_row() const {
+  /// Since the first row's start.
+  double seconds_of(const Stamp& stamp) {
+    const auto unit_s = builder_.options.time_unit_s ? builder_.options.time_unit_s
+                                                     : seconds_per(layout_.columns[layout_.time.value_or(0)].unit);
+    if (!axis_) axis_ = TimeAxis::starting_at(stamp, unit_s);
+    return last_s_ = axis_->time_of(stamp, last_s_).value_or(last_s_);
+  }
+
+  double seconds_until_end(const std::optional<Stamp>& start) {
+    const auto end = read_time(cell(Role::kEnd), layout_.decimal_mark);
+    if (!start || !end) return 0;
+    const double start_s = seconds_of(*start);
+    return seconds_of(*end) - start_s;
+  }
+
+  std::optional<Run> read_row() {
     const Column& of_length = layout_.columns[layout_.find(Role::kLength).value_or(0)];
-    const double unit_s = builder_.options.time_unit_s.value_or(seconds_per(of_length.unit).value_or(1));
-    const double length_s = unit_s * read_number(cell(Role::kLength), of_length, layout_.decimal_mark).value_or(0);
     const auto start = layout_.time ? read_time(reader_.cell(*layout_.time), layout_.decimal_mark) : Stamp{};
+    const double length_s = layout_.find(Role::kEnd) ? seconds_until_end(start)
+                                                     : read_length(cell(Role::kLength), of_length, layout_.decimal_mark,
+                                                                   builder_.options.time_unit_s)
+                                                           .value_or(0);
     const double pue = read_number(cell(Role::kPue), of_length, layout_.decimal_mark).value_or(1);
-    if (!start || !(length_s > 0 && length_s < 1e8) || std::abs(start->whole_s) > 1e11 || pue < 1) return std::nullopt;
-    const double start_s = start->whole_s + start->fraction_s;
+    if (!start || !(length_s > 0 && length_s < 1e8) || std::abs(start->whole_s) > 1e19 || pue < 1) return std::nullopt;
+    // CodeCarbon stamps a row when it writes it.
+    const double start_s = seconds_of(*start) - (layout_.dialect == Dialect::kCodeCarbon ? length_s : 0);
     Run run{std::string(cell(Role::kRunName).empty() ? "run" : cell(Role::kRunName)), {start_s, start_s + length_s}};
     for (std::size_t k = 0; k < layout_.readings.size(); ++k) {
       const Column& column = layout_.columns[layout_.readings[k]];
@@ -103,10 +125,9 @@ class RunReader {
       const bool goes_on = !is_new && std::ranges::equal(before.joules, run.joules, std::less_equal{});
       for (std::size_t k = 0; k < run.joules.size() && goes_on; ++k) run.joules[k] -= before.joules[k];
       // A tracker that is started again resets its clock, but not its sums.
-      if (goes_on && run.time.length() >= before.time.length()) run.time.end -= before.time.length();
+      if (goes_on && run.time.length() >= before.time.length()) run.time.start += before.time.length();
       if (goes_on && run.time.length() == 0) return;
     }
-    if (!layout_.time && !runs_.empty()) run.time = run.time.moved(runs_.back().time.end);
     runs_.push_back(std::move(run));
   }
 
@@ -116,6 +137,8 @@ class RunReader {
   const RowTargets& targets_;
   std::vector<Run> runs_;
   std::map<std::string, Run> so_far_;
+  std::optional<TimeAxis> axis_;
+  double last_s_ = 0;
   std::size_t shortest_tail_ = std::string_view::npos;
 };
 
@@ -159,12 +182,37 @@ void close_rounding_gaps(std::vector<Run>& runs) {
   }
 }
 
+/// Returns how many began well before one of those above them ended.
+std::size_t lay_end_to_end(std::vector<Run>& runs) {
+  constexpr double kRoundingS = 1.5;
+  std::vector<Interval> times;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    times.push_back(runs[i].time);
+    const double start = i > 0 ? runs[i - 1].time.end : 0;
+    runs[i].time = {start, start + runs[i].time.length()};
+  }
+  std::ranges::sort(times, {}, &Interval::start);
+  double latest = -kForever;
+  return static_cast<std::size_t>(std::ranges::count_if(times, [&](Interval time) {
+    return time.start < std::exchange(latest, std::max(latest, time.end)) - kRoundingS;
+  }));
+}
+
 }  // namespace
 
 void read_runs(LogBuilder& builder, const CsvLayout& layout, CsvReader& reader, RowDevices& devices) {
   const RowTargets& targets = devices.targets_of({}, 0);
   std::vector<Run> runs = RunReader(builder, layout, reader, targets).read();
-  close_rounding_gaps(runs);
+  // These tools measure one machine, whose runs may nest. Other tables may be of many.
+  const bool may_nest = layout.dialect == Dialect::kZeusWindows || layout.dialect == Dialect::kPyJoules;
+  if (may_nest) close_rounding_gaps(runs);
+  if (const std::size_t overlaps = may_nest ? 0 : lay_end_to_end(runs); overlaps > 0 && layout.time) {
+    builder.warn(
+        WarningCode::kAmbiguousDevices,
+        fmt::format("{} of its runs overlap an earlier one in time, and are added to it as if they had other devices",
+                    overlaps),
+        "if they shared a device, its energy is counted twice; keep one row of each such group");
+  }
   std::vector<double> edges;
   for (const Run& run : runs) edges.insert(edges.end(), {run.time.start, run.time.end});
   std::ranges::sort(edges);
@@ -190,9 +238,14 @@ void read_runs(LogBuilder& builder, const CsvLayout& layout, CsvReader& reader, 
   if (!edges.empty() && closed_up.back() < 0.999 * (edges.back() - edges.front()))
     builder.warn(WarningCode::kAssumed,
                  "it says nothing of the time between its rows, so that is left out and they are laid end to end", "");
+  if (layout.dialect == Dialect::kSacct)
+    builder.warn(WarningCode::kAssumed,
+                 "Slurm gives each job the energy of its whole nodes, so that of a shared node is counted once per job",
+                 "");
   if (layout.dialect == Dialect::kCodeCarbon)
     builder.warn(WarningCode::kAssumed,
-                 "these are CodeCarbon's own figures, without its PUE; where it cannot read RAPL, it guesses the CPU's "
+                 "these are CodeCarbon's own figures, without its PUE and its estimate for RAM; where it cannot read "
+                 "RAPL, it guesses the CPU's "
                  "from the TDP",
                  "check its log for that, as the interval does not allow for it");
 }

@@ -28,9 +28,14 @@ LineReader::LineReader(const std::string& path, const std::string& encoding)
 
 LineReader::LineReader(std::string name, std::unique_ptr<ByteStream> bytes, const std::string& encoding)
     : name_(std::move(name)), text_(unpacked(std::move(bytes), name_), encoding) {
-  constexpr long kWantedLines = 8;
+  constexpr int kWantedLines = 8;
   refill();
-  while (refill() && buffer_.size() < 4 * kLongestLine && std::ranges::count(buffer_, '\n') < kWantedLines) {
+  const auto has_enough_lines = [&] {
+    std::size_t at = 0;
+    for (int i = 0; i < kWantedLines && at != std::string::npos; ++i) at = buffer_.find('\n', at + 1);
+    return at != std::string::npos;
+  };
+  while (refill() && buffer_.size() < 4 * kLongestLine && !has_enough_lines()) {
   }
   if (text_.starts_with_hole()) count_hole();
   if (buffer_.starts_with("SQLite format 3"))
@@ -51,8 +56,13 @@ LineReader::LineReader(std::string name, std::unique_ptr<ByteStream> bytes, cons
 
 bool LineReader::refill() {
   buffer_.erase(0, std::exchange(at_, 0));
-  ended_ = ended_ || !text_.append_to(buffer_);
-  if (ending_ != '\n') std::ranges::replace(buffer_, ending_, '\n');
+  return read_into(buffer_, buffer_.size());
+}
+
+bool LineReader::read_into(std::string& text, std::size_t start) {
+  if (ended_) text.resize(start);
+  ended_ = ended_ || !text_.append_to(text, start);
+  if (ending_ != '\n') std::ranges::replace(text, ending_, '\n');
   return !ended_;
 }
 
@@ -110,13 +120,13 @@ std::string LineReader::rest() {
 }
 
 bool LineReader::next_block(std::string& block) {
-  refill();
-  const std::size_t end = buffer_.rfind('\n') + 1;
-  if (end == 0) return false;
-  block.swap(buffer_);
+  const std::size_t kept = buffer_.size() - at_;
+  block.replace(0, kept, buffer_, std::exchange(at_, 0));
+  read_into(block, kept);
+  const std::size_t end = block.rfind('\n') + 1;
   buffer_.assign(block, end);
   block.resize(end);
-  return true;
+  return end > 0;
 }
 
 std::string LineReader::place_of(std::size_t line) const {

@@ -48,6 +48,7 @@ class LineReader {
 
  private:
   bool refill();
+  bool read_into(std::string& text, std::size_t start);
   std::optional<std::string_view> next_whatever();
 
   std::string name_;

@@ -71,14 +71,14 @@ TextStream::TextStream(std::unique_ptr<ByteStream> bytes, const std::string& enc
   if (!is_detected_) converter_ = converter_from(encoding);
 }
 
-bool TextStream::append_to(std::string& text) {
-  const std::size_t start = text.size();
+bool TextStream::append_to(std::string& text, std::size_t start) {
   text.resize(start + kPiece);
   text.resize(start + bytes_->read(std::span(text).subspan(start)));
   if (text.size() == start) return false;
   // ASCII tells the detector nothing, and is UTF-8 already.
   UErrorCode status = U_ZERO_ERROR;
-  const bool takes_ascii = converter_.isNull() || (is_detected_ && ucnv_getMinCharSize(converter_.getAlias()) == 1 &&
+  const bool takes_ascii = converter_.isNull() || ((is_detected_ || ucnv_getType(converter_.getAlias()) == UCNV_UTF8) &&
+                                                   ucnv_getMinCharSize(converter_.getAlias()) == 1 &&
                                                    ucnv_toUCountPending(converter_.getAlias(), &status) == 0);
   const bool is_first = std::exchange(is_at_start_, false);
   if (takes_ascii && is_plain_ascii(std::string_view(text).substr(start))) return true;

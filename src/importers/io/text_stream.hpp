@@ -15,7 +15,8 @@ class TextStream {
   /// Without an `encoding`, ICU's detector chooses. Throws a UsageError for one that it does not know.
   TextStream(std::unique_ptr<ByteStream> bytes, const std::string& encoding);
   /// Appends the next piece. False at the end.
-  bool append_to(std::string& text);
+  /// It replaces what stands from `start` on, whose room then need not be cleared.
+  bool append_to(std::string& text, std::size_t start);
   [[nodiscard]] bool was_cut() const { return bytes_->was_cut(); }
 
   /// Zeros that are left out. Each later run of them leaves a few.

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "core/time/stamp.hpp"
 
 namespace truewatt {
@@ -13,6 +14,8 @@ namespace {
 /// `plain` is room for a copy of the cell.
 std::optional<NumberAndRest> number_in(std::string_view cell, const Column& column, char decimal_mark,
                                        std::string& plain) {
+  if (column.own_decimal_mark)
+    return leading_number(plain = ungrouped(cell, *column.own_decimal_mark), *column.own_decimal_mark);
   const auto number = leading_number(cell, decimal_mark);
   if (!number || number->rest.empty() || column.size_of(number->rest)) return number;
   // A spreadsheet leaves what it does not take for a number as it was.
@@ -36,7 +39,8 @@ bool is_value(std::string_view cell) {
 bool says_absent(std::string_view cell) {
   constexpr auto kWords = std::to_array<std::string_view>(
       {"n/a", "na", "-", "--", "nan", "null", "none", "err!", "#n/a", "unavailable", "unknown", "undefined"});
-  return cell.empty() || cell.front() == '[' || lower(cell).starts_with("n/a") ||
+  const bool is_list = cell.size() > 1 && cell[1] >= '0' && cell[1] <= '9';
+  return cell.empty() || (cell.front() == '[' && !is_list) || lower(cell).starts_with("n/a") ||
          std::ranges::count(kWords, lower(cell)) > 0;
 }
 
@@ -75,6 +79,27 @@ std::optional<double> read_number(std::string_view cell, const Column& column, c
   std::string plain;
   const auto number = number_in(cell, column, decimal_mark, plain);
   return number ? std::optional(number->number) : std::nullopt;
+}
+
+std::optional<double> read_length(std::string_view cell, const Column& column, char decimal_mark,
+                                  std::optional<double> unit_s) {
+  if (std::ranges::count(cell, ':') != 2) {
+    std::string plain;
+    const auto number = number_in(cell, column, decimal_mark, plain);
+    const auto size = !number                 ? std::nullopt
+                      : !number->rest.empty() ? seconds_per(number->rest)
+                                              : unit_s.value_or(seconds_per(column.unit).value_or(1));
+    return number && size ? std::optional(number->number * *size) : std::nullopt;
+  }
+  const std::size_t dash = cell.find('-');
+  const auto days = dash == std::string_view::npos ? 0 : parse_number(cell.substr(0, dash));
+  double seconds = 0;
+  for (const std::string& part : split(cell.substr(dash + 1), ':')) {
+    const auto number = leading_number(part, contains(part, ",") ? ',' : '.');
+    if (!days || !number || !number->rest.empty()) return std::nullopt;
+    seconds = 60 * seconds + number->number;
+  }
+  return seconds + days.value_or(0) * kDayS;
 }
 
 std::optional<double> read_reading(std::string_view cell, const Column& column, char decimal_mark) {

@@ -23,6 +23,9 @@ std::string ungrouped(std::string_view cell, char decimal_mark);
 std::optional<Stamp> read_time(std::string_view cell, char decimal_mark);
 /// A number as its column spells them, whatever follows it.
 std::optional<double> read_number(std::string_view cell, const Column& column, char decimal_mark);
+/// In seconds, from a number or from "[days-]hours:minutes:seconds". `unit_s` overrules the column's unit.
+std::optional<double> read_length(std::string_view cell, const Column& column, char decimal_mark,
+                                  std::optional<double> unit_s = {});
 /// In watts or joules, by the unit after the number or else the column's.
 std::optional<double> read_reading(std::string_view cell, const Column& column, char decimal_mark);
 

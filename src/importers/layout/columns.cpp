@@ -29,7 +29,7 @@ std::vector<std::string> parts_of(std::string_view name) {
         ((is_small(i - 1) && is_small(i - 2)) ||
          (!is_small(i - 1) && !is_small(i - 2) && is_small(i + 1) && is_small(i + 2))))
       spaced += ' ';
-    spaced += contains("_./-:#,()[]{}=\"", name.substr(i, 1)) ? ' ' : name[i];
+    spaced += contains("_./-:#,()[]{}=@\"", name.substr(i, 1)) ? ' ' : name[i];
   }
   return words_of(spaced);
 }
@@ -77,7 +77,7 @@ bool describe_nvidia_smi(Column& column, std::string_view unit) {
 
 void describe_time(Column& column, const std::string& unit) {
   if (column.has_word(" date datum fecha ")) column.role = Role::kDate;
-  if (column.has_word(" time timestamp datetime t ts epoch elapsed zeit uhrzeit zeitstempel heure hora ") ||
+  if (column.has_word(" time timestamp datetime t ts epoch elapsed runtime zeit uhrzeit zeitstempel heure hora ") ||
       (column.words.size() == 1 && seconds_per(column.words.front())) || (column.words.empty() && seconds_per(unit)))
     column.role = Role::kTime;
   column.unit = seconds_per(unit) ? unit : "";
@@ -105,7 +105,7 @@ constexpr std::string_view kStatisticWords =
     " max min maximum minimum peak std stddev stdev variance median p50 p95 p99 ";
 constexpr std::string_view kOtherWords =
     " factor apparent reactive state status management mode model profile yesterday percent pct per efficiency cost "
-    "price source ";
+    "price source ratio reduction saved savings ";
 constexpr std::string_view kFillerWords =
     " usage instant average avg mean counter consumption consumed active real current cumulative accumulated today "
     "delta interval in verbrauch absolute reading value used so far ";
@@ -144,7 +144,7 @@ void describe_plain(Column& column, std::string_view stated_unit, bool insists) 
   const bool is_no_reading = !insists && (has(kLimitWords) || has(kStatisticWords) || has(kOtherWords));
   column.role = is_no_reading ? Role::kIgnored : Role::kReading;
   column.unused = !is_no_reading ? ColumnUse::kRepeats : has(kOtherWords) ? ColumnUse::kNoPower : ColumnUse::kLimit;
-  if (is_no_reading && has(" limit cap ") && !has(kStatisticWords) && !has(" default ") && watts_per(unit) == 1.0)
+  if (is_no_reading && has(" limit cap tdp ") && !has(kStatisticWords) && !has(" default ") && watts_per(unit) == 1.0)
     std::tie(column.role, column.quantity) = std::pair(Role::kReading, Quantity::kPowerLimit);
 
   std::vector<std::string> of_device;
@@ -153,8 +153,9 @@ void describe_plain(Column& column, std::string_view stated_unit, bool insists) 
     const bool ends_input_rail = word == "in" && is_input_rail(join(of_device, "_") + "_in");
     if (is_measure && std::isdigit(static_cast<unsigned char>(word.back())) != 0)
       of_device.push_back(word.substr(word.find_first_of("0123456789")));
-    if (ends_input_rail || !(is_measure || is_any(word, kFillerWords) || is_any(word, kStatisticWords) ||
-                             is_any(word, kLimitWords) || (energy && word == "total")))
+    if (ends_input_rail ||
+        !(is_measure || is_any(word, kFillerWords) ||
+          (!insists && (is_any(word, kStatisticWords) || is_any(word, kLimitWords))) || (energy && word == "total")))
       of_device.push_back(word);
   }
   column.device = id_from(of_device);
@@ -194,7 +195,8 @@ Column describe_column(std::string_view header) {
   const bool is_numbered = tail.size() > 1 && tail.starts_with('.') && is_number(std::string(tail.substr(1)));
   if (is_numbered) header.remove_suffix(tail.size());
   std::string_view unit;
-  if (const std::size_t open = header.find_last_of("[("); open != std::string_view::npos && end == header.size() - 1) {
+  if (const std::size_t open = header.find_last_of("[("); open != std::string_view::npos && end == header.size() - 1 &&
+                                                          header.find_first_not_of("0123456789", open + 1) != end) {
     unit = trim(header.substr(open + 1, header.size() - open - 2));
     header = trim(header.substr(0, open));
   }

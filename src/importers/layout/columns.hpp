@@ -22,6 +22,7 @@ struct Column {
     kFact,
     // In a table with a row per run:
     kLength,
+    kEnd,  ///< in place of a length
     kRunName,
     kRunId,  ///< rows that share it hold sums so far
     kPue,    ///< by which the energies were multiplied
@@ -43,6 +44,7 @@ struct Column {
   bool is_statistic = false;  ///< such as the highest power
   bool is_shared = false;     ///< the rows of one poll all repeat it
   bool has_decimal_commas = false;
+  std::optional<char> own_decimal_mark;    ///< where its only mark stands between thousands
   ColumnUse unused = ColumnUse::kNoPower;  ///< why, if it is not read
 
   [[nodiscard]] bool carries_energy() const { return role == Role::kReading && !is_status(quantity); }

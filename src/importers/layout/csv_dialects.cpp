@@ -181,6 +181,15 @@ void as_pyjoules(Columns& columns) {
   }
 }
 
+void as_sacct(Columns& columns) {
+  give_roles(columns, {{"jobid", Role::kRunName},
+                       {has_header(columns, "elapsedraw") ? "elapsedraw" : "elapsed", Role::kLength}});
+  set_all_aside(columns);
+  for (Column& column : columns) {
+    if (lower(column.name) == "consumedenergyraw") make_reading(column, "jobs", DeviceKind::kOther, Quantity::kEnergy);
+  }
+}
+
 /// The CPU's power is the rise of RAPL since the row before.
 void as_powerjoular(Columns& columns) {
   for (Column& column : columns) {
@@ -232,6 +241,7 @@ Dialect apply_dialect(std::vector<Column>& columns, char separator) {
   };
   if (is_named("gpu") && (has("socket_power") || (is_named("power_usage") && has("gfx"))))
     return as_amd(columns), Dialect::kAmdSmi;
+  if (is_named("jobid") && has("consumedenergy")) return as_sacct(columns), Dialect::kSacct;
   if (is_named("window_name") && is_named("elapsed_time")) return as_zeus_windows(columns), Dialect::kZeusWindows;
   if (is_named("energy_consumed") && is_named("duration") && is_named("emissions"))
     return as_codecarbon(columns), Dialect::kCodeCarbon;

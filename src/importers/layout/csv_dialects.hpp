@@ -18,13 +18,14 @@ enum class Dialect {
   kPmt,
   kCodeCarbon,
   kPyJoules,
-  kPowerJoular
+  kPowerJoular,
+  kSacct
 };
 template <>
 struct Names<Dialect> {
   static constexpr auto kAll = std::to_array<std::string_view>(
       {"csv", "nvidia-smi-csv", "intel-power-gadget", "hwinfo", "gpu-z", "rocm-smi-csv", "amd-smi-csv", "zeus-windows",
-       "zeus-power", "pmt", "codecarbon", "pyjoules", "powerjoular"});
+       "zeus-power", "pmt", "codecarbon", "pyjoules", "powerjoular", "sacct"});
 };
 
 /// Tells from a header which tool wrote the file, and corrects the columns by what is known of that tool.

@@ -95,24 +95,96 @@ void settle_unit(FirstRows& first, std::size_t at) {
   }
 }
 
+/// Whether the energy in each row is about that of the device's power since the row before.
+std::optional<bool> suits_power(const FirstRows& first, std::size_t at) {
+  const std::vector<Column>& columns = first.layout.columns;
+  const auto power = std::ranges::find_if(columns, [&](const Column& one) {
+    return one.carries_energy() && is_power(one.quantity) && one.device == columns[at].device && !one.unit.empty();
+  });
+  if (power == columns.end() || first.times.empty() || !first.layout.keys.empty() || first.layout.turns > 1)
+    return std::nullopt;
+  const double step_s = std::abs(first.times.back()) / static_cast<double>(first.rows.size() - 1);
+  const double by_power = mean(first.numbers(static_cast<std::size_t>(power - columns.begin()))) *
+                          power->size_of(power->unit).value_or(1) * step_s;
+  const double stated = mean(first.numbers(at)) * columns[at].size_of(columns[at].unit).value_or(1);
+  return stated > by_power / 2 && stated < 2 * by_power;
+}
+
 /// A counter seldom falls.
 void settle_counter(FirstRows& first, std::size_t at) {
+  constexpr std::size_t kMostTurns = 16;
   CsvLayout& layout = first.layout;
+  Column& column = layout.columns[at];
   const std::vector<double> values = first.numbers(at);
-  std::size_t falls = 0;
-  std::map<std::string, double> last;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    std::string device = std::to_string(i % layout.turns);
-    for (const RowKey& key : layout.keys) (device += '\n') += first.rows[i][key.column];
-    if (values[i] <= 0) continue;
-    const double before = std::exchange(last[device], values[i]);
-    falls += before > 0 && (layout.newest_first ? values[i] > before : values[i] < before) ? 1 : 0;
+  // As if so many counters had their rows in turn.
+  const auto share_of_falls = [&](std::size_t turns) {
+    double falls = 0;
+    double steps = 0;
+    std::map<std::string, double> last;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      std::string device = std::to_string(i % turns);
+      for (const RowKey& key : layout.keys) (device += '\n') += first.rows[i][key.column];
+      const double before = values[i] > 0 ? std::exchange(last[device], values[i]) : 0;
+      steps += before > 0 ? 1 : 0;
+      // One that restarts falls to nearly nothing.
+      falls += before > 0 && (layout.newest_first ? values[i] > before : values[i] < before)
+                   ? (values[i] < before / 20 ? 0.5 : 1)
+                   : 0;
+    }
+    return falls / std::max(steps, 4.0);
+  };
+  if (share_of_falls(layout.turns) < 0.25) return;
+  for (std::size_t turns = 2; turns <= kMostTurns && 8 * turns <= values.size() && layout.turns == 1; ++turns) {
+    if (share_of_falls(turns) > 0 || values[turns] == values[0]) continue;
+    throw Error(fmt::format("{}: column {} looks like {} counters that have their rows in turn", first.place,
+                            quote(column.name), turns),
+                fmt::format("give --by with the column that names them, or else --gpu-count {}; if each row has the "
+                            "energy since the one before, give --per-interval",
+                            turns));
   }
-  if (falls < 3 || 4 * falls < values.size()) return;
-  layout.columns[at].per_interval = true;
-  layout.assumptions.push_back(
-      fmt::format("column {} often falls, so each value is taken for the energy since the row before",
-                  quote(layout.columns[at].name)));
+  if (suits_power(first, at) == false) return column.set_aside(ColumnUse::kUnclear);
+  column.per_interval = true;
+  layout.assumptions.push_back(fmt::format(
+      "column {} often falls, so each value is taken for the energy since the row before", quote(column.name)));
+}
+
+/// "1.234" is a whole number if "468" stands beside it and all points have three digits after them, or if the file
+/// has decimal commas. Likewise "1,234".
+void settle_spelling(FirstRows& first, std::size_t at) {
+  Column& column = first.layout.columns[at];
+  const auto share_with = [&](const auto& holds) {
+    return first.share_where(0, [&](std::size_t row) { return holds(first.rows[row][at]); });
+  };
+  column.has_decimal_commas =
+      first.layout.decimal_mark == ',' && share_with([](auto& cell) { return contains(cell, ","); }) > 0;
+  if (!column.carries_energy() || first.layout.dialect != Dialect::kPlain) return;
+  for (const char mark : {'.', ','}) {
+    const char other = mark == '.' ? ',' : '.';
+    const auto is_grouped = [&](const std::string& cell) {
+      const std::size_t place = cell.find(mark);
+      return place >= 1 && place <= 3 && cell.front() != '0' && !contains(cell, {&other, 1}) &&
+             !contains(ungrouped(cell, other), {&mark, 1});
+    };
+    const auto has_fraction = [&](const std::string& cell) {
+      return cell.find_first_of(".,") != std::string::npos && !is_grouped(cell);
+    };
+    if (std::ranges::any_of(first.rows, [&](const auto& row) { return has_fraction(row[at]); }) ||
+        share_with(is_grouped) == 0)
+      continue;
+    const bool has_hundreds =
+        share_with([](auto& cell) { return cell.size() == 3 && parse_number(cell).value_or(0) >= 100; }) > 0;
+    const bool stays_low = share_with([&](auto& cell) { return is_grouped(cell) && cell.find(mark) > 1; }) == 0;
+    if ((has_hundreds && stays_low) || (mark == '.' && first.layout.decimal_mark == ','))
+      column.own_decimal_mark = other;
+    const bool has_dotted_dates =
+        first.layout.time &&
+        std::ranges::count(first.rows.front()[first.layout.date.value_or(*first.layout.time)], '.') > 1;
+    if (mark == '.' && !column.own_decimal_mark && has_dotted_dates && stays_low && first.layout.separator == ';') {
+      throw Error(fmt::format("{}: the points in column {} could stand between thousands or before decimals",
+                              first.place, quote(column.name)),
+                  "save it without marks between thousands, or with decimal commas");
+    }
+  }
 }
 
 }  // namespace
@@ -124,9 +196,7 @@ void settle_from_rows(CsvLayout& layout, const CsvRows& rows, const LogOptions& 
                   lines.place_of(layout.header_line),
                   lines.place_of(layout.header_line + 1),
                   times_of(layout, rows)};
-  for (std::size_t i = 0; i < layout.columns.size() && layout.decimal_mark == ','; ++i)
-    layout.columns[i].has_decimal_commas =
-        first.share_where(0, [&](std::size_t row) { return contains(rows[row][i], ","); }) > 0;
+  for (std::size_t i = 0; i < layout.columns.size(); ++i) settle_spelling(first, i);
   settle_readings(first);
   settle_runs(first);
   if (!layout.has_row_per_run) {

@@ -188,9 +188,10 @@ CsvLayout read_layout(const LineReader& lines, const LogOptions& options) {
     first_data = *found;
   } else if (first_data > 1 || !name_columns_by_values(opening, layout)) {
     if (first_data == 0)
-      throw OptionError(OptionError::Option::kColumns,
-                        lines.place_of(1) + ": the file starts with data, not with a header",
-                        "name its columns, such as --columns timestamp,power.draw");
+      throw OptionError(
+          OptionError::Option::kColumns, lines.place_of(1) + ": the file starts with data, not with a header",
+          opening.rows.front().size() == 1 ? "name its column, such as --columns 'power [W]'"
+                                           : "name all its columns in order, such as --columns timestamp,power.draw");
     // The options or the rows may still show what is power.
     const std::size_t header = likeliest_header(opening, first_data);
     layout = {.columns = describe_all(opening.rows[header]),
@@ -212,6 +213,7 @@ CsvLayout read_layout(const LineReader& lines, const LogOptions& options) {
   std::erase_if(
       data, [&](const auto& row) { return row.size() < needed || !holds_values(row) || row.front().starts_with('#'); });
   for (auto& row : data) row.resize(layout.columns.size());
+  layout.separator = opening.separator;
   choose_time(layout, data);
   settle_from_rows(layout, data, options, lines);
   return layout;

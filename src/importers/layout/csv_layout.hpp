@@ -33,6 +33,7 @@ struct CsvLayout {
   std::optional<std::size_t> metric;
   std::optional<std::size_t> units;
   bool has_row_per_run = false;
+  char separator = ',';
   char decimal_mark = '.';
   bool newest_first = false;
   std::size_t turns = 1;  ///< devices whose rows come in turn, with nothing to tell them apart

@@ -19,11 +19,15 @@ using Role = Column::Role;
 constexpr std::string_view kDeviceWords =
     " device gpu card tile socket package pkg cpu core die server machine instance sensor entity metric scope target "
     "zone domain rail meter outlet plug port channel psu component appliance ";
+constexpr std::string_view kWorkWords =
+    " phase stage step batch iter iteration epoch rep repetition round trial run op kernel layer task event state "
+    "status mode util utilization load temp temperature ";
 constexpr std::string_view kIdWords = " id idx index name number num no nr label uuid ";
 
 /// The rows of one poll of several devices come in a burst. Returns its size, or 1.
 std::size_t rows_per_poll(FirstRows& first) {
   constexpr std::size_t kMostGpus = 16;
+  constexpr double kSlowestPollS = 5;  // of one device
   std::vector<double> steps;
   for (std::size_t i = 1; i < first.times.size(); ++i) steps.push_back(first.times[i] - first.times[i - 1]);
   for (std::size_t gpus = 2; gpus <= kMostGpus && 3 * gpus <= first.times.size(); ++gpus) {
@@ -33,7 +37,7 @@ std::size_t rows_per_poll(FirstRows& first) {
       if (steps[i] > gap) bursts.push_back(i + 1 - std::exchange(last, i + 1));
     }
     const auto regular = static_cast<std::size_t>(std::ranges::count(bursts, gpus));
-    if (regular < 2 || 10 * (regular + 1) < 9 * bursts.size()) continue;
+    if (regular < 2 || 10 * (regular + 1) < 9 * bursts.size() || quantile(steps, 0.25) > kSlowestPollS) continue;
     first.layout.poll_gap_s = gap;
     first.layout.first_turn = gpus - std::min(bursts.front(), gpus);
     return gpus;
@@ -119,7 +123,11 @@ class KeySearch {
         if (is_candidate(i) && (layout_.columns[i].role == Role::kIdentity) == is_sure && is_named_key(i)) add(i);
       }
     }
-    while (given.empty() && first_.options.gpu_count == 0 && add_best_unnamed()) {
+    const bool may_guess = given.empty() && first_.options.gpu_count == 0;
+    while (may_guess && add_best_unnamed()) {
+    }
+    for (std::size_t i = 0; i < layout_.columns.size() && may_guess && layout_.dialect == Dialect::kPlain; ++i) {
+      if (is_candidate(i) && count_of(group_) == 1 && rotates(i)) add_rotating(i);
     }
     if (layout_.units) add(*layout_.units, false);
     for (const std::size_t i : layout_.readings) layout_.columns[i].is_shared = is_shared(i);
@@ -248,6 +256,26 @@ class KeySearch {
                     "columns that do, and --gpu-count 1 says that there is one device",
                     quote(layout_.columns[*best].header)));
     return true;
+  }
+
+  /// Whether a few labels come strictly in turn, as where devices are polled one after the other.
+  [[nodiscard]] bool rotates(std::size_t column) const {
+    constexpr std::size_t kLongestRound = 64;
+    if (layout_.columns[column].has_word(kWorkWords) || !first_.varies(column)) return false;
+    const auto again = std::find_if(rows_.begin() + 1, rows_.end(),
+                                    [&](const auto& row) { return row[column] == rows_.front()[column]; });
+    const auto round = static_cast<std::size_t>(again - rows_.begin());
+    return round > 1 && round <= kLongestRound && 4 * round <= rows_.size() && labels_in(column) == round &&
+           first_.share_where(round, [&](std::size_t i) { return rows_[i][column] == rows_[i - round][column]; }) > 0.9;
+  }
+
+  void add_rotating(std::size_t i) {
+    const Column& column = layout_.columns[i];
+    if (column.has_word(kDeviceWords) || column.has_word(" id ip mac address addr serial sn uuid ")) return add(i);
+    throw Error(fmt::format("{}: column {} has {} values in turn, which may name devices or the phases of one",
+                            first_.place, quote(column.header), labels_in(i)),
+                fmt::format("give --by {} to add them up as devices, or --gpu-count 1 if there is one device",
+                            shell_word(column.name)));
   }
 
   /// Whether it is of the machine, and not of the device that the row is about.

@@ -96,6 +96,24 @@ void number_namesakes(CsvLayout& layout) {
   }
 }
 
+/// A word such as "max" or "cap" may be part of a device's name, or only its peak is logged. Either way, a column
+/// that moves like a reading and is the only one of its device is missing from the total.
+void doubt_vetoes(FirstRows& first) {
+  std::vector<Column>& columns = first.layout.columns;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Column& column = columns[i];
+    const auto reads_its_device = [&](const Column& other) {
+      return other.carries_energy() && (other.device == column.device || other.device.empty());
+    };
+    const bool is_vetoed = column.unused == ColumnUse::kLimit && !column.carries_energy() && !column.device.empty();
+    if (!is_vetoed || std::ranges::any_of(columns, reads_its_device) ||
+        first.share_where(1, [&](std::size_t row) { return first.rows[row][i] != first.rows[row - 1][i]; }) < 0.3)
+      continue;
+    if (column.is_statistic || !describe_by_unit(column, std::string(column.unit), true))
+      std::tie(column.role, column.unused) = std::pair(Role::kIgnored, ColumnUse::kUnclear);
+  }
+}
+
 [[noreturn]] void refuse(const FirstRows& first) {
   constexpr std::size_t kMostListed = 12;
   std::vector<std::string> names;
@@ -107,15 +125,18 @@ void number_namesakes(CsvLayout& layout) {
       numeric.insert(column.unused == ColumnUse::kUnclear || names_part(column) ? numeric.begin() : numeric.end(),
                      column.name);
   }
+  const auto is_device = [](const std::string& name) { return names_part(describe_column(name)); };
+  const auto devices = static_cast<std::size_t>(std::ranges::count_if(numeric, is_device));
   throw OptionError(
       OptionError::Option::kColumns,
       fmt::format("{}: this is no format that truewatt knows, and there is no power or energy column among {}",
                   first.place_of_header, join(names, ", ")),
       numeric.empty()
           ? "write headers with units, such as 'time [s],gpu0 power [W]', or name the columns with --columns"
-          : fmt::format("name each column of power or energy, and give their unit; if {0} holds watts, that is "
-                        "--column {0} --unit W",
-                        shell_word(numeric.front())));
+      : devices > 1 ? "give the unit of the columns that are named after devices; if they hold watts, that is --unit W"
+                    : fmt::format("name each column of power or energy, and give their unit; if {0} holds watts, that "
+                                  "is --column {0} --unit W",
+                                  shell_word(numeric.front())));
 }
 
 }  // namespace
@@ -135,7 +156,7 @@ void settle_readings(FirstRows& first) {
                             !describe_column(column.header).carries_energy() && !names_part(column) &&
                             std::ranges::count_if(layout.columns, &Column::carries_energy) > 1;
     if (is_named && !column.carries_energy() && i != layout.time) {
-      const std::string unit = column.size_of(column.unit) ? column.unit : options.unit;
+      const std::string unit = watts_per(column.unit) || joules_per(column.unit) ? column.unit : options.unit;
       if (!describe_by_unit(column, unit, true))
         throw Error(fmt::format("{}: it is not known what column {} holds", first.place, quote(column.name)),
                     "give its unit, such as --unit W or --unit J");
@@ -150,16 +171,9 @@ void settle_readings(FirstRows& first) {
   if (is_plain && !options.unit.empty() && options.named.empty()) take_bare_numbers(first);
   if (!has_readings(layout)) refuse(first);
   if (is_plain) number_namesakes(layout);
+  if (is_plain) doubt_vetoes(first);
   for (std::size_t i = 0; i < layout.columns.size(); ++i) {
-    Column& column = layout.columns[i];
-    if (column.role == Role::kReading) layout.readings.push_back(i);
-    const auto reads_its_device = [&](const Column& other) {
-      return other.carries_energy() && (other.device == column.device || column.device.empty());
-    };
-    // A device of which only the peak is logged is missing from the total.
-    if (is_plain && column.role == Role::kIgnored && column.is_statistic && column.unused == ColumnUse::kLimit &&
-        read_part_name(column.device).part != Part::kUnknown && std::ranges::none_of(layout.columns, reads_its_device))
-      column.unused = ColumnUse::kUnclear;
+    if (layout.columns[i].role == Role::kReading) layout.readings.push_back(i);
   }
 }
 

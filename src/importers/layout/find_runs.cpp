@@ -15,7 +15,8 @@ using Role = Column::Role;
 
 bool names_length(const Column& column) {
   return column.has_word(" duration runtime walltime latency dauer ") ||
-         (column.has_word(" time ") && column.has_word(" exec execution run wall total training inference taken "));
+         (column.has_word(" time ") &&
+          column.has_word(" exec execution run wall total training inference taken epoch step iteration batch "));
 }
 
 /// A column of positive numbers that are no dates, with a name that says so if there is one.
@@ -27,8 +28,9 @@ std::optional<std::size_t> find_length(const FirstRows& first) {
         (!names_length(column) && (column.role != Role::kTime || column.has_word(" epoch "))))
       continue;
     const auto is_length = [&](std::size_t row) {
-      const auto stamp = read_time(first.rows[row][i], first.layout.decimal_mark);
-      return stamp && stamp->spelling == Stamp::Spelling::kNumber && stamp->whole_s > 0 && stamp->whole_s < kYear2001S;
+      const std::string& cell = first.rows[row][i];
+      const double seconds = read_length(cell, column, first.layout.decimal_mark, 1).value_or(0);
+      return seconds > 0 && seconds < kYear2001S && (!contains(cell, ":") || names_length(column));
     };
     if (first.share_where(0, is_length) > 0.9 &&
         (!found || (names_length(column) && !names_length(first.layout.columns[*found]))))
@@ -39,8 +41,14 @@ std::optional<std::size_t> find_length(const FirstRows& first) {
 
 /// The share of rows in which it falls.
 double falls_of(const FirstRows& first, std::size_t column) {
-  const std::vector<double> values = first.numbers(column);
-  return first.share_where(1, [&](std::size_t i) { return values[i] < values[i - 1]; });
+  const Column& its = first.layout.columns[column];
+  const auto value = [&](std::size_t i) {
+    const std::string& cell = first.rows[i][column];
+    return (its.carries_energy() ? read_number(cell, its, first.layout.decimal_mark)
+                                 : read_length(cell, its, first.layout.decimal_mark))
+        .value_or(0);
+  };
+  return first.share_where(1, [&](std::size_t i) { return value(i) < value(i - 1); });
 }
 
 /// A column such as "domain", whose rows are of a package and of its cores.
@@ -53,6 +61,50 @@ std::optional<std::size_t> find_parts(const FirstRows& first) {
     if (first.varies(i) && !first.is_numeric(i) && first.share_where(0, names_part) == 1) return i;
   }
   return std::nullopt;
+}
+
+/// Columns such as "start" and "end", beside a mean or an energy that is no sum so far.
+bool take_starts_and_ends(FirstRows& first) {
+  CsvLayout& layout = first.layout;
+  const auto find_time = [&](std::string_view words) -> std::optional<std::size_t> {
+    for (std::size_t i = 0; i < layout.columns.size(); ++i) {
+      const auto is_time = [&](std::size_t row) {
+        return read_time(first.rows[row][i], layout.decimal_mark).has_value();
+      };
+      if (layout.columns[i].role != Role::kReading && layout.columns[i].has_word(words) &&
+          first.share_where(0, is_time) > 0.5)
+        return i;
+    }
+    return std::nullopt;
+  };
+  const auto start = find_time(" start started begin from ");
+  const auto end = find_time(" end ended stop finish finished to until ");
+  if (!start || !end || start == end || find_parts(first) || layout.find(Role::kIdentity)) return false;
+  const bool is_said = first.options.rows_are_runs == true;
+  for (std::size_t i = 0; i < layout.columns.size() && !is_said; ++i) {
+    const Column& column = layout.columns[i];
+    if (column.carries_energy() && !is_power(column.quantity) && first.rows.size() > 3 && first.varies(i) &&
+        falls_of(first, i) == 0)
+      throw Error(fmt::format("{}: its rows have a start and an end, but {} only rises, as a counter does", first.place,
+                              quote(column.name)),
+                  "give --rows runs if each row has its own energy, or --rows moments if it holds the sum so far");
+  }
+  if (layout.time && layout.time != start && layout.time != end) return false;
+  layout.time = start;
+  layout.columns[*end].role = Role::kEnd;
+  return true;
+}
+
+void find_run_names(FirstRows& first) {
+  CsvLayout& layout = first.layout;
+  for (std::size_t i = 0; i < layout.columns.size() && !layout.find(Role::kRunName); ++i) {
+    Column& column = layout.columns[i];
+    const bool is_text = first.share_where(0, [&](std::size_t row) {
+      return !is_value(first.rows[row][i]) && !says_absent(first.rows[row][i]);
+    }) == 1;
+    if (is_text && column.role != Role::kReading && (first.varies(i) || first.rows.size() == 1))
+      column.role = Role::kRunName;
+  }
 }
 
 bool are_runs(const FirstRows& first, std::size_t length) {
@@ -92,7 +144,13 @@ bool are_runs(const FirstRows& first, std::size_t length) {
              return first.rows[i][&one - layout.columns.data()] != first.rows[i - 1][&one - layout.columns.data()];
            }) == 1;
   });
-  if (!names_length(column) && !counts_runs) return false;
+  // A logger keeps a pace, and has more rows.
+  constexpr std::size_t kFewRows = 100;
+  std::vector<double> steps;
+  for (std::size_t i = 1; i < first.times.size(); ++i) steps.push_back(std::abs(first.times[i] - first.times[i - 1]));
+  const bool is_uneven = steps.size() > 2 && steps.size() < kFewRows && quantile(steps, 0.2) > 0 &&
+                         quantile(steps, 0.8) > 2 * quantile(steps, 0.2);
+  if (!names_length(column) && !counts_runs && !is_uneven) return false;
   throw Error(
       fmt::format("{}: {} and {} move together, as they would for runs in order of size, and for a clock and a counter",
                   first.place, quote(column.name), quote(energy->name)),
@@ -105,7 +163,16 @@ void settle_runs(FirstRows& first) {
   CsvLayout& layout = first.layout;
   layout.has_row_per_run = layout.find(Role::kLength).has_value();
   const std::optional<bool> said = first.options.rows_are_runs;
+  if (layout.dialect == Dialect::kSacct &&
+      (std::ranges::all_of(layout.readings, [&](auto i) { return layout.columns[i].only_if_named; }) ||
+       !layout.has_row_per_run))
+    throw Error(first.place_of_header + ": sacct rounds ConsumedEnergy, or the jobs' lengths are missing",
+                "run sacct -P --format JobID,Elapsed,ConsumedEnergyRaw");
   if (layout.dialect != Dialect::kPlain || layout.values || first.rows.empty()) return;
+  if (said != false && take_starts_and_ends(first)) {
+    layout.has_row_per_run = true;
+    return find_run_names(first);
+  }
   const auto length = find_length(first);
   if (said == false && length && !layout.time) layout.time = length;
   if (said == true && !length)
@@ -118,14 +185,7 @@ void settle_runs(FirstRows& first) {
   layout.has_row_per_run = true;
   layout.columns[*length].role = Role::kLength;
   layout.time.reset();
-  for (std::size_t i = 0; i < layout.columns.size() && !layout.find(Role::kRunName); ++i) {
-    Column& column = layout.columns[i];
-    const bool is_text = first.share_where(0, [&](std::size_t row) {
-      return !is_value(first.rows[row][i]) && !says_absent(first.rows[row][i]);
-    }) == 1;
-    if (is_text && column.role != Role::kReading && (first.varies(i) || first.rows.size() == 1))
-      column.role = Role::kRunName;
-  }
+  find_run_names(first);
   if (!said)
     layout.assumptions.push_back(fmt::format(
         "each row is taken for a run that lasted {}, and they are laid end to end; --rows moments overrules that",

@@ -32,10 +32,10 @@ class Powermetrics {
   void read() && {
     while (const auto line = builder_.lines.next()) {
       const std::string text = lower(trim(*line));
-      if (text.starts_with("*** ")) {
+      if (text.starts_with("*** sampled ") || text.starts_with("*** summary ")) {
         end_block();
         // A summary repeats the whole run.
-        if (text.starts_with("*** sampled system activity")) start_block(*line);
+        if (text.starts_with("*** sampled ") || domains_ == 0) start_block(*line);
       } else if (length_s_ > 0 && !(builder_.lines.unterminated() && !text.ends_with('w'))) {
         take_line(text);
       }
@@ -92,7 +92,12 @@ class Powermetrics {
                             .per_interval = true,
                             .only_if_named = has_whole && !domain->is_whole,
                             .zero_if_missing = true};
-      builder_.put(device, spec, is_start ? std::nullopt : watts);
+      LogColumn* const column = builder_.column(device, spec);
+      if (is_start && column != nullptr && column->rows == 0) {
+        column->start_at(builder_.now().value_or(0));
+      } else {
+        builder_.put(column, is_start ? std::nullopt : watts);
+      }
     }
   }
 
