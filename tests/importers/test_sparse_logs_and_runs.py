@@ -85,3 +85,15 @@ def test_each_row_of_energies_counts():
 def test_saccts_rounded_energy_is_refused():
     Path("log").write_text("JobID|Elapsed|ConsumedEnergy\n81|1-00:06:09|96.41K\n82|00:00:02|300\n")
     assert_refused(truewatt("analyze", "log"), 1, "ConsumedEnergyRaw")
+
+
+def test_a_run_that_cannot_be_read_is_missing_from_the_total():
+    Path("log").write_text(SAMPLES["runs-table"][2].replace("2.0,", "n/a,"))
+    result = result_of("analyze", "log")
+    assert (1250, False) == (joules(result), result["complete"])
+
+
+@pytest.mark.parametrize("spelled", ["160,000,000.0;4.0", "160.000.000,0;4,0"])
+def test_microjoules_with_marks_between_thousands(spelled):
+    Path("log").write_text(f"timestamp;tag;package_0;duration\n{EPOCH};load;{spelled}\n")
+    assert joules(result_of("analyze", "log")) == 160

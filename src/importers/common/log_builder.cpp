@@ -157,7 +157,7 @@ void LogBuilder::require_readings() const {
   for (const auto& [name, noted] : noted_) {
     if (noted.use > ColumnUse::kLimit && names.size() < 24) names.push_back(shell_word(name));
   }
-  if (rows == 0 && !names.empty() && named_.empty()) {
+  if (rows_of.empty() && !names.empty() && named_.empty()) {
     throw OptionError(OptionError::Option::kColumn,
                       options.named.empty()
                           ? lines.name() + ": none of its power columns is known to cover a whole device"

@@ -38,6 +38,10 @@ bool has_decimal_commas(std::string_view text, char separator) {
     if (!is_digit(i - 1) || !is_digit(i + 1)) continue;
     // Three digits could be thousands. A file in which all are so is refused when its numbers are read.
     const std::size_t digits = std::min(text.find_first_not_of("0123456789", i + 1), text.size()) - i - 1;
+    const std::size_t next = i + 1 + digits;
+    if (digits == 3 && separator != ',' && next + 1 < text.size() && contains(".,", text.substr(next, 1)) &&
+        is_digit(next + 1))
+      return false;
     if (digits != 3 || separator == ';' ||
         (separator == '\t' && !has_points && i > 3 && is_digit(i - 4) && is_digit(i - 3) && is_digit(i - 2)) ||
         (text[i - 1] == '0' && (i < 2 || !is_digit(i - 2))))

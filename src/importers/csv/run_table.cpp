@@ -29,13 +29,18 @@ class RunReader {
   std::vector<Run> read() && {
     while (reader_.next()) {
       if (reader_.cells().front().starts_with('#') || is_repeated_header() || is_summary()) continue;
-      // A job's steps lie within it.
-      if (layout_.dialect == Dialect::kSacct && contains(cell(Role::kRunName), ".")) continue;
+      // A job's steps lie within it, and one that never ran used nothing.
+      if (layout_.dialect == Dialect::kSacct &&
+          (contains(cell(Role::kRunName), ".") || read_length(cell(Role::kLength), {}, '.') == 0))
+        continue;
       std::optional<Run> run = read_row();
       if (!run) {
-        builder_.skip("the row is no run with a length and its energies", "check that it is whole");
+        builder_.skip("the row lacks its length or one of its energies",
+                      "fill it in, or name the columns that all rows have with --column");
+        builder_.log.complete = false;
       } else if (is_cut_off()) {
         builder_.skip_cut_row();
+        builder_.log.complete = false;
       } else {
         add(std::move(*run));
       }

@@ -36,11 +36,11 @@ void settle_time(FirstRows& first) {
   const Column& column = first.layout.columns[*first.layout.time];
   const auto stamp = read_stamp(first.rows.front()[*first.layout.time], first.layout.decimal_mark);
   if (!stamp || stamp->spelling != Stamp::Spelling::kNumber || stamp->unit_s || stamp->whole_s > kYear2001S ||
-      !column.unit.empty() || first.options.time_unit_s ||
-      (first.layout.dialect != Dialect::kPlain && !first.layout.from_nvidia_smi()))
+      !column.unit.empty() || first.options.time_unit_s)
     return;
   const double length = std::abs(first.times.back());
-  const bool may_be_millis = first.share_of_steps([](double step) {
+  const bool is_users_own = first.layout.dialect == Dialect::kPlain || first.layout.from_nvidia_smi();
+  const bool may_be_millis = is_users_own && first.share_of_steps([](double step) {
     return step == std::round(step) && (step == 0 || std::abs(step) >= 10);
   }) == 1 && length > 0;
   const bool may_be_days =
@@ -157,7 +157,7 @@ void settle_spelling(FirstRows& first, std::size_t at) {
   };
   column.has_decimal_commas =
       first.layout.decimal_mark == ',' && share_with([](auto& cell) { return contains(cell, ","); }) > 0;
-  if (!column.carries_energy() || first.layout.dialect != Dialect::kPlain) return;
+  if (!column.carries_energy()) return;
   for (const char mark : {'.', ','}) {
     const char other = mark == '.' ? ',' : '.';
     const auto is_grouped = [&](const std::string& cell) {
@@ -179,7 +179,8 @@ void settle_spelling(FirstRows& first, std::size_t at) {
     const bool has_dotted_dates =
         first.layout.time &&
         std::ranges::count(first.rows.front()[first.layout.date.value_or(*first.layout.time)], '.') > 1;
-    if (mark == '.' && !column.own_decimal_mark && has_dotted_dates && stays_low && first.layout.separator == ';') {
+    if (mark == '.' && !column.own_decimal_mark && has_dotted_dates && stays_low && first.layout.separator == ';' &&
+        first.layout.dialect == Dialect::kPlain) {
       throw Error(fmt::format("{}: the points in column {} could stand between thousands or before decimals",
                               first.place, quote(column.name)),
                   "save it without marks between thousands, or with decimal commas");

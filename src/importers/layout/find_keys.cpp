@@ -316,7 +316,8 @@ void settle_keys(FirstRows& first) {
   const std::size_t burst = rows_per_poll(first);
   KeySearch(first, burst > 1).run();
   const auto tells_apart = [&](const RowKey& key) {
-    return first.varies(key.column) || first.layout.columns[key.column].role == Role::kIdentity;
+    return first.varies(key.column) || (first.layout.columns[key.column].role == Role::kIdentity &&
+                                        (first.rows.empty() || !says_absent(first.rows.front()[key.column])));
   };
   if (std::ranges::none_of(first.layout.keys, tells_apart)) settle_turns(first, burst);
 }

@@ -32,7 +32,7 @@ std::optional<std::size_t> find_length(const FirstRows& first) {
       const double seconds = read_length(cell, column, first.layout.decimal_mark, 1).value_or(0);
       return seconds > 0 && seconds < kYear2001S && (!contains(cell, ":") || names_length(column));
     };
-    if (first.share_where(0, is_length) > 0.9 &&
+    if (first.share_where(0, is_length) > 0.6 &&
         (!found || (names_length(column) && !names_length(first.layout.columns[*found]))))
       found = i;
   }
