@@ -24,6 +24,11 @@ constexpr std::string_view kWorkWords =
     "status mode util utilization load temp temperature ";
 constexpr std::string_view kIdWords = " id idx index name number num no nr label uuid ";
 
+bool says_device(const Column& column) {
+  return (column.words.size() == 1 && column.has_word(kDeviceWords)) ||
+         column.has_word(" id ip mac address addr serial sn uuid ");
+}
+
 /// The rows of one poll of several devices come in a burst. Returns its size, or 1.
 std::size_t rows_per_poll(FirstRows& first) {
   constexpr std::size_t kMostGpus = 16;
@@ -262,6 +267,7 @@ class KeySearch {
   [[nodiscard]] bool rotates(std::size_t column) const {
     constexpr std::size_t kLongestRound = 64;
     if (layout_.columns[column].has_word(kWorkWords) || !first_.varies(column)) return false;
+    if (first_.is_numeric(column) && !says_device(layout_.columns[column]) && !counts_things(column)) return false;
     const auto again = std::find_if(rows_.begin() + 1, rows_.end(),
                                     [&](const auto& row) { return row[column] == rows_.front()[column]; });
     const auto round = static_cast<std::size_t>(again - rows_.begin());
@@ -271,7 +277,7 @@ class KeySearch {
 
   void add_rotating(std::size_t i) {
     const Column& column = layout_.columns[i];
-    if (column.has_word(kDeviceWords) || column.has_word(" id ip mac address addr serial sn uuid ")) return add(i);
+    if (says_device(column)) return add(i);
     throw Error(fmt::format("{}: column {} has {} values in turn, which may name devices or the phases of one",
                             first_.place, quote(column.header), labels_in(i)),
                 fmt::format("give --by {} to add them up as devices, or --gpu-count 1 if there is one device",
