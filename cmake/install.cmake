@@ -12,7 +12,8 @@ set(lib ${root}${CMAKE_INSTALL_LIBDIR})
 set(share ${root}${CMAKE_INSTALL_DATADIR})
 
 install(TARGETS truewatt_program DESTINATION ${bin})
-install(TARGETS truewatt-nvtx truewatt-kokkos truewatt-cupti truewatt-mpi DESTINATION ${lib}/truewatt)
+install(TARGETS truewatt-nvtx truewatt-kokkos truewatt-cupti truewatt-mpi truewatt-torch DESTINATION ${lib}/truewatt)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/truewatt/python DESTINATION ${lib}/truewatt PATTERN __pycache__ EXCLUDE)
 install(TARGETS truewatt EXPORT truewatt DESTINATION ${lib})
 install(DIRECTORY include/truewatt DESTINATION ${root}${CMAKE_INSTALL_INCLUDEDIR})
 

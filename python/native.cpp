@@ -41,16 +41,15 @@ bool wait_for_gpus(bool is_begin) {
   return nb::cast<bool>(wait(is_begin));
 }
 
-struct PythonRegion {
-  void begin() const {
-    if (truewatt_active() != 0) (sync && wait_for_gpus(true) ? truewatt_begin_synced : truewatt_begin)(name.c_str());
-  }
-  void end() const {
-    if (truewatt_active() != 0) (sync && wait_for_gpus(false) ? truewatt_end_synced : truewatt_end)(name.c_str());
-  }
-  std::string name;
-  bool sync;
-};
+void begin_region(const nb::str& name, bool sync) {
+  if (truewatt_active() != 0)
+    (sync && wait_for_gpus(true) ? truewatt_begin_synced : truewatt_begin)(bytes_of(name).c_str());
+}
+
+void end_region(const nb::str& name, bool sync) {
+  if (truewatt_active() != 0)
+    (sync && wait_for_gpus(false) ? truewatt_end_synced : truewatt_end)(bytes_of(name).c_str());
+}
 
 template <typename Get>
 nb::tuple rendered(Get get) {
@@ -84,31 +83,15 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-void bind_region(const nb::module_& module) {
-  using namespace nb::literals;
-  nb::class_<PythonRegion>(module, "region", "A named stretch of work, as a context manager or a decorator.")
-      .def(
-          "__init__",
-          [](PythonRegion* self, const nb::str& name, bool sync) {
-            new (self) PythonRegion{bytes_of(name), sync};
-          },
-          "name"_a, nb::kw_only(), "sync"_a = true)
-      .def("__enter__",
-           [](nb::pointer_and_handle<PythonRegion> self) {
-             self.p->begin();
-             return self.h;
-           })
-      .def(
-          "__exit__", [](const PythonRegion& self, nb::handle, nb::handle, nb::handle) { self.end(); },
-          nb::arg().none(), nb::arg().none(), nb::arg().none())
-      .def("__call__",
-           [](nb::handle self, nb::handle function) { return helper("truewatt._decorate", "within")(self, function); })
-      .def(
-          "count",
-          [](const PythonRegion& self, const nb::str& unit, double amount) {
-            truewatt_count(self.name.c_str(), bytes_of(unit).c_str(), amount);
-          },
-          "unit"_a, "amount"_a, "Adds to the work that the region has done, such as 512 tokens.");
+void bind_marks(nb::module_& module) {
+  module.def("begin", begin_region);
+  module.def("end", end_region);
+  module.def("count", [](const nb::str& name, const nb::str& unit, double amount) {
+    truewatt_count(bytes_of(name).c_str(), bytes_of(unit).c_str(), amount);
+  });
+  module.def("region_at", [](const nb::str& name, std::int64_t start_ns, std::int64_t end_ns) {
+    truewatt_region_at(bytes_of(name).c_str(), start_ns, end_ns);
+  });
 }
 
 void bind_window(const nb::module_& module) {
@@ -119,6 +102,22 @@ void bind_window(const nb::module_& module) {
              const nb::gil_scoped_release unlocked;
              new (self) Window(strings, at_rest ? Window::Edges::kAtRest : Window::Edges::kRunning);
            })
+      .def("so_far",
+           [](Window& self) {
+             const Window::SoFar found = [&] {
+               const nb::gil_scoped_release unlocked;
+               return self.so_far();
+             }();
+             return nb::make_tuple(found.energy.best_j(), found.energy.low_j(), found.energy.high_j(), found.watts,
+                                   found.duration_s, found.simulated);
+           })
+      .def("rhythm",
+           [](Window& self) {
+             const LiveReadings::Rhythm rhythm = self.so_far().rhythm;
+             return nb::make_tuple(rhythm.changed_at, rhythm.period_s);
+           })
+      .def("interim_result", [](Window& self) { return rendered([&] { return self.interim_result(); }); })
+      .def("response_s", &Window::response_s, nb::call_guard<nb::gil_scoped_release>())
       .def("close", &Window::close, nb::call_guard<nb::gil_scoped_release>())
       .def("result", [](Window& self) { return rendered([&]() -> const Result& { return self.result(); }); });
 }
@@ -133,6 +132,6 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param):
   module.def(
       "active", [] { return truewatt_active() != 0; }, "Whether anything is measuring this process.");
   module.def("analyze", truewatt::analyze_paths);
-  truewatt::bind_region(module);
+  truewatt::bind_marks(module);
   truewatt::bind_window(module);
 }

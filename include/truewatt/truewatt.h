@@ -20,6 +20,10 @@ void truewatt_end(const char* name);
 void truewatt_begin_synced(const char* name);
 void truewatt_end_synced(const char* name);
 
+/* A region that is over, with the times at which its work really ran, as a GPU's events give them. They are nanoseconds
+ * of CLOCK_BOOTTIME. It has "synced" timing. */
+void truewatt_region_at(const char* name, long long start_ns, long long end_ns);
+
 /* Nonzero while this process is being measured. At other times, waiting for the GPU can be skipped. */
 int truewatt_active(void);
 

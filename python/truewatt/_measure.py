@@ -7,11 +7,13 @@ from typing import Any
 
 from truewatt import _native
 from truewatt._errors import UsageError
-from truewatt._sync import wait_for_gpus
-from truewatt.results import Region, Result, Usage
+from truewatt._logging import Sink, metrics_of, sinks_for
+from truewatt._region import region
+from truewatt._sync import flush_late_marks, wait_for_gpus
+from truewatt.results import Region, Result, SoFar, Usage
 
 
-def _settings(options: dict[str, Any]) -> list[bytes]:
+def settings_of(options: dict[str, Any]) -> list[bytes]:
     """Keyword arguments as the command line's options. A trailing underscore frees a name such as from_."""
     settings = []
     for keyword, value in options.items():
@@ -28,8 +30,10 @@ def _settings(options: dict[str, Any]) -> list[bytes]:
 class Measurement:
     """A stretch of this program's time. Its result is worked out when it is first asked for."""
 
-    def __init__(self, options: dict[str, Any], sync: bool, at_rest: bool) -> None:
-        self._settings = _settings(options)
+    def __init__(self, options: dict[str, Any], sync: bool, at_rest: bool, log_to: Any = None) -> None:
+        self._settings = settings_of(options)
+        self._sinks: list[Sink] = sinks_for(log_to)
+        self._next_step = 0
         self._sync = sync
         self._at_rest = at_rest
         self._window: _native.Window | None = None
@@ -50,13 +54,39 @@ class Measurement:
             self._running = False
             if self._sync:
                 wait_for_gpus(False)
+            flush_late_marks()
             self._window.close()
+            for sink in self._sinks:
+                sink.flush()
         return self
 
     __enter__ = start
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _open_window(self) -> _native.Window:
+        if self._window is None or not self._running:
+            raise UsageError("this measurement is not running", "ask within its 'with' block, or read its result")
+        return self._window
+
+    def so_far(self) -> SoFar:
+        """The energy up to now, at once. It waits neither for the sensors nor for the GPU."""
+        keys = ("energy_j", "low_j", "high_j", "watts", "duration_s", "simulated")
+        return SoFar(**dict(zip(keys, self._open_window().so_far())))
+
+    def log(self, step: int | None = None) -> SoFar:
+        """Gives `so_far()` to what `log_to` named. The step is by default one more than the last."""
+        if not self._sinks:
+            raise UsageError(
+                "this measurement has nowhere to log to", "give measure() log_to='tensorboard' or the like"
+            )
+        step = self._next_step if step is None else step
+        self._next_step = step + 1
+        now = self.so_far()
+        for sink in self._sinks:
+            sink.write(metrics_of(now), step)
+        return now
 
     @property
     def result(self) -> Result:
@@ -104,12 +134,12 @@ class Measurement:
         return str(self.result)
 
 
-def measure(*, sync: bool = True, **options: Any) -> Measurement:
+def measure(*, sync: bool = True, log_to: Any = None, **options: Any) -> Measurement:
     """Measures a 'with' block, with the same result as `truewatt run`, whose options the keywords are."""
-    return Measurement(options, sync, at_rest=True)
+    return Measurement(options, sync, at_rest=True, log_to=log_to)
 
 
-_windows: dict[str, tuple[Measurement, _native.region]] = {}
+_windows: dict[str, tuple[Measurement, region]] = {}
 os.register_at_fork(after_in_child=_windows.clear)
 
 
@@ -118,7 +148,7 @@ def begin_window(name: str, *, sync: bool = True, **options: Any) -> None:
     if name in _windows:
         raise UsageError(f"the window {name!r} is open already", "end it first, or use another name")
     window = Measurement(options, sync, at_rest=False).start()
-    _windows[name] = window, _native.region(name, sync=sync).__enter__()
+    _windows[name] = window, region(name, sync=sync).__enter__()
 
 
 def end_window(name: str) -> Measurement:
@@ -131,4 +161,4 @@ def end_window(name: str) -> Measurement:
 
 def analyze(path: str | os.PathLike[str], *more: str | os.PathLike[str], **options: Any) -> Result:
     """The result of `truewatt analyze`, whose options the keywords are."""
-    return Result(*_native.analyze([os.fsencode(one) for one in (path, *more)], _settings(options)))
+    return Result(*_native.analyze([os.fsencode(one) for one in (path, *more)], settings_of(options)))

@@ -1,6 +1,8 @@
 """Waits for the GPU work of the frameworks that the program has imported. It never starts one, or a context."""
 
+import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 
@@ -37,6 +39,24 @@ def _cupy(cupy: Any) -> bool:
 
 
 _FRAMEWORKS = {"torch": _torch, "jax": _jax, "cupy": _cupy}
+
+# Those who mark regions only once the GPU has timed them.
+late_markers: list[Callable[[], None]] = []
+
+
+def _forget_inherited() -> None:
+    """A wait in a forked child would hang, as the parent's threads are gone. Only torch knows that by itself."""
+    for name in set(_FRAMEWORKS) & set(sys.modules) - {"torch"}:
+        del _FRAMEWORKS[name]
+    late_markers.clear()
+
+
+os.register_at_fork(after_in_child=_forget_inherited)
+
+
+def flush_late_marks() -> None:
+    for flush in late_markers:
+        flush()
 
 
 def wait_for_gpus(is_begin: bool) -> bool:

@@ -23,6 +23,15 @@ class Usage(Energy):
     resolved: bool
 
 
+class SoFar(SimpleNamespace):
+    energy_j: float
+    low_j: float
+    high_j: float
+    watts: float
+    duration_s: float
+    simulated: bool
+
+
 class Device(Usage):
     id: str
     kind: str
@@ -39,6 +48,7 @@ class Channel(Usage):
 
 class Region(Energy):
     name: str
+    kind: str
     count: int
     duration_s: float
     mean_w: float | None

@@ -11,14 +11,27 @@ from transformers import TrainerCallback
 import truewatt
 
 
+def _trackers_of(args: Any) -> list[Any]:
+    trackers: list[Any] = [name for name in ("mlflow", "wandb") if name in args.report_to]
+    if "tensorboard" in args.report_to:
+        from torch.utils.tensorboard import SummaryWriter
+
+        folder = getattr(args, "logging_dir", None) or os.environ.get("TENSORBOARD_LOGGING_DIR")
+        trackers.append(SummaryWriter(folder or os.path.join(args.output_dir, "runs", "energy")))
+    return trackers
+
+
 class EnergyCallback(TrainerCallback):  # type: ignore[misc]
     """Makes regions of epochs and steps, and counts the steps' tokens.
 
     Unless something is measuring already, each node's first process also measures the training. It then prints the
-    summary, keeps it as `result`, and adds the total to the Trainer's log history. `options` are those of `measure`.
+    summary, keeps it as `result`, and adds the total to the Trainer's log history. Whenever the Trainer logs,
+    the energy so far goes to the trackers of its `report_to`, or to `log_to`. `options` are those of `measure`.
     """
 
-    def __init__(self, *, sync: bool = True, **options: Any) -> None:
+    def __init__(self, *, sync: bool = True, log_to: Any = None, **options: Any) -> None:
+        self._log_to = log_to
+        self._logs = False
         self.result: truewatt.Result | None = None
         self._options = {"sync": sync, **options}
         self._measurement: truewatt.Measurement | None = None
@@ -30,7 +43,13 @@ class EnergyCallback(TrainerCallback):  # type: ignore[misc]
         if self._measurement is not None:  # left running by a training that failed
             self._measurement.stop()
         wanted = state.is_local_process_zero and not truewatt.active()
-        self._measurement = truewatt.measure(**self._options).start() if wanted else None
+        log_to = (self._log_to or _trackers_of(args)) if wanted and state.is_world_process_zero else None
+        self._logs = bool(log_to)
+        self._measurement = truewatt.measure(log_to=log_to, **self._options).start() if wanted else None
+
+    def on_log(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._measurement is not None and self._logs:
+            self._measurement.log(state.global_step)
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._epoch.__enter__()

@@ -169,8 +169,8 @@ Characterization characterize(const Measurement& measurement, const Measurement*
     std::ranges::copy_if(measurement.regions.all, std::back_inserter(regions),
                          [&](auto& r) { return measurement.regions.covers(r.device, index, true); });
     const auto aligned = meter != nullptr ? std::optional(align_meter(measurement, *meter, regions)) : std::nullopt;
-    const Timeline timeline =
-        build_timeline(std::move(regions), measurement.regions.names.size(), measurement.span(), std::nullopt);
+    const Timeline timeline = build_timeline(std::move(regions), measurement.regions.names.size(), measurement.span(),
+                                             std::nullopt, measurement.regions.owners);
 
     std::vector<Subject> subjects;
     for (const Track& track : measurement.tracks) {

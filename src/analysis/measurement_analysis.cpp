@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/attribution/attribution.hpp"
+#include "analysis/attribution/kernel_group.hpp"
 #include "analysis/attribution/nesting.hpp"
 #include "analysis/attribution/process_shares.hpp"
 #include "analysis/device/containment.hpp"
@@ -68,7 +69,7 @@ class Timelines {
         std::vector<Region> seen;
         std::ranges::copy_if(regions.all, std::back_inserter(seen),
                              [&](auto& r) { return regions.covers(r.device, device, in_total); });
-        built_[key] = build_timeline(std::move(seen), regions.names.size(), window, command);
+        built_[key] = build_timeline(std::move(seen), regions.names.size(), window, command, regions.owners);
       }
       of_device.push_back(&built_[key]);
     }
@@ -172,7 +173,9 @@ void add_part(Result& sum, const Usage& usage, const std::optional<AboveIdle>& a
   sum.above_idle->after += above_idle->after;
 }
 
-Result analyze_measurement(const Measurement& measurement, const AnalysisOptions& options) {
+namespace {
+
+Result analyze_once(const Measurement& measurement, const AnalysisOptions& options) {
   const Selection selection = merge(options.selection, measurement.selection);
   Result result{.file = measurement.file,
                 .format = measurement.format,
@@ -230,7 +233,7 @@ Result analyze_measurement(const Measurement& measurement, const AnalysisOptions
   result.boundary = boundary_of(result.devices);
   std::vector<Warning> impossible = check_containment(result);
   if (!impossible.empty() && !selection.boundary && selection.devices.empty() && !selection.scaling.is_scaled())
-    return analyze_measurement(without(measurement, std::move(impossible)), options);
+    return analyze_once(without(measurement, std::move(impossible)), options);
   std::ranges::move(impossible, std::back_inserter(result.warnings));
   if (auto doubt = doubt_about_overlap(result.devices, selection)) {
     result.complete = false;
@@ -240,6 +243,21 @@ Result analyze_measurement(const Measurement& measurement, const AnalysisOptions
   apply_scaling(selection.scaling, result);
   if (options.nodes_with_tracks > 0) result.tracks = tracks_of(measurement, result);
   if (options.stacks) result.stacks = stacks_of(measurement.regions, result);
+  return result;
+}
+
+}  // namespace
+
+Result analyze_measurement(const Measurement& measurement, const AnalysisOptions& options) {
+  Result result = analyze_once(measurement, options);
+  // The errors of such kernels cancel, so their sum takes a query of its own.
+  if (const auto grouped = with_unresolved_kernels_grouped(measurement, result))
+    take_kernel_group(analyze_once(*grouped, {.from = options.from,
+                                              .to = options.to,
+                                              .selection = options.selection,
+                                              .one_thread = options.one_thread,
+                                              .effort = options.effort}),
+                      result);
   return result;
 }
 

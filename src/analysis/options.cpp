@@ -26,7 +26,9 @@ void bind_sensor_model(Options& options, std::string& spec) {
 }
 
 void bind_log(Options& options, InputOptions& input) {
-  options.reads(options.text("--regions", "CSV", "A file of name,start,end and optionally device", input.regions_file));
+  options.reads(options.text(
+      "--regions", "FILE", "A CSV of name,start,end and optionally device, or a profiler's trace", input.regions_file));
+  options.list("--trace-gpus", "N,...", "The log's GPUs that a trace's stand for, in order", input.trace_gpus);
   options.texts("--column", "NAME", "A power or energy column to use; by default the best of each device",
                 input.log.named);
   options.list("--by", "A,B,...", "The columns that tell which device a row is of", input.log.keys);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "importers/io/line_reader.hpp"
 #include "importers/log_options.hpp"
 
 namespace truewatt {

@@ -1,6 +1,7 @@
 #include "live/live_readings.hpp"
 
 #include <algorithm>
+#include "core/base/statistics.hpp"
 
 namespace truewatt {
 
@@ -33,8 +34,16 @@ void LiveReadings::add_power(int number, Sample sample) {
   }
   sample.value = std::max(sample.value - feed.model.offset_w, 0.0) / feed.model.gain;
   const auto last = std::exchange(feed.last, sample);
-  if (number == sum.summed && last && sample.time - last->time < sum.timeout_s)
-    sum.bridged_j += (sample.value + last->value) / 2 * std::max(sample.time - last->time, 0.0);
+  if (last && last->value != sample.value) feed.changed_at = sample.time;
+  sum.seen_w = {std::min(sum.seen_w.start, sample.value), std::max(sum.seen_w.end, sample.value)};
+  if (number != sum.summed || !last) return;
+  const double wait_s = std::max(sample.time - last->time, 0.0);
+  if (wait_s < sum.timeout_s) sum.bridged_j += (sample.value + last->value) / 2 * wait_s;
+  const double spacing_s = std::max(wait_s, feed.model.period_s);
+  if (sample.time - sum.counted_until > sum.timeout_s)
+    sum.unseen_variance += square(wait_s < sum.timeout_s ? (sample.value - last->value) * spacing_s *
+                                                               feed.model.unobserved_fraction(spacing_s)
+                                                         : sum.seen_w.end * wait_s);
 }
 
 void LiveReadings::add_count(Feed& feed, Sample sample) {
@@ -50,6 +59,8 @@ void LiveReadings::add_count(Feed& feed, Sample sample) {
   const bool stood_still = seconds > std::max(kSteadyAfterS, sum.timeout_s) && step < bridged_j / 2;
   devices[feed.device].restarts += restarted ? 1 : 0;
   sum.counted_j += restarted || stood_still ? bridged_j : step / feed.model.gain;
+  sum.counted_until = sample.time;
+  sum.update_s = seconds;
   if (restarted || stood_still) sum.recent.clear();
   sum.recent.push_back({sample.time, sum.counted_j});
   while (sum.recent.size() > 2 && sample.time - sum.recent[1].time > 0.25) sum.recent.pop_front();
@@ -67,6 +78,36 @@ void LiveReadings::update_watts(std::size_t device, double now) {
   // A quick counter is more up to date than any power reading.
   if (span_s > 0 && (!watts || sum.recent.size() > 10))
     watts = (sum.recent.back().value - sum.recent.front().value) / span_s;
+}
+
+LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
+  constexpr double kUnknownPeriodS = 0.1;
+  const Sum& sum = sums_[device];
+  const double now = static_cast<double>(clock_.now_ns()) * 1e-9;
+  const double watts = devices[device].watts.value_or(0);
+  // How long ago the work ran that the sum holds, and how unsure that is.
+  double behind_s = sum.counted_until > -kForever ? now - sum.counted_until : 0;
+  double unsure_s = sum.update_s;
+  if (sum.summed >= 0 && feeds_[sum.summed].last) {
+    const SensorModel& model = feeds_[sum.summed].model;
+    const double period_s = model.period_s > 0 ? model.period_s : kUnknownPeriodS;
+    const double filter_s = model.delay_s + model.window_s / 2 + model.lag_s + period_s / 2;
+    const double waited_s = now - feeds_[sum.summed].last.value_or(Sample{}).time;
+    // After a counter's value, the power readings bridge all of the time, if late.
+    const bool is_bridge = now - sum.counted_until < sum.timeout_s;
+    behind_s = waited_s + (is_bridge ? period_s / 2 : filter_s);
+    unsure_s = is_bridge ? filter_s + period_s / 2 : period_s / 2;
+  }
+  const PowerLimits& limits = devices[device].device.limits;
+  const double most_w = std::max({sum.seen_w.end, limits.default_w.value_or(2 * watts), watts});
+  return {sum.counted_j + sum.bridged_j + watts * behind_s,
+          {watts * (behind_s + unsure_s), (most_w - watts) * behind_s + most_w * unsure_s},
+          sum.unseen_variance};
+}
+
+LiveReadings::Rhythm LiveReadings::rhythm_of(std::size_t device) const {
+  const int shown = sums_[device].shown;
+  return shown < 0 ? Rhythm{} : Rhythm{feeds_[shown].changed_at, feeds_[shown].model.period_s};
 }
 
 void LiveReadings::add(const std::vector<RawSample>& samples) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/data/live_state.hpp"
+#include "core/results/error_budget.hpp"
 #include "sensors/source.hpp"
 
 namespace truewatt {
@@ -18,6 +19,21 @@ class LiveReadings {
   /// Takes what `Sampler::take` gives.
   void add(const std::vector<RawSample>& samples);
 
+  /// A device's energy up to this moment, with what its sensor has yet to show.
+  struct UpToNow {
+    double joules = 0;
+    Reach unshown;               ///< how far that last part may be off
+    double unseen_variance = 0;  ///< grows with the time in which a part-time sensor does not look
+  };
+  [[nodiscard]] UpToNow up_to_now(std::size_t device) const;
+
+  /// Of a device's quickest power reading. The period is 0 if that is not known.
+  struct Rhythm {
+    double changed_at = 0;  ///< on the clock, at the first poll that saw its last change
+    double period_s = 0;
+  };
+  [[nodiscard]] Rhythm rhythm_of(std::size_t device) const;
+
   std::vector<LiveDevice> devices;
 
  private:
@@ -26,6 +42,7 @@ class LiveReadings {
     std::size_t device = 0;
     SensorModel model;
     std::optional<Sample> last;  ///< of a counter, its last change
+    double changed_at = 0;
   };
   struct Sum {
     ValidRange range;
@@ -33,7 +50,11 @@ class LiveReadings {
     int summed = -1;  ///< the power channel that sees most
     int shown = -1;   ///< and the quickest
     double counted_j = 0;
-    double bridged_j = 0;       ///< from power, since the counter last moved
+    double bridged_j = 0;  ///< from power, since the counter last moved
+    Interval seen_w{kForever, 0};
+    double unseen_variance = 0;
+    double counted_until = -kForever;
+    double update_s = 0;        ///< between the counter's last two changes
     std::deque<Sample> recent;  ///< of `counted_j`
   };
   void add_power(int number, Sample sample);

@@ -161,6 +161,12 @@ struct Writers {
 };
 constinit thread_local Writers writers;
 
+[[gnu::always_inline]] inline void mark_at(Kind kind, const char* name, Sync sync, std::int64_t time_ns) {
+  Writers& own = writers;
+  if (has_outer()) own.to_outer.mark(outer.header, kind, name, sync, time_ns);
+  if (Header* header = inner.load(std::memory_order_acquire)) own.to_inner.mark(header, kind, name, sync, time_ns);
+}
+
 [[gnu::constructor(101)]] void start() {
   const int saved_errno = errno;
   pthread_atfork(nullptr, nullptr, [] { writers = {}; });
@@ -172,11 +178,12 @@ constinit thread_local Writers writers;
 
 }  // namespace
 
-void mark_now(Kind kind, const char* name, Sync sync) {
-  const std::int64_t now = clock_ns();
-  Writers& own = writers;
-  if (has_outer()) own.to_outer.mark(outer.header, kind, name, sync, now);
-  if (Header* header = inner.load(std::memory_order_acquire)) own.to_inner.mark(header, kind, name, sync, now);
+void mark_now(Kind kind, const char* name, Sync sync) { mark_at(kind, name, sync, clock_ns()); }
+
+void mark_past(const char* name, std::int64_t start_ns, std::int64_t end_ns) {
+  if (!active() || name == nullptr || end_ns <= start_ns) return;
+  mark_at(Kind::kBegin, name, Sync::kWaited, start_ns);
+  mark_at(Kind::kEnd, name, Sync::kWaited, end_ns);
 }
 
 std::int64_t clock_ns() {

@@ -17,6 +17,8 @@ void mark_now(Kind kind, const char* name, Sync sync);
 inline void mark(Kind kind, const char* name, Sync sync) {
   if (active() && name != nullptr) mark_now(kind, name, sync);
 }
+/// A region that has ended, as if the caller had waited for its GPU at both times.
+void mark_past(const char* name, std::int64_t start_ns, std::int64_t end_ns);
 void count(const char* name, const char* unit, double amount);
 /// From now on marks also go to this memory, which must never be unmapped. Null ends that.
 void share_with(Header* memory);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/data/measurement.hpp"
+#include "live/live_readings.hpp"
 #include "live/setup.hpp"
 
 namespace truewatt {
@@ -21,6 +22,19 @@ class Session {
   /// For a process that is exiting.
   void remove_scratch_file();
 
+  /// Each device's energy since sampling began. It never waits.
+  struct Moment {
+    std::vector<LiveReadings::UpToNow> energy;
+    std::vector<double> watts;
+    std::vector<LiveReadings::Rhythm> rhythms;
+  };
+  Moment moment();
+  [[nodiscard]] const Moment& first_moment() const { return first_; }
+  [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
+  [[nodiscard]] bool is_simulated() const { return is_simulated_; }
+  /// How long work must last for each device to give a reading of it alone.
+  [[nodiscard]] double response_s() const { return response_s_; }
+
   /// All of it, once it is finished.
   [[nodiscard]] Measurement whole() const;
   /// Waits, if it must, until the readings hold that stretch.
@@ -28,6 +42,12 @@ class Session {
 
  private:
   LiveOptions options_;
+  std::vector<Device> devices_;
+  bool is_simulated_ = false;
+  double response_s_ = 0;
+  std::mutex readings_mutex_;
+  std::optional<LiveReadings> readings_;
+  Moment first_;
   std::optional<Recorder> recorder_;
   std::mutex mutex_;
   bool finished_ = false;

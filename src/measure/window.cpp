@@ -5,8 +5,11 @@
 #include <chrono>
 #include <thread>
 
+#include <cmath>
+#include "analysis/device/selection.hpp"
 #include "analysis/measurement_analysis.hpp"
 #include "core/base/error.hpp"
+#include "core/base/statistics.hpp"
 #include "measure/session.hpp"
 #include "platform/clock.hpp"
 #include "platform/quiet_threads.hpp"
@@ -108,6 +111,7 @@ Window::Window(const std::vector<std::string>& settings, Edges edges) : owner_(:
   session_ = shared.current;
   ++shared.open_windows;
   start_ns_ = is_whole_session_ ? session_->start_ns() : now_ns();
+  at_start_ = (is_whole_session_ ? session_->first_moment() : session_->moment()).energy;
 }
 
 Window::~Window() {
@@ -126,6 +130,50 @@ Window::~Window() {
 void Window::check_owner() const {
   if (owner_ != ::getpid())
     throw UsageError("this measurement belongs to the parent process", "stop it there, or start one after the fork");
+}
+
+void Window::require_open() const {
+  if (end_ns_ != 0) throw UsageError("this measurement has ended", "read its result");
+}
+
+Window::SoFar Window::so_far() {
+  check_owner();
+  const std::lock_guard lock(mutex_);
+  require_open();
+  const Session::Moment now = session_->moment();
+  const Selection selection = merge(analysis_.selection, session_->options().selection);
+  const Exclusions left_out = select_devices(session_->devices(), selection, true);
+  SoFar found{.duration_s = static_cast<double>(now_ns() - start_ns_) * 1e-9, .simulated = session_->is_simulated()};
+  double most_w = 0;
+  for (std::size_t i = 0; i < left_out.size(); ++i) {
+    if (left_out[i]) continue;
+    if (now.watts[i] > most_w) std::tie(most_w, found.rhythm) = std::pair(now.watts[i], now.rhythms[i]);
+    const LiveReadings::UpToNow& start = at_start_[i];
+    const LiveReadings::UpToNow& end = now.energy[i];
+    Energy own{std::max(end.joules - start.joules, 0.0)};
+    own.budget.add(ErrorSource::kEdgeLag, end.unshown);
+    // A measurement that starts at rest has nothing in transit.
+    if (!is_whole_session_) own.budget.add(ErrorSource::kEdgeLag, {start.unshown.above_j, start.unshown.below_j});
+    own.budget.add(ErrorSource::kPosterior, kZ95 * std::sqrt(end.unseen_variance - start.unseen_variance));
+    own.budget.add(ErrorSource::kNonlinearity, kEstimator.priors.power_nonlinearity * own.joules);
+    found.energy += own.scaled(selection.scaling.factor());
+    found.watts += now.watts[i] * selection.scaling.factor();
+  }
+  return found;
+}
+
+Result Window::interim_result() {
+  check_owner();
+  const std::lock_guard lock(mutex_);
+  require_open();
+  return analyze_measurement(session_->part(start_ns_, now_ns()), analysis_);
+}
+
+double Window::response_s() {
+  check_owner();
+  const std::lock_guard lock(mutex_);
+  require_open();
+  return session_->response_s();
 }
 
 void Window::close_at(std::int64_t now) {

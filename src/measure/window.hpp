@@ -11,6 +11,7 @@
 
 #include "analysis/options.hpp"
 #include "core/results/result.hpp"
+#include "live/live_readings.hpp"
 
 namespace truewatt {
 
@@ -30,6 +31,20 @@ class Window {
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
 
+  struct SoFar {
+    Energy energy;
+    double watts = 0;  ///< now
+    double duration_s = 0;
+    bool simulated = false;
+    LiveReadings::Rhythm rhythm;  ///< of the device that draws most
+  };
+  /// Of an open window, at once and with no fit. Throws an Error.
+  SoFar so_far();
+  /// The full result of an open window up to now, for which it waits for the sensors. Throws an Error.
+  Result interim_result();
+  /// See Session. Throws an Error once it is closed.
+  double response_s();
+
   /// Does nothing the second time. Throws an Error.
   void close();
   /// Closes the window, and waits for the sensors if they have not caught up. Throws an Error.
@@ -37,12 +52,14 @@ class Window {
 
  private:
   void check_owner() const;
+  void require_open() const;
   void close_at(std::int64_t now);
 
   pid_t owner_;
   Edges edges_;
   AnalysisOptions analysis_;
   std::shared_ptr<Session> session_;
+  std::vector<LiveReadings::UpToNow> at_start_;
   std::int64_t start_ns_ = 0;
   std::int64_t end_ns_ = 0;
   bool is_whole_session_ = false;

@@ -117,13 +117,14 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz) {
 }
 
 Recorder::Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
-                   const marks::Memory* marks)
+                   const marks::Memory* marks, Watcher watcher)
     : clock_(*discovery.clock),
       sources_(discovery.sources),
       writer_(options.output, options.force,
               head_of(discovery, std::move(arguments), options, marks != nullptr && !options.rate_hz)),
       marks_(marks, discovery.gpus, writer_),
-      has_marks_(marks != nullptr) {
+      has_marks_(marks != nullptr),
+      watcher_(std::move(watcher)) {
   sampler_.emplace(discovery, !options.rate_hz, options.core);
   sampler_->set_unhurried(has_marks_ && !options.rate_hz);
 }
@@ -173,11 +174,25 @@ bool Recorder::collect() {
   return marks_.collect();
 }
 
+void Recorder::show_samples() {
+  const std::lock_guard lock(shown_mutex_);
+  std::vector<RawSample> samples = sampler_->take();
+  if (watcher_) watcher_(samples);
+  if (shown_.empty()) return shown_.swap(samples);
+  shown_.insert(shown_.end(), samples.begin(), samples.end());
+}
+
+std::vector<RawSample> Recorder::take_samples() {
+  show_samples();
+  const std::lock_guard lock(shown_mutex_);
+  return std::exchange(shown_, {});
+}
+
 void Recorder::commit() {
   const std::lock_guard lock(commit_mutex_);
   const std::int64_t now = clock_.now_ns();
   writer_.keep();
-  writer_.commit(sampler_->take());
+  writer_.commit(take_samples());
   committed_ns_ = now;
 }
 
@@ -269,7 +284,7 @@ void Recorder::finish() {
   stop_committing();
   marks_.finish(end_ns_);
   writer_.keep();
-  const std::vector<RawSample> rest = sampler_->take();
+  const std::vector<RawSample> rest = take_samples();
   sampler_.reset();
   sources_.clear();
   writer_.finish(rest);

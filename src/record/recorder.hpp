@@ -35,8 +35,11 @@ void prepare_sources(Discovery& discovery, std::optional<double> rate_hz);
 /// One measurement on its way to disk: sampling runs from construction until `finish`.
 class Recorder {
  public:
+  /// Sees each sample once, on any thread but one at a time.
+  using Watcher = std::function<void(const std::vector<RawSample>&)>;
+
   Recorder(const Discovery& discovery, std::vector<std::string> arguments, const RecordOptions& options,
-           const marks::Memory* marks = nullptr);
+           const marks::Memory* marks = nullptr, Watcher watcher = {});
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -56,6 +59,8 @@ class Recorder {
   void read_edge(double least_s = 0);
   /// Brings the file up to date with the samples and marks so far.
   void flush();
+  /// Brings the watcher up to date, without a wait for the disk.
+  void show_samples();
   /// How long after work of this length the sensors need to show it.
   [[nodiscard]] double wait_after_s(double work_s) const;
   /// For regions that this process makes itself, in place of a command's marks.
@@ -74,6 +79,7 @@ class Recorder {
  private:
   void wait_for_edge(std::int64_t since_ns, double least_s) const;
   bool collect();
+  std::vector<RawSample> take_samples();
   void commit();
   void commit_regularly();
   void collect_regularly();
@@ -87,6 +93,9 @@ class Recorder {
   MarkCollector marks_;
   bool has_marks_;
   std::mutex marks_mutex_;
+  Watcher watcher_;
+  std::mutex shown_mutex_;
+  std::vector<RawSample> shown_;  // and not yet committed
   std::mutex commit_mutex_;
   std::int64_t committed_ns_ = 0;
   std::int64_t start_ns_ = 0;

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/base/error.hpp"
-#include "importers/csv/regions_file.hpp"
+#include "importers/profiles/trace_regions.hpp"
 #include "importers/registry.hpp"
 
 using namespace truewatt;  // NOLINT(google-build-using-namespace)
@@ -23,12 +23,12 @@ void require_order(const Measurement& log) {
 }
 
 void read_as(std::string_view reader, const std::string& bytes) {
-  InputFile file(LineReader("input", memory_bytes(bytes), ""));
-  if (reader == "regions") {
+  if (reader == "regions" || reader.ends_with("trace")) {
     InputFile plain(LineReader("log", memory_bytes("time [s],gpu0 power [W]\n0,1\n100,1\n")));
     Measurement log = importer_for(plain, {}).read(plain, {});
-    return add_regions(file.lines(), log);
+    return add_regions_or_trace(memory_bytes(bytes), "input", "", log, {.has_shift = bytes.size() % 2 == 0}, {});
   }
+  InputFile file(LineReader("input", memory_bytes(bytes), ""));
   const auto named = std::ranges::find(importers(), reader, &Importer::name);
   LogOptions options;
   if (bytes.size() % 3 == 0) options.interval_s = 1;

@@ -156,10 +156,10 @@ def test_the_trainer_callback_measures_steps_and_tokens():
         from truewatt.transformers import EnergyCallback
         callback = EnergyCallback(simulate="v100")
         state = types.SimpleNamespace(is_local_process_zero=True, num_input_tokens_seen=0, log_history=[])
-        state.global_step = 2
+        state.global_step, state.is_world_process_zero = 2, True
         for event in ("train_begin", "epoch_begin", *["step_begin", "step_end"] * 2, "epoch_end", "train_end"):
             state.num_input_tokens_seen += 10 * (event == "step_end")
-            getattr(callback, "on_" + event)(types.SimpleNamespace(world_size=1), state, None, model=None)
+            getattr(callback, "on_" + event)(types.SimpleNamespace(world_size=1, report_to=[]), state, None, model=None)
         assert state.log_history[0]["train_energy_j"] == callback.result.total.energy_j
         print(json.dumps(callback.result.to_dict()))
     """

@@ -19,6 +19,7 @@ PLACES = {
         "tools",
     ],
     "accuracy": ["estimate"],
+    "frameworks": ["frameworks"],
     "system": ["cluster/test_launchers.py", "install", "report"],
 }
 

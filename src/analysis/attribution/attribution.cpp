@@ -80,6 +80,8 @@ void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstim
       const double unread_j = most_w * (region.time.length() - region.time.within(estimate.read).length());
       result.regions[region.name].energy.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
       result.regions[region.name].self.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
+      for (int at = region.owner; at != kNoOwner; at = regions.owners[at].outer)
+        result.regions[regions.owners[at].name].energy.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
     }
   }
 }
@@ -89,7 +91,7 @@ void limit_to_the_whole(const std::vector<DeviceEstimate>& estimates, const std:
                         Result& result) {
   if (!std::ranges::all_of(estimates, &DeviceEstimate::complete)) return;
   for (std::size_t name = 0; name < result.regions.size(); ++name) {
-    if (!std::ranges::all_of(times[name], [&](Interval time) {
+    if (times[name].empty() || !std::ranges::all_of(times[name], [&](Interval time) {
           return time.start >= result.window.start && time.end <= result.window.end;
         }))
       continue;
@@ -98,6 +100,19 @@ void limit_to_the_whole(const std::vector<DeviceEstimate>& estimates, const std:
     for (const RegionResult::OnDevice& part : region.by_device)
       whole_j += estimates[part.device].device.usage.energy.value_or(Energy{}).high_j();
     region.energy.ceiling_j = region.self.ceiling_j = whole_j;
+  }
+}
+
+/// A trace's names have the counts and times that its profiler shows.
+void tell_kinds(const Regions& regions, Result& result) {
+  for (RegionResult& region : result.regions)
+    region.kind = region.timing == Timing::kDevice ? RegionKind::kKernel : RegionKind::kMark;
+  for (const auto& [name, traced] : regions.traced) {
+    RegionResult& region = result.regions.at(name);
+    region.kind = traced.kind;
+    if (traced.calls > 0)
+      std::tie(region.count, region.duration_s, region.timing) =
+          std::tuple(traced.calls, traced.device_s, Timing::kDevice);
   }
 }
 
@@ -125,6 +140,10 @@ std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vect
                        regions.all.empty() ? "give the regions with --regions"
                                            : "use a region's name, such as " + quote(regions.names[0]));
     }
+    if (std::ranges::count(regions.owners, number, &Owner::name) > 0)
+      throw UsageError(
+          "--each: " + quote(name) + " covers only the kernels that it launched, and is no stretch of time",
+          "name a kernel");
     wanted[number] = true;
   }
   std::vector<Occurrence> occurrences;
@@ -165,7 +184,12 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
           energy.budget.add(ErrorSource::kHostMarks, estimate.host_mark_j * static_cast<double>(region.count));
         return energy;
       };
-      const Energy& fitted = estimate.of_query[Timeline::inclusive_query(name)];
+      // A trace's kernels that run side by side share that time, so that they add up.
+      const auto traced = regions.traced.find(name);
+      const bool shares =
+          traced != regions.traced.end() && traced->second.kind >= RegionKind::kKernel && !times[name].empty();
+      const Energy& fitted =
+          estimate.of_query[shares ? timelines[device]->self_query(name) : Timeline::inclusive_query(name)];
       if (fitted.joules == 0 && fitted.max_deviation_j() == 0) continue;  // it never ran there
       const Energy inclusive = with_uncertainty(fitted);
       region.energy += inclusive;
@@ -188,6 +212,8 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     const std::vector<double> durations = durations_by_host(regions, estimates);
     for (int name = 0; name < names; ++name) result.regions[name].duration_s = durations[name];
   }
+
+  tell_kinds(regions, result);
 
   const double stretch = std::ranges::max_element(estimates, {}, &DeviceEstimate::stretch)->stretch;
   const auto stretch_of = [&](const RegionResult& region) { return region.timing == Timing::kHost ? stretch : 0; };

@@ -66,11 +66,14 @@ Stacks stacks_of(const Regions& regions, const Result& result) {
     const auto closest =
         std::find_if(open.rbegin(), open.rend(), [&](auto& other) { return other.first.time.end >= region.time.end; });
     const int parent = closest == open.rend() ? 0 : closest->second;
+    std::vector<int> path{region.name};
+    for (int at = region.owner; at != kNoOwner; at = regions.owners[at].outer) path.push_back(regions.owners[at].name);
     int own = parent;
-    if (frames[parent].name != region.name) {
-      const int under = frames[parent].depth < kDeepest ? parent : frames[parent].parent;
-      own = frame_of.try_emplace({under, region.name}, static_cast<int>(frames.size())).first->second;
-      if (own == std::ssize(frames)) frames.push_back({under, region.name, frames[under].depth + 1});
+    for (auto name = path.rbegin(); name != path.rend(); ++name) {
+      if (frames[own].name == *name) continue;
+      const int under = frames[own].depth < kDeepest ? own : frames[own].parent;
+      own = frame_of.try_emplace({under, *name}, static_cast<int>(frames.size())).first->second;
+      if (own == std::ssize(frames)) frames.push_back({under, *name, frames[under].depth + 1});
     }
     frames[parent].self_s -= region.time.length();
     frames[own].self_s += region.time.length();

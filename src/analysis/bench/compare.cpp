@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "core/base/error.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
@@ -91,6 +92,14 @@ Entry entry_from(const std::string& label, const nlohmann::json& result, bool ma
   entry.what = fmt::format("{} per {}",
                            marginal ? "energy above " + figure.at("idle").get<std::string>() + " idle" : "gross energy",
                            per_token ? "output token" : "iteration");
+  if (marginal || of_bench) return entry;
+  for (const nlohmann::json& region : json_at(result, "/regions")) {
+    const double count = region.at("count");
+    if (!(json_number(region, "/energy_j") > 0) || !(json_number(region, "/duration_s") > 0) || count < 1) continue;
+    const Arm all = arm_from_json(region, 0, entry.figure.tolerance);
+    entry.regions[region.at("name")] = {
+        {all.energy.scaled(1 / count), 0, all.tolerance}, region.at("duration_s").get<double>() / count, count};
+  }
   return entry;
 }
 
@@ -110,6 +119,42 @@ void require_alike(const Entry& a, const Entry& b) {
       throw Error(entry->label + " used no energy that can be told from zero, so there is no ratio",
                   "compare gross energy");
   }
+}
+
+RegionChange change_of(const std::string& name, const Entry::Call& a, const Entry::Call& b, bool same_devices) {
+  constexpr double kMainly = 0.75;
+  Comparison found;
+  welch_ratio_interval(a.figure, b.figure, same_devices, found);
+  RegionChange change{name,         found.of_a, found.of_b, found.ratio, found.low, found.high, b.seconds / a.seconds,
+                      found.verdict};
+  if (found.verdict == Change::kCannotTell) return change;
+  const double by_time = std::log(change.time_ratio) / std::log(change.ratio);
+  change.cause = std::abs(by_time) < 1 - kMainly       ? Cause::kPower
+                 : std::abs(by_time - 1) < 1 - kMainly ? Cause::kTime
+                                                       : Cause::kBoth;
+  return change;
+}
+
+std::vector<RegionChange> region_changes(const Entry& a, const Entry& b, bool same_devices) {
+  std::vector<std::pair<double, RegionChange>> by_size;
+  for (const auto& [name, call] : a.regions) {
+    const auto other = b.regions.find(name);
+    const RegionChange change = other == b.regions.end() ? RegionChange{name, call.figure.energy}
+                                                         : change_of(name, call, other->second, same_devices);
+    const bool is_sure = !change.of_b || change.cause;
+    by_size.emplace_back(
+        is_sure ? std::abs(change.of_b.value_or(Energy{}).joules - call.figure.energy.joules) * call.count : 0, change);
+  }
+  for (const auto& [name, call] : b.regions) {
+    if (!a.regions.contains(name))
+      by_size.emplace_back(call.figure.energy.joules * call.count,
+                           RegionChange{name, std::nullopt, call.figure.energy});
+  }
+  std::ranges::stable_sort(by_size, std::greater{}, [](const auto& entry) { return entry.first; });
+  std::vector<RegionChange> changes;
+  changes.reserve(by_size.size());
+  for (auto& entry : by_size) changes.push_back(std::move(entry.second));
+  return changes;
 }
 
 }  // namespace
@@ -157,6 +202,7 @@ Comparison compare(const Entry& a, const Entry& b) {
   Comparison comparison{a.label, b.label, a.what, a.boundary, a.scaled, a.simulated};
   const bool same_devices = !a.identity.empty() && a.identity == b.identity;
   welch_ratio_interval(a.figure, b.figure, same_devices, comparison);
+  if (!a.regions.empty() && !b.regions.empty()) comparison.regions = region_changes(a, b, same_devices);
   std::vector<Warning>& warnings = comparison.warnings;
   if (!same_devices) {
     warnings.push_back({WarningCode::kNotAlike, "", "the two are not known to come from the same devices",

@@ -23,6 +23,12 @@ struct Entry {
   bool left_work_running = false;
   Facts conditions;      ///< its "devices", "driver" and "power limit"
   std::string identity;  ///< of its devices; empty if that is not known
+  struct Call {
+    Arm figure;
+    double seconds = 0;
+    double count = 0;
+  };
+  std::map<std::string, Call> regions;
 };
 
 /// Its gross energy per token, or without tokens, per iteration.

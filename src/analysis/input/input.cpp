@@ -12,7 +12,7 @@
 #include "core/base/text.hpp"
 #include "core/formats/host_list.hpp"
 #include "core/sensor/presets.hpp"
-#include "importers/csv/regions_file.hpp"
+#include "importers/profiles/trace_regions.hpp"
 #include "importers/recording.hpp"
 #include "importers/registry.hpp"
 #include "store/profile.hpp"
@@ -236,6 +236,8 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
   const Channels channels = energy_channels(whole);
   if (channels.empty()) throw Error(whole.file + " has no power or energy channel", "copy the file again");
   if (!options.sensor_model.empty()) apply_sensor_model(options.sensor_model, whole.devices, channels);
+  if (options.regions_file.empty() && !options.trace_gpus.empty())
+    throw UsageError("--trace-gpus needs a trace", "give it with --regions");
   if (options.regions_file.empty()) return whole;
   RegionClock clock{
       setting_for(options.zones, options.regions_file, true),
@@ -244,8 +246,10 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
     clock.find_shift = [&](std::span<const Region> regions) {
       return align(whole, regions, printable(options.regions_file));
     };
-  LineReader lines(options.regions_file, setting_for(options.encodings, options.regions_file, true).value_or(""));
-  add_regions(lines, whole, clock);
+  clock.has_shift = setting_for(options.shifts, options.regions_file, paths.size() == 1).has_value();
+  add_regions_or_trace(file_bytes(options.regions_file, name_of_file(options.regions_file)), options.regions_file,
+                       setting_for(options.encodings, options.regions_file, true).value_or(""), whole, clock,
+                       options.trace_gpus);
   return whole;
 }
 

@@ -29,6 +29,7 @@ class Run final : public Command {
         "; under mpirun, srun or torchrun, give a folder as DIR/";
     bind_settings(options, live_.requested);
     options.flag("--kernels", "Make each CUDA kernel a region, timed by its GPU", hooks_.kernels);
+    options.flag("--torch", "Mark the data loading, forward, backward and optimizer of PyTorch", hooks_.torch);
     options.flag("--no-hooks", "Do not pick up NVTX ranges and Kokkos regions", hooks_.annotations, false);
     options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
                  hooks_.mpi_clocks);

@@ -22,6 +22,12 @@ struct Names<Timing> {
   static constexpr std::array<std::string_view, 4> kAll{"given", "device", "synced", "host"};
 };
 
+enum class RegionKind : std::uint8_t { kMark, kOperator, kKernel, kCopy };
+template <>
+struct Names<RegionKind> {
+  static constexpr std::array<std::string_view, 4> kAll{"mark", "operator", "kernel", "copy"};
+};
+
 /// Gives each distinct text a small number.
 class NameTable {
  public:
@@ -54,18 +60,35 @@ constexpr int kEveryDevice = -1;
 /// In a recording, starts a list of the devices that a region's process could not see.
 constexpr char kAllBut = '-';
 
+constexpr int kNoOwner = -1;
+/// An operator or annotation, as far as it was called within `outer`. It covers the work that it launched.
+struct Owner {
+  int name = 0;
+  int outer = kNoOwner;
+};
+
+/// What a profiler's trace says of a name.
+struct TracedName {
+  RegionKind kind = RegionKind::kMark;
+  std::size_t calls = 0;  ///< that gave a GPU work
+  double device_s = 0;    ///< the sum of that work's durations
+};
+
 /// One occurrence of a named stretch of work.
 struct Region {
   Interval time;
   int name = 0;
   int device = kEveryDevice;  ///< an index into the measurement's devices, or from `Regions::all_but`
   Timing timing = Timing::kGiven;
-  int rank = -1;  ///< the process that ran it, where there are several
+  int rank = -1;         ///< the process that ran it, where there are several
+  int owner = kNoOwner;  ///< of a kernel or a copy: an index into `Regions::owners`
 };
 
 struct Regions {
   NameTable names;
   std::vector<Region> all;
+  std::vector<Owner> owners;
+  std::map<int, TracedName> traced;
   std::map<int, std::map<std::string, double>> work;         ///< per name, the amount done in each unit
   std::vector<std::vector<bool>> hidden;                     ///< for each result of `all_but`, a flag per device
   int first_context_name = std::numeric_limits<int>::max();  ///< from here on they inform the fit, and are not shown

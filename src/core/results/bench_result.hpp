@@ -87,6 +87,26 @@ struct Names<Change> {
   static constexpr std::array<std::string_view, 3> kAll{"less", "more", "cannot tell"};
 };
 
+/// What a change of energy comes from.
+enum class Cause { kTime, kPower, kBoth };
+template <>
+struct Names<Cause> {
+  static constexpr std::array<std::string_view, 3> kAll{"time", "power", "both"};
+};
+
+/// One call of a region, in B against A.
+struct RegionChange {
+  std::string name;
+  std::optional<Energy> of_a;  ///< absent where it did not run
+  std::optional<Energy> of_b;
+  double ratio = 1;
+  double low = 1;
+  double high = 1;
+  double time_ratio = 1;
+  Change verdict = Change::kCannotTell;
+  std::optional<Cause> cause;  ///< if it has changed
+};
+
 /// B against A.
 struct Comparison {
   std::string a;
@@ -102,6 +122,7 @@ struct Comparison {
   double high = 1;
   Change verdict = Change::kCannotTell;
   std::vector<Warning> warnings;
+  std::vector<RegionChange> regions;  ///< the largest change of energy first
 };
 
 struct BenchResult {

@@ -90,6 +90,7 @@ struct RegionResult {
   Energy energy;          ///< children included
   Energy self;
   Timing timing = Timing::kGiven;
+  RegionKind kind = RegionKind::kMark;
   std::map<std::string, double> work;  ///< the amount done in each unit
   struct OnDevice {
     int device;  ///< an index into the result's devices
@@ -107,6 +108,12 @@ struct RegionResult {
   }
   /// False if it ran only where no device was read.
   [[nodiscard]] bool measured() const { return !by_device.empty() || duration_s == 0; }
+};
+
+/// Kernels that the readings cannot tell apart, taken together.
+struct KernelGroup {
+  RegionResult together;
+  std::vector<std::string> names;
 };
 
 struct Occurrence {
@@ -202,6 +209,7 @@ struct Result {
   std::vector<ChannelResult> channels;
   std::vector<RegionResult> regions;
   std::optional<Energy> outside_regions;
+  std::optional<KernelGroup> kernel_group;
   std::vector<Occurrence> occurrences;
   std::vector<Warning> warnings;
   std::vector<LogAccount> inputs;

@@ -22,8 +22,10 @@ std::uint64_t fingerprint(int name) {
 /// Walks once through the regions' starts and ends in time order.
 class Flattener {
  public:
-  Flattener(const std::vector<Region>& regions, int names, Interval total, Interval frame, bool is_command)
+  Flattener(const std::vector<Region>& regions, std::span<const Owner> owners, int names, Interval total,
+            Interval frame, bool is_command)
       : regions_(regions),
+        owners_(owners),
         total_(total),
         frame_(frame),
         parent_(regions.size(), kNone),
@@ -34,6 +36,7 @@ class Flattener {
         has_kernels_(std::ranges::count(regions, Timing::kDevice, &Region::timing) > 0) {
     out_.labels = {{}, {kRootLabel, false}, {kRootLabel, is_command}, {kRootLabel, false}};
     out_.segments = {{-kForever, kBeforeLabel, 0}};
+    for (const Owner& owner : owners) flat_[owner.name] = false;
   }
 
   Timeline run() && {
@@ -57,15 +60,25 @@ class Flattener {
   }
 
  private:
-  /// Until now, self edges held their name in place of a query.
+  /// Until now, self edges held their name in place of a query, and those of owners their query with a minus.
   void number_self_queries() {
     const int names = static_cast<int>(flat_.size());
     out_.queries = Timeline::inclusive_query(names);
     for (int name = 0; name < names; ++name)
       out_.self_queries.push_back(flat_[name] ? Timeline::inclusive_query(name) : out_.queries++);
-    std::erase_if(out_.edges, [&](const Edge& edge) { return edge.shared && flat_[edge.query]; });
-    for (Edge& edge : out_.edges) edge.query = edge.shared ? out_.self_queries[edge.query] : edge.query;
+    std::erase_if(out_.edges, [&](const Edge& edge) { return edge.shared && edge.query >= 0 && flat_[edge.query]; });
+    for (Edge& edge : out_.edges)
+      edge.query = edge.shared && edge.query >= 0 ? out_.self_queries[edge.query] : std::abs(edge.query);
     out_.edges.shrink_to_fit();
+  }
+
+  /// A name's query runs while any region of it is open. An owner's has the share of each kernel that it launched.
+  void count_as_open(const Region& region, int change) {
+    const auto sign = static_cast<std::int8_t>(-change);
+    if ((open_of_name_[region.name] += change) == (change > 0 ? 1 : 0))
+      out_.edges.push_back({now_, Timeline::inclusive_query(region.name), sign});
+    for (int at = region.owner; at != kNoOwner; at = owners_[at].outer)
+      out_.edges.push_back({now_, -Timeline::inclusive_query(owners_[at].name), sign, true});
   }
 
   void open(int index) {
@@ -77,7 +90,7 @@ class Flattener {
     if (label_of_name_[region.name] == kNone) {
       label_of_name_[region.name] = add_label(parent == kNone ? kRootLabel : label_of_name_[regions_[parent].name]);
     }
-    if (open_of_name_[region.name]++ == 0) out_.edges.push_back({now_, Timeline::inclusive_query(region.name), -1});
+    count_as_open(region, +1);
     if (region.timing == Timing::kDevice) return set_kernel(index, true);
 
     // A region that ends sooner than this one can no longer be the closest container of anything.
@@ -94,7 +107,7 @@ class Flattener {
   void close(int index) {
     const Region& region = regions_[index];
     region.timing == Timing::kDevice ? set_kernel(index, false) : set_childless(index, false);
-    if (--open_of_name_[region.name] == 0) out_.edges.push_back({now_, Timeline::inclusive_query(region.name), +1});
+    count_as_open(region, -1);
     const int parent = parent_[index];
     if (parent != kNone && --open_children_[parent] == 0) set_childless(parent, true);
   }
@@ -156,6 +169,7 @@ class Flattener {
 
   using End = std::pair<double, int>;
   const std::vector<Region>& regions_;
+  std::span<const Owner> owners_;
   Interval total_;
   Interval frame_;
   std::vector<int> parent_;
@@ -187,7 +201,8 @@ std::size_t Timeline::segment_at(double time) const {
   return static_cast<std::size_t>(after - segments.begin()) - 1;
 }
 
-Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command) {
+Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command,
+                        std::span<const Owner> owners) {
   std::erase_if(regions, [](const Region& region) { return region.time.length() <= 0; });
   if (regions.empty() && !command) {
     Timeline plain{.edges = edges_of({&total, 1}, Timeline::kOutsideQuery),
@@ -202,7 +217,7 @@ Timeline build_timeline(std::vector<Region> regions, int names, Interval total, 
   if (!command) {
     for (const Region& r : regions) frame = {std::min(frame.start, r.time.start), std::max(frame.end, r.time.end)};
   }
-  Timeline timeline = Flattener(regions, names, total, frame, command.has_value()).run();
+  Timeline timeline = Flattener(regions, owners, names, total, frame, command.has_value()).run();
   for (const Region& region : regions) timeline.timings |= 1U << static_cast<unsigned>(region.timing);
   return timeline;
 }

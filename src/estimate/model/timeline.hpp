@@ -65,7 +65,8 @@ struct Timeline {
 
 /// A region is a child of the latest-started region that contains it, and a kernel of all that it overlaps.
 /// `command` is when a measured command ran.
-Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command);
+Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command,
+                        std::span<const Owner> owners = {});
 
 /// The same queries, with one label for all time.
 Timeline without_labels(Timeline timeline);

@@ -93,7 +93,7 @@ std::optional<double> hours_to_fit(Interval time, Interval reach) {
   return std::nullopt;
 }
 
-void require_within(const Measurement& measurement, Interval time, const std::string& what) {
+void require_within(const Measurement& measurement, Interval time, const std::string& what, const std::string& remedy) {
   const Interval reach = reach_of(measurement);
   if (reach.contains(time.start) && reach.contains(time.end)) return;
   const Interval span = measurement.span();
@@ -106,7 +106,7 @@ void require_within(const Measurement& measurement, Interval time, const std::st
               hours ? fmt::format("it would fit if moved by {0:+g} h, as if they were in different time zones; give "
                                   "--timezone, or --shift FILE={0:+g}h",
                                   *hours)
-                    : "spell times as the log does, and log from before the work starts until after it ends");
+                    : remedy);
 }
 
 void add_regions(LineReader& lines, Measurement& measurement, const RegionClock& clock) {

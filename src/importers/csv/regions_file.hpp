@@ -14,6 +14,7 @@ struct RegionClock {
   std::optional<TimeZone> zone;
   double shift_s = 0;
   std::function<double(std::span<const Region>)> find_shift;  ///< a further one, if it is to be found from the data
+  bool has_shift = false;                                     ///< even if that is 0
 };
 
 /// Adds the regions of a CSV file (name,start,end and optionally device), whose times are spelled as the
@@ -21,7 +22,9 @@ struct RegionClock {
 void add_regions(LineReader& lines, Measurement& measurement, const RegionClock& clock = {});
 
 /// Throws an Error that starts with `what` unless `time` lies within the measurement, give or take a poll.
-void require_within(const Measurement& measurement, Interval time, const std::string& what);
+void require_within(
+    const Measurement& measurement, Interval time, const std::string& what,
+    const std::string& remedy = "spell times as the log does, and log from before the work starts until after it ends");
 
 /// The fewest whole or half hours by which `time` must move to lie within `reach`, as between time zones.
 std::optional<double> hours_to_fit(Interval time, Interval reach);

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace truewatt {
 namespace {
@@ -43,6 +44,7 @@ class HeldBytes final : public ByteStream {
     at_ += count;
     return count + (rest_ && count < out.size() ? rest_->read(out.subspan(count)) : 0);
   }
+  [[nodiscard]] bool was_cut() const override { return rest_ && rest_->was_cut(); }
 
  private:
   std::string bytes_;
@@ -148,6 +150,12 @@ std::unique_ptr<ByteStream> file_bytes(const std::string& path, const std::strin
 std::unique_ptr<ByteStream> memory_bytes(std::string bytes) {
   return std::make_unique<HeldBytes>(std::move(bytes), nullptr);
 }
+
+std::unique_ptr<ByteStream> preceded_by(std::string bytes, std::unique_ptr<ByteStream> rest) {
+  return std::make_unique<HeldBytes>(std::move(bytes), std::move(rest));
+}
+
+std::string name_of_file(const std::string& path) { return path == "-" ? "standard input" : printable(path); }
 
 std::unique_ptr<ByteStream> unpacked(std::unique_ptr<ByteStream> source, const std::string& name) {
   std::string magic(4, '\0');

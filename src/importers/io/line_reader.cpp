@@ -19,8 +19,6 @@ bool looks_binary(std::string_view start) {
   return odd > 1 && odd * 50 > start.size();
 }
 
-std::string name_of_file(const std::string& path) { return path == "-" ? "standard input" : printable(path); }
-
 }  // namespace
 
 LineReader::LineReader(const std::string& path, const std::string& encoding)

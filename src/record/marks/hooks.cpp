@@ -53,6 +53,16 @@ void preload_for_mpi(bool mark_calls) {
   if (mark_calls) ::setenv("TRUEWATT_MPI_CALLS", "1", 1);
 }
 
+/// Python imports the first sitecustomize on its path as it starts.
+void start_with_python() {
+  const std::filesystem::path library = path_of({"libtruewatt-torch.so"});
+  const std::string folder = library.parent_path() / "python";
+  if (library.empty() || folder.find(':') != std::string::npos)
+    throw Error("--torch needs libtruewatt-torch.so, under a path without colons", "install truewatt again");
+  const std::string others = environment("PYTHONPATH").value_or("");
+  ::setenv("PYTHONPATH", (others.empty() ? folder : folder + ":" + others).c_str(), 1);
+}
+
 }  // namespace
 
 std::vector<Warning> offer_hooks(const HookChoice& choice) {
@@ -64,6 +74,7 @@ std::vector<Warning> offer_hooks(const HookChoice& choice) {
   offer({"libtruewatt-kokkos.so", "Kokkos regions", {"KOKKOS_TOOLS_LIBS"}},
         choice.annotations && !environment("KOKKOS_PROFILE_LIBRARY"), warnings);
   offer(kernels, choice.kernels, warnings);
+  if (choice.torch) start_with_python();
   if (choice.mpi_clocks || choice.mpi_calls) preload_for_mpi(choice.mpi_calls);
   return warnings;
 }

@@ -9,6 +9,7 @@ namespace truewatt {
 struct HookChoice {
   bool annotations = true;  ///< NVTX and Kokkos
   bool kernels = false;     ///< CUPTI
+  bool torch = false;
   bool mpi_clocks = false;
   bool mpi_calls = false;  ///< with the clocks
 };

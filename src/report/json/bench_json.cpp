@@ -150,6 +150,21 @@ void write_comparison(const Comparison& comparison, JsonWriter& json) {
   json.number("low", comparison.low);
   json.number("high", comparison.high);
   json.text("verdict", name_of(comparison.verdict));
+  json.objects("regions", comparison.regions, [&](const RegionChange& change) {
+    const auto if_in_both = [&](double value) {
+      return change.of_a && change.of_b ? std::optional(value) : std::nullopt;
+    };
+    json.text("name", change.name);
+    json.object("a", [&] { json.energy(change.of_a); });
+    json.object("b", [&] { json.energy(change.of_b); });
+    json.number("ratio", if_in_both(change.ratio));
+    json.number("low", if_in_both(change.low));
+    json.number("high", if_in_both(change.high));
+    json.number("time_ratio", if_in_both(change.time_ratio));
+    json.number("power_ratio", if_in_both(change.ratio / change.time_ratio));
+    json.text("verdict", name_of(change.verdict));
+    if (change.cause) json.text("cause", name_of(*change.cause));
+  });
   json.warnings(comparison.warnings);
 }
 

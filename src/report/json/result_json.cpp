@@ -28,6 +28,13 @@ class ResultWriter {
       json_.objects("channels", result_.channels, [&](auto& item) { channel(item); });
       json_.objects("regions", result_.regions, [&](auto& item) { region(item); });
       if (result_.outside_regions) json_.object("outside_regions", [&] { json_.energy(result_.outside_regions); });
+      if (const auto& group = result_.kernel_group) {
+        json_.object("kernel_group", [&] {
+          json_.number("count", static_cast<double>(group->together.count));
+          stretch(group->together.duration_s, group->together.energy);
+          json_.array("names", group->names, [&](const std::string& name) { json_.text("", name); });
+        });
+      }
       if (!result_.occurrences.empty()) {
         json_.objects("occurrences", result_.occurrences, [&](auto& item) { occurrence(item); });
       }
@@ -208,6 +215,7 @@ class ResultWriter {
 
   void region(const RegionResult& item) {
     json_.text("name", item.name);
+    json_.text("kind", name_of(item.kind));
     json_.number("count", static_cast<double>(item.count));
     const auto if_measured = [&](const Energy& energy) {
       return item.measured() ? std::optional(energy) : std::nullopt;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <span>
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "report/bench_report.hpp"
@@ -106,13 +107,46 @@ std::string describe_comparison(const Comparison& c) {
                      c.high, percent(c.ratio), percent(c.low), percent(c.high));
 }
 
+namespace {
+
+std::string reason_for(const RegionChange& change) {
+  if (!change.of_a || !change.of_b) return change.of_a ? "only in A" : "only in B";
+  if (!change.cause) return "cannot tell";
+  const std::string time = change.time_ratio > 1 ? "longer" : "shorter";
+  const std::string power = change.ratio > change.time_ratio ? "more power" : "less power";
+  return change.cause == Cause::kTime    ? time + " at about the same power"
+         : change.cause == Cause::kPower ? power + " for about as long"
+                                         : time + ", at " + power;
+}
+
+std::string changes_table(const std::vector<RegionChange>& changes, const Style& style) {
+  constexpr std::size_t kMostRows = 15;
+  if (changes.empty()) return "";
+  const auto percent = [](double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); };
+  const auto per_call = [](const std::optional<Energy>& energy) {
+    return energy ? EnergyFormat(energy->high_j()).with_interval(*energy) : "";
+  };
+  Table table({"region", "A per call", "B per call", "energy", "time", "power", "change"}, 1);
+  for (const RegionChange& change : std::span(changes).first(std::min(changes.size(), kMostRows))) {
+    const auto in_both = [&](double ratio) { return change.of_a && change.of_b ? percent(ratio) : ""; };
+    table.add({shortened(change.name, 40), per_call(change.of_a), per_call(change.of_b), in_both(change.ratio),
+               in_both(change.time_ratio), in_both(change.ratio / change.time_ratio), reason_for(change)});
+  }
+  return "\n" + table.render(style) +
+         (changes.size() > kMostRows ? fmt::format("  and {} more; --json has them all\n", changes.size() - kMostRows)
+                                     : "");
+}
+
+}  // namespace
+
 std::string render_comparison(const Comparison& c, const Style& style) {
   const EnergyFormat format(std::max(c.of_a.high_j(), c.of_b.high_j()));
   return fmt::format("{} (boundary: {}{}){}\n\n  A  {}  {}\n  B  {}  {}\n\n  B against A, {}\n{}",
                      style.bold("Comparison of " + printable(c.what)), printable(c.boundary),
                      c.scaled ? ", scaled" : "", c.simulated ? "  " + style.alert("[SIMULATED]") : "",
                      format.with_interval(c.of_a), shortened(c.a, 70), format.with_interval(c.of_b), shortened(c.b, 70),
-                     style.bold(describe_comparison(c)), render_warnings(c.warnings, style));
+                     style.bold(describe_comparison(c)),
+                     changes_table(c.regions, style) + render_warnings(c.warnings, style));
 }
 
 std::string render_bench(const BenchResult& result, const Style& style) {

@@ -195,24 +195,37 @@ std::string work_of(const RegionResult& region) {
   return join(parts, ", ");
 }
 
-std::string regions(const Result& result, const Style& style) {
-  if (result.regions.empty()) return "";
-  std::vector<const RegionResult*> order;
-  for (const RegionResult& region : result.regions) order.push_back(&region);
+/// The names of kernels differ only after their namespaces.
+std::string short_name(const RegionResult& region) {
+  constexpr std::size_t kLongest = 40;
+  std::string name = region.name;
+  const bool is_traced = region.kind != RegionKind::kMark;
+  for (const std::string_view noise :
+       {"at::native::", "(anonymous namespace)::", "autograd::engine::evaluate_function: "}) {
+    for (std::size_t at = name.find(noise); is_traced && name.size() > kLongest && at != std::string::npos;
+         at = name.find(noise))
+      name.erase(at, noise.size());
+  }
+  return shortened(name, kLongest);
+}
+
+std::string region_table(const Result& result, std::vector<const RegionResult*> order, const std::string& heading,
+                         std::size_t most_rows, bool is_last, const Style& style) {
   std::ranges::stable_sort(order, std::greater{}, [](auto* region) { return region->energy.joules; });
-  const bool nested = std::ranges::any_of(order, [](auto* r) { return r->self.joules != r->energy.joules; });
+  const bool nested = std::ranges::any_of(order, [](auto* r) {
+    return r->self.joules != r->energy.joules && (r->self.joules != 0 || r->timing != Timing::kDevice);
+  });
   const EnergyFormat format(order.front()->energy.high_j());
-  Table table({"region", "count", "time", "energy", "plain sum", "self", "per call", "mean", "imbalance", "", "work"},
+  Table table({heading, "count", "time", "energy", "plain sum", "self", "per call", "mean", "imbalance", "", "work"},
               2);
-  for (const RegionResult* region : std::span(order).first(std::min(order.size(), kMostRegionRows))) {
+  for (const RegionResult* region : std::span(order).first(std::min(order.size(), most_rows))) {
     if (!region->measured()) {
-      table.add(
-          {shortened(region->name, 40), std::to_string(region->count), format_duration(region->duration_s), "n/a"});
+      table.add({short_name(*region), std::to_string(region->count), format_duration(region->duration_s), "n/a"});
       continue;
     }
     const Energy& energy = region->energy;
     const Energy per_call = energy.scaled(1 / static_cast<double>(region->count));
-    table.add({shortened(region->name, 40), std::to_string(region->count), format_duration(region->duration_s),
+    table.add({short_name(*region), std::to_string(region->count), format_duration(region->duration_s),
                format.with_interval(energy), plain_beside(energy, format),
                nested ? format.with_interval(region->self) : "",
                region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
@@ -220,15 +233,35 @@ std::string regions(const Result& result, const Style& style) {
                region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "", note_on(energy),
                work_of(*region)});
   }
-  if (result.outside_regions && result.outside_regions->high_j() > 0) {
+  if (is_last && result.kernel_group) {
+    const RegionResult& group = result.kernel_group->together;
+    table.add({fmt::format("({} unresolved kernels together)", result.kernel_group->names.size()),
+               std::to_string(group.count), format_duration(group.duration_s), format.with_interval(group.energy),
+               plain_beside(group.energy, format), "", "", "", "", note_on(group.energy)});
+  }
+  if (is_last && result.outside_regions && result.outside_regions->high_j() > 0) {
     table.add({"(outside)", "", "", format.with_interval(*result.outside_regions),
                plain_beside(*result.outside_regions, format)});
   }
-  const std::string more =
-      order.size() > kMostRegionRows
-          ? fmt::format("  and {} smaller regions; --json has them all\n", order.size() - kMostRegionRows)
-          : "";
+  const std::string more = order.size() > most_rows ? fmt::format("  and {} smaller {}s; --json has them all\n",
+                                                                  order.size() - most_rows, heading)
+                                                    : "";
   return "\n" + table.render(style) + more;
+}
+
+/// A trace's operators hold its kernels, so each get a table of their own.
+std::string regions(const Result& result, const Style& style) {
+  const bool is_trace = std::ranges::any_of(
+      result.regions, [](auto& one) { return one.kind == RegionKind::kOperator || one.kind == RegionKind::kCopy; });
+  std::map<RegionKind, std::vector<const RegionResult*>> by_kind;
+  for (const RegionResult& region : result.regions)
+    by_kind[is_trace ? std::min(region.kind, RegionKind::kKernel) : RegionKind::kMark].push_back(&region);
+  std::string out;
+  for (const auto& [kind, own] : by_kind)
+    out += region_table(result, own, kind == RegionKind::kMark ? "region" : std::string(name_of(kind)),
+                        by_kind.size() > 1 ? kMostRegionRows / 2 : kMostRegionRows, kind == by_kind.rbegin()->first,
+                        style);
+  return out;
 }
 
 std::string occurrences(const Result& result, const Style& style) {
