@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE native.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(_native PRIVATE truewatt_measure truewatt)
-target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+# With the old kind of search path, a conda Python's own C++ library is found, which its other packages need.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete LINKER:--disable-new-dtags)
 
 if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -74,3 +74,31 @@ def test_only_errors_that_the_runs_share_cancel(source, verdict):
         ]
         Path(name).write_text(json.dumps(result))
     assert result_of("compare", "a.json", "b.json")["verdict"] == verdict
+
+
+def test_regions_show_whether_time_or_power_has_changed():
+    def write_run(name, steps, phases):
+        ends, regions, rows = [(1, 60)], ["name,start,end"], ["time [s],gpu0 energy [J]"]
+        for phase, seconds, watts in phases * steps:
+            regions.append(f"{phase},{ends[-1][0]:.2f},{ends[-1][0] + seconds:.2f}")
+            ends.append((ends[-1][0] + seconds, watts))
+        joules = 0
+        for tick in range(round(100 * ends[-1][0]) + 100):
+            rows.append(f"{tick / 100},{joules:.3f}")
+            joules += next((watts for end, watts in ends if (tick + 0.5) / 100 < end), 60) / 100
+        Path("log.csv").write_text("\n".join(rows) + "\n")
+        Path("regions.csv").write_text("\n".join(regions) + "\n")
+        assert truewatt("analyze", "log.csv", "--regions", "regions.csv", "--json", name).returncode == 0
+
+    write_run("a.json", 8, [("forward", 0.3, 300), ("backward", 0.4, 350), ("optimizer", 0.2, 150), ("old", 0.2, 90)])
+    write_run("b.json", 6, [("forward", 0.3, 300), ("backward", 0.6, 350), ("optimizer", 0.2, 240)])
+    changes = result_of("compare", "a.json", "b.json")["regions"]
+    assert [(c["name"], c["verdict"], c.get("cause")) for c in changes if c["ratio"]] == [
+        ("backward", "more", "time"),
+        ("optimizer", "more", "power"),
+        ("forward", "cannot tell", None),
+    ]
+    assert (changes[0]["ratio"], changes[0]["power_ratio"]) == pytest.approx((1.5, 1), rel=0.01)
+    assert all(
+        words in truewatt("compare", "a.json", "b.json").stdout for words in ("longer at about the same", "only in A")
+    )

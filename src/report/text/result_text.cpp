@@ -200,8 +200,7 @@ std::string short_name(const RegionResult& region) {
   constexpr std::size_t kLongest = 40;
   std::string name = region.name;
   const bool is_traced = region.kind != RegionKind::kMark;
-  for (const std::string_view noise :
-       {"at::native::", "(anonymous namespace)::", "autograd::engine::evaluate_function: "}) {
+  for (const std::string_view noise : {"at::native::", "(anonymous namespace)::", "::engine::evaluate_function"}) {
     for (std::size_t at = name.find(noise); is_traced && name.size() > kLongest && at != std::string::npos;
          at = name.find(noise))
       name.erase(at, noise.size());

@@ -1,0 +1,92 @@
+"""do_bench, the energy so far, and the pytest fixture, on the stand-in driver."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from evidence.program import BUILD, ROOT
+from harness import output_of, plain_build
+
+pytestmark = plain_build
+PRELUDE = "import json, time, truewatt\nfrom standin_gpu import StandinGpu\ngpu = StandinGpu()\n"
+
+
+@pytest.fixture(autouse=True)
+def package(monkeypatch, standin):
+    monkeypatch.setenv("PYTHONPATH", f"{BUILD}/python:{ROOT}/tests/support")
+    standin.set("card=a100,counter=0,ring=0")
+
+
+def printed_by(code):
+    return json.loads(output_of(sys.executable, "-c", PRELUDE + textwrap.dedent(code)))
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("drift", [0, 0.05])
+def test_many_operators_with_time_for_a_reading_or_two_each(drift):
+    code = f"""
+        gpu = StandinGpu(ramp_s=1e-3, drift={drift}, drift_s=7)
+        works = {{120 + 7 * i: gpu.operator(120 + 7 * i, 1e-3 + i % 5 * 1e-3) for i in range(36)}}
+        found = truewatt.do_bench(works, max_time="7s", sync=gpu.rest)
+        print(json.dumps([(watts, vars(call)) for watts, call in found.items()]))
+    """
+    calls = [(watts * (1 + drift / 2) * call["duration_s"], call) for watts, call in printed_by(code)]
+    assert sum(abs(call["energy_j"] / true_j - 1) < 0.03 for true_j, call in calls) >= 34
+    assert sum(call["low_j"] <= true_j <= call["high_j"] for true_j, call in calls) >= 33
+    assert calls[0][1]["drift"] == pytest.approx(0.85 * drift, abs=0.015)
+
+
+def test_one_function_stops_at_the_asked_precision():
+    code = """
+        call = truewatt.do_bench(gpu.operator(250, 0.002), precision="30%", max_time="100s", sync=gpu.rest)
+        print(json.dumps(vars(call)))
+    """
+    call = printed_by(code)
+    assert call["mean_w"] == pytest.approx(250, rel=0.03) and call["calls"] < 10_000
+
+
+@pytest.mark.parametrize(
+    "call", ["do_bench(3)", "do_bench({})", "do_bench(print, max_time='soon')", "measure(log_to='x')"]
+)
+def test_wrong_arguments(call):
+    assert printed_by(f"try: truewatt.{call}\nexcept truewatt.UsageError as e: print(json.dumps(e.remedy))")
+
+
+@pytest.mark.parametrize("card", ["card=h100", "card=rtx3090,counter=0,instant=0,ring=0", "card=a100,counter=0,ring=0"])
+def test_the_energy_so_far_holds_the_truth(standin, card):
+    standin.set(card)
+    code = """
+        seen, logged = [], []
+        with truewatt.measure(log_to=lambda metrics, step: logged.append((step, metrics["energy/joules"]))) as m:
+            for watts in (400, 150, 300, 300):
+                gpu.draw(watts)
+                time.sleep(0.9)
+                seen.append((gpu.now(), vars(m.log())))
+        assert logged == [(step, now["energy_j"]) for step, (_, now) in enumerate(seen)]
+        print(json.dumps(seen))
+    """
+    for now, so_far in printed_by(code):
+        true_j = standin.energy_between(now - so_far["duration_s"], now)
+        assert so_far["low_j"] <= true_j <= so_far["high_j"]
+    assert so_far["energy_j"] == pytest.approx(true_j, rel=0.05)
+
+
+def run_pytest(watts, *options):
+    test = f"def test_step(energy): energy(gpu.operator({watts}, 0.05), max_time='2.5s', sync=gpu.rest)\n"
+    Path("test_it.py").write_text(PRELUDE + test)
+    command = [sys.executable, "-B", "-m", "pytest", "-p", "truewatt.pytest_plugin", "-rs", "test_it.py", *options]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.alone
+def test_the_fixture_fails_a_test_only_if_its_energy_has_risen(standin):
+    assert run_pytest(200, "--energy-save", "base.json").returncode == 0
+    same, more = (run_pytest(watts, "--energy-compare", "base.json") for watts in (202, 280))
+    assert (same.returncode, more.returncode, "energy has risen by" in more.stdout) == (0, 1, True)
+    assert run_pytest(200, "--energy-save", "test_it.py").returncode == 4
+    standin.set("init=9")
+    assert "no power sensor" in run_pytest(200).stdout
