@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
@@ -62,9 +63,7 @@ def zeus() -> bool:
                 call()
             end = time.time()
             errors.append(abs((monitor.get_energy(start, end) or {0: 0})[0] / (watts * (end - start)) - 1))
-        print(
-            f"{window_s} s each, {OPERATORS * window_s:.0f} s for all: median {median(errors):.1%}, worst {max(errors):.1%}"
-        )
+        print(f"{window_s} s each: median error {median(errors):.1%}, worst {max(errors):.1%}", flush=True)
         if max(errors) <= 0.03:
             break
     monitor.stop()
@@ -100,7 +99,7 @@ def watch() -> bool:
 
 
 A100 = "card=a100,counter=0"
-PARTS = {
+PARTS: dict[str, tuple[str, Callable[[], bool]]] = {
     "with the ring of samples": (A100, lambda: bench(0, 0)),
     "with 10 readings a second": (A100 + ",ring=0", lambda: bench(0, 0)),
     "with the ring, ramps and drift": (A100, lambda: bench(1e-3, 0.05)),

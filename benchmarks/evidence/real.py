@@ -50,7 +50,8 @@ class Row:
             result = result_of(
                 "analyze",
                 self.folder / "nvidia-smi.csv",
-                *("--regions", regions, "--column", self.column, *(["--sensor-model", model] if model else [])),
+                *("--regions", str(regions), "--column", self.column),
+                *(["--sensor-model", model] if model else []),
                 *("--from", start.strftime(STAMP), "--to", end.strftime(STAMP)),
             )
             figures.append(result["total"])

@@ -41,7 +41,7 @@ def _cupy(cupy: Any) -> bool:
 _FRAMEWORKS = {"torch": _torch, "jax": _jax, "cupy": _cupy}
 
 # Those who mark regions only once the GPU has timed them.
-late_markers: list[Callable[[], None]] = []
+late_markers: set[Callable[[], None]] = set()
 
 
 def _forget_inherited() -> None:

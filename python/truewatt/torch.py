@@ -30,8 +30,8 @@ class _ForwardHook:
 def watch(model: Any = None, optimizer: Any = None) -> Phases:
     """Marks the regions data, forward, backward, optimizer and step, until its `remove()` or the end of a 'with'."""
     phases = Phases(_native.region_at, optimizer)
-    _sync.late_markers.append(phases.flush)
-    phases.on_removal(lambda: phases.flush in _sync.late_markers and _sync.late_markers.remove(phases.flush))
+    _sync.late_markers.add(phases.flush)
+    phases.on_removal(lambda: _sync.late_markers.discard(phases.flush))
     if model is not None:
         phases.on_removal(model.register_forward_pre_hook(_ForwardHook(phases)).remove)
     return phases

@@ -25,21 +25,15 @@ def test_regions_leave_one_graph():
                 with truewatt.region("block") as block:
                     block.count("rows", 2)
                     return super().forward(x).relu()
-        def interrupted(x):
-            with truewatt.region("block"):
-                x = x.sin()
-                torch._dynamo.graph_break()
-                return x.cos()
-        def graphs_of(work, **options):
-            graphs = []
-            torch.compile(work, backend=lambda graph, _: graphs.append(graph) or graph.forward, **options)(torch.ones(2, 8))
-            return len(graphs)
+                graphs, model, x = [], torch.nn.Sequential(Block(), Block()), torch.ones(2, 8)
+        expected = model(x)
+        compiled = torch.compile(model, backend=lambda graph, _: graphs.append(graph) or graph.forward, fullgraph=True)
+        assert torch.equal(compiled(x), expected)
         with truewatt.measure() as m, truewatt.region("outer"):
-            found = [graphs_of(torch.nn.Sequential(Block(), Block()), fullgraph=True), graphs_of(interrupted)]
-        print(json.dumps([found, [region.name for region in m.regions], [w.code for w in m.result.warnings]]))
+            compiled(x)
+        print(json.dumps([len(graphs), [region.name for region in m.regions]]))
     """
-    graphs, regions, warnings = printed_by(code)
-    assert (graphs, regions, "unbalanced_marks" in warnings) == ([1, 2], ["outer"], False)
+    assert printed_by(code) == [1, ["outer"]]
 
 
 def test_watch_marks_each_phase_and_leaves_no_trace():

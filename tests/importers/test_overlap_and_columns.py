@@ -97,7 +97,7 @@ def test_every_column_is_accounted_for():
     result = result_of("analyze", table(columns))
     uses = {column["name"]: column["use"] for column in result["inputs"][0]["other_columns"]}
     assert uses == {"time": "time", "gpu0 max power": "limit", "loss": "no_power", "nic_consumption": "unclear"}
-    assert (200, True) == (mean_w(result), "unread_column" in codes(result))
+    assert (mean_w(result), "unread_column" in codes(result)) == (200, True)
     assert all(name in truewatt("analyze", "log.csv").stdout for name in ("gpu0 max power", "loss", "nic_consumption"))
     named = ["--unit", "W", "--column", "gpu0 power", "--column", "nic_consumption"]
     assert mean_w(result_of("analyze", "log.csv", *named)) == 250
@@ -158,12 +158,12 @@ def false_for_a_while(watts, false_w):
 )
 def test_false_readings_are_left_out(columns):
     result = result_of("analyze", table(columns))
-    assert (200, True) == (mean_w(result), "impossible_readings" in codes(result))
+    assert (mean_w(result), "impossible_readings" in codes(result)) == (200, True)
 
 
 def test_a_node_below_its_parts_gives_way_to_them():
     result = result_of("analyze", table({"node_w": scaled(0.05, CPU), "cpu_w": CPU, "gpu_w": GPU}))
-    assert (280, True) == (mean_w(result), "channels_disagree" in codes(result))
+    assert (mean_w(result), "channels_disagree" in codes(result)) == (280, True)
     assert mean_w(result_of("analyze", "log.csv", "--devices", "node")) == 4
 
 

@@ -57,7 +57,7 @@ def test_a_hole_of_zero_bytes_costs_only_its_rows(name, length, place):
 def test_codecarbons_rows_are_stamped_at_their_ends():
     Path("log").write_text(CODECARBON + codecarbon_row(60, "long", 60) + codecarbon_row(70, "short", 10))
     result = result_of("analyze", "log")
-    assert (70 * 150, False) == (joules(result), "ambiguous_devices" in codes(result))
+    assert (joules(result), "ambiguous_devices" in codes(result)) == (70 * 150, False)
     Path("log").write_text(CODECARBON + codecarbon_row(60, "long", 60) + codecarbon_row(40, "within", 10))
     assert "ambiguous_devices" in codes(result_of("analyze", "log"))
 
@@ -90,7 +90,7 @@ def test_saccts_rounded_energy_is_refused():
 def test_a_run_that_cannot_be_read_is_missing_from_the_total():
     Path("log").write_text(SAMPLES["runs-table"][2].replace("2.0,", "n/a,"))
     result = result_of("analyze", "log")
-    assert (1250, False) == (joules(result), result["complete"])
+    assert (joules(result), result["complete"]) == (1250, False)
 
 
 @pytest.mark.parametrize("spelled", ["160,000,000.0;4.0", "160.000.000,0;4,0"])
