@@ -1,5 +1,6 @@
 // The compiled part of the Python package. Results cross over as their JSON and their text.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -117,7 +118,7 @@ void bind_window(const nb::module_& module) {
              return nb::make_tuple(rhythm.changed_at, rhythm.period_s);
            })
       .def("interim_result", [](Window& self) { return rendered([&] { return self.interim_result(); }); })
-      .def("response_s", &Window::response_s, nb::call_guard<nb::gil_scoped_release>())
+      .def("sensor_times_s", &Window::sensor_times_s, nb::call_guard<nb::gil_scoped_release>())
       .def("close", &Window::close, nb::call_guard<nb::gil_scoped_release>())
       .def("result", [](Window& self) { return rendered([&]() -> const Result& { return self.result(); }); });
 }

@@ -15,8 +15,9 @@ def start_marking() -> None:
     mark = ctypes.CDLL(os.path.join(FOLDER, "..", "libtruewatt-torch.so")).truewatt_torch_region
     mark.argtypes = ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64
     spec: Any = importlib.util.spec_from_file_location("_truewatt_phases", os.path.join(FOLDER, "_truewatt_phases.py"))
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    module.Phases(lambda name, start_ns, end_ns: mark(name.encode(), start_ns, end_ns))
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)  # torch.compile looks it up
+    spec.loader.exec_module(module)
+    module.Phases.join(lambda name, start_ns, end_ns: mark(name.encode(), start_ns, end_ns))
 
 
 class TorchFinder(importlib.abc.MetaPathFinder):

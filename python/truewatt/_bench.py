@@ -22,6 +22,7 @@ _Work = Callable[[], object]
 MOST_AT_ONCE = 240  # a fit has 256 levels
 SHORTEST_STRETCH_S = 0.08  # so that power's ramps of a millisecond or two hardly count
 WARM_UP_S = 0.3
+BATCHES = 6  # to a stretch
 
 
 class Benchmark(SimpleNamespace):
@@ -64,32 +65,33 @@ def _now_ns() -> int:
 class _Arm:
     """A function, with the stretches in which it has run."""
 
-    def __init__(self, work: _Work, name: str) -> None:
+    def __init__(self, work: _Work, name: str, call_s: float = 0) -> None:
         self.work = work
         self.name = name
-        self.call_s = 0.0
-        self.stretches: list[tuple[int, int, int]] = []  # start, end, calls
+        self.call_s = self.warm_call_s = call_s
+        self.stretches: list[tuple[int, int]] = []
+        self.batches: list[tuple[float, int]] = []  # seconds, calls
 
     @property
     def calls(self) -> int:
-        return sum(calls for _, _, calls in self.stretches)
+        return sum(calls for _, calls in self.batches)
 
     def middle_ns(self) -> float:
-        return sum(start + end for start, end, _ in self.stretches) / (2 * len(self.stretches))
+        return sum(start + end for start, end in self.stretches) / (2 * len(self.stretches))
 
     def time_spread(self) -> float:
         """The 95% interval of its mean time per call, as a share of that."""
-        times = [(end - start) / calls for start, end, calls in self.stretches]
-        count, mean = len(times), sum(times) / len(times)
-        if count < 3:
-            return 0
+        batches = self.batches if len(self.batches) > 2 else [*self.batches, (self.warm_call_s, 1)]
+        count, seconds = len(batches), sum(length for length, _ in batches)
+        mean_s = seconds / sum(calls for _, calls in batches)
+        squares = sum((length - calls * mean_s) ** 2 for length, calls in batches)
         student_t = 1.96 + 2.4 / (count - 1) + 4.6 / (count - 1) ** 2
-        return student_t * math.sqrt(sum((t - mean) ** 2 for t in times) / (count - 1) / count) / mean
+        return student_t * math.sqrt(squares * count / (count - 1)) / seconds
 
 
 class _Experiment:
-    def __init__(self, works: list[_Work], sync: _Work, deadline: float, options: dict[str, Any]) -> None:
-        self.arms = [_Arm(work, f"do_bench {i}") for i, work in enumerate(works)]
+    def __init__(self, works: dict[str, _Work], sync: _Work, deadline: float, options: dict[str, Any]) -> None:
+        self.arms = [_Arm(work, name) for name, work in works.items()]
         self.sync = sync
         self.deadline = deadline
         self.random = random.Random()
@@ -97,29 +99,28 @@ class _Experiment:
         self.warm_up()
         # Only from here on, as unmarked work would pass for noise.
         self.window = _native.Window(settings_of({**options, "output": None}), False)
-        self.response_s = self.window.response_s()
+        self.response_s, self.tail_s = self.window.sensor_times_s()
 
     def run_stretch(self, arm: _Arm, seconds: float) -> None:
+        """In batches, which show how steady its time is. A GPU's queue would hide that, and when to stop."""
         self.sync()
-        start, calls = _now_ns(), 0
-        # In batches, as the time of a call is known only roughly and a GPU's queue hides it.
-        while (left_s := seconds - (_now_ns() - start) * 1e-9) > arm.call_s / 2 or not calls:
-            batch = max(round((left_s if arm.stretches or calls else left_s / 4) / arm.call_s), 1)
-            for _ in range(batch):
+        start = now = _now_ns()
+        while (left_s := seconds - (now - start) * 1e-9) > max(arm.call_s / 2, 0.02 * seconds) or now == start:
+            calls = max(round(min(left_s, seconds / BATCHES) / arm.call_s), 1)
+            for _ in range(calls):
                 arm.work()
             self.sync()
-            calls += batch
-            arm.call_s = (_now_ns() - start) * 1e-9 / calls
-            if seconds - calls * arm.call_s < 0.03 * seconds:
-                break
-        arm.stretches.append((start, _now_ns(), calls))
-        _native.region_at(arm.name, *arm.stretches[-1][:2])
+            before, now = now, _now_ns()
+            arm.batches.append(((now - before) * 1e-9, calls))
+            arm.call_s = (now - before) * 1e-9 / calls
+        arm.stretches.append((start, now))
+        _native.region_at(arm.name, start, now)
 
     def run_anchor(self, arm: _Arm, seconds: float) -> None:
-        """The same work early and late shows how the card has warmed."""
-        self.anchors.append(anchor := _Arm(arm.work, f"do_bench anchor {len(self.anchors)}"))
-        anchor.call_s = arm.call_s
-        self.run_stretch(anchor, seconds)
+        """The same work early and late shows how the card has warmed. Slow work has no time for that."""
+        if arm.call_s < seconds:
+            self.anchors.append(_Arm(arm.work, f"do_bench anchor {len(self.anchors)}", arm.call_s))
+            self.run_stretch(self.anchors[-1], seconds)
 
     def warm_up(self) -> None:
         """A first call may compile or allocate."""
@@ -128,29 +129,33 @@ class _Experiment:
                 start = time.monotonic()
                 arm.work()
                 self.sync()
-                arm.call_s = max(time.monotonic() - start, 1e-7)
+                arm.call_s = arm.warm_call_s = max(time.monotonic() - start, 1e-7)
 
-    def run(self, precision: float) -> list[Benchmark]:
+    def run(self, precision: float) -> list[Benchmark] | None:
+        """None if the time is up, so that the figures are yet to be read."""
         count = len(self.arms)
         anchor = min(self.arms, key=lambda arm: abs(math.log(arm.call_s / 2e-3)))
         anchor_s = max(2.5 * self.response_s, WARM_UP_S)
         self.run_anchor(anchor, WARM_UP_S)  # while the clocks come up
         self.run_anchor(anchor, anchor_s)
         wanted_s = max(2 * self.response_s, SHORTEST_STRETCH_S)
-        rounds, next_check = 0, max(4, math.ceil(1 / (count * wanted_s)))
+        round_s = sum(max(wanted_s, arm.call_s) for arm in self.arms)
+        ending_s = anchor_s + self.tail_s + 0.4 + 0.005 * count  # the fit takes time too
+        rounds, next_check = 0, max(4, math.ceil(1 / round_s))
         while True:
-            # The sensor must catch up, and the fit takes time too.
-            left_s = self.deadline - time.monotonic() - anchor_s - 2 * self.response_s - 0.3 - 0.005 * count
-            rounds_left = max(int(left_s / sum(max(wanted_s, arm.call_s) for arm in self.arms)), 1)
-            self.run_round(wanted_s if rounds_left > 1 else left_s / count)
+            left_s = self.deadline - time.monotonic() - ending_s
+            is_last = left_s < 2 * round_s
+            self.run_round(max(left_s / count, SHORTEST_STRETCH_S / 2) if is_last else wanted_s)
             rounds += 1
-            if rounds_left == 1 or rounds == next_check:
+            if is_last:
+                self.run_anchor(anchor, anchor_s)
+                return None
+            if rounds >= next_check and left_s > 3 * round_s + ending_s:
                 self.run_anchor(anchor, anchor_s)
                 found, widest = self.figures(Result(*self.window.interim_result()))
-                next_check *= 2
-                is_late = self.deadline - time.monotonic() < anchor_s + count * self.response_s + 1
-                if rounds_left == 1 or widest <= precision or is_late:
+                if widest <= precision:
                     return found
+                next_check *= 2
 
     def run_round(self, mean_s: float) -> None:
         """Unequal lengths keep the stretches out of step with the sensor. Each should still span one response."""
@@ -176,6 +181,8 @@ class _Experiment:
 
     def drift_in(self, regions: Mapping[str, Any]) -> tuple[float, float]:
         """By how much the anchor's energy per call has changed, and how much of that stands out from its noise."""
+        if len(self.anchors) < 3:
+            return 0, 0
         early, late = (regions[arm.name] for arm in (self.anchors[1], self.anchors[-1]))
         if not (early.energy_j and late.energy_j):
             return 0, 0
@@ -189,7 +196,7 @@ class _Experiment:
         """With the widest interval that more time would narrow, as a share of its figure."""
         regions = {region.name: region for region in result.regions}
         drift, sure_drift = self.drift_in(regions)
-        first_ns, last_ns = self.anchors[1].middle_ns(), self.anchors[-1].middle_ns()
+        first_ns, last_ns = (self.anchors[1].middle_ns(), self.anchors[-1].middle_ns()) if sure_drift else (0, 1)
         setting = {"drift": drift, "boundary": result.boundary, "simulated": result.simulated}
         setting |= {
             "tolerance": result.total.tolerance,
@@ -240,7 +247,7 @@ def do_bench(
     """Energy and time per call of a function, or of each in a dict.
 
     They run in shuffled stretches until each is known to `precision`, or `max_time` is up. `sync` waits for the
-    device, if that is not one of torch, JAX or CuPy. `options` are those of `measure`.
+    device, if that is not one of torch, JAX or CuPy. `options` are those of `truewatt run`.
     """
     works = list(work.values()) if isinstance(work, Mapping) else [work]
     if not all(map(callable, works)) or not works:
@@ -251,15 +258,20 @@ def do_bench(
         default_s if max_time is None else amount_of(max_time, {"ms": 1e-3, "s": 1, "m": 60, "min": 60}, "max_time")
     )
     end = time.monotonic() + seconds
+    keys = list(work) if isinstance(work, Mapping) else [None]
+    names = [f"do_bench {i} {key!a:.80}" if isinstance(key, str) else f"do_bench {i}" for i, key in enumerate(keys)]
+    wait = sync if callable(sync) else lambda: wait_for_gpus(False)
     found: list[Benchmark] = []
     groups = math.ceil(len(works) / MOST_AT_ONCE)
-    for group in range(groups):
-        own = works[len(found) : len(works) * (group + 1) // groups]
-        deadline = time.monotonic() + (end - time.monotonic()) / (groups - group)
-        with Measurement(options, sync=False, at_rest="output" in options):
-            experiment = _Experiment(own, sync or (lambda: wait_for_gpus(False)), deadline, options)
+    with Measurement(options, sync=False, at_rest=True) as whole:
+        for group in range(groups):
+            own = dict(list(zip(names, works))[len(found) : len(works) * (group + 1) // groups])
+            experiment = _Experiment(own, wait, time.monotonic() + (end - time.monotonic()) / (groups - group), options)
             try:
-                found += experiment.run(share)
+                figures = experiment.run(share)
             finally:
                 experiment.window.close()
-    return dict(zip(work, found)) if isinstance(work, Mapping) else found[0]
+            if group + 1 == groups:
+                whole.stop()  # so that the sensors are waited for just once
+            found += figures or experiment.figures(Result(*experiment.window.result()))[0]
+    return dict(zip(keys, found)) if isinstance(work, Mapping) else found[0]

@@ -59,6 +59,7 @@ class Operator:
         self.shapes = [list(v.shape) for v in tree_leaves(arguments) if isinstance(v, torch.Tensor) and not v.is_nested]
         self.calls: Counter[tuple[str, str]] = Counter()  # by module and phase
         arguments, keywords = tree_map_only(torch.Tensor, _copy_of, (arguments, keywords))
+        arguments, keywords = tree_map_only(torch.Generator, torch.Generator.clone_state, (arguments, keywords))
         self.replay: Callable[[], object] = functools.partial(_without_writes(operator), *arguments, **keywords)
 
 
@@ -76,7 +77,8 @@ class _Capture(TorchDispatchMode):  # type: ignore[misc]
             if key not in self.operators:
                 self.operators[key] = Operator(operator, arguments, keywords)
             module = max(self.modules.parents - {"Global"}, key=lambda name: name.count("."), default=OUTSIDE_MODULES)
-            phase = "backward" if self.modules.is_bw else "optimizer" if self.in_optimizer else "forward"
+            is_update = self.in_optimizer and not torch.is_grad_enabled()  # A closure turns them on again.
+            phase = "backward" if self.modules.is_bw else "optimizer" if is_update else "forward"
             self.operators[key].calls["(optimizer)" if phase == "optimizer" else module, phase] += 1
         return operator(*arguments, **keywords)
 

@@ -45,11 +45,34 @@ class _DeviceClock:
 
 
 class Phases:
-    """Each phase lasts until the next begins, or until its call returns."""
+    """Each phase lasts until the next begins, or until its call returns. A process has one, which its users share."""
 
-    def __init__(self, mark: Mark, optimizer: Any = None) -> None:
-        self._mark = mark
-        self._optimizer = optimizer
+    def __init__(self) -> None:
+        self._marks: list[Mark] = []
+        self._undo: list[Callable[[], object]] = []
+        self._start_afresh()
+        self._wrap(_BaseDataLoaderIter, "__next__", "data")
+        self._wrap(torch.autograd, "backward", "backward")
+        self._undo.append(optimizers.register_optimizer_step_pre_hook(self._before_optimizer).remove)
+        self._undo.append(optimizers.register_optimizer_step_post_hook(self._after_optimizer).remove)
+        atexit.register(self.flush)
+
+    @staticmethod
+    def join(mark: Mark) -> Phases:
+        phases: Phases = getattr(torch.autograd.backward, "phases", None) or Phases()
+        phases._marks.append(mark)
+        return phases
+
+    def leave(self) -> None:
+        """The last to leave puts back all that was changed."""
+        self.flush()
+        self._marks.pop()
+        if not self._marks:
+            atexit.unregister(self.flush)
+            for undo in self._undo:
+                undo()
+
+    def _start_afresh(self) -> None:
         self._process = os.getpid()
         self._thread = threading.get_ident()
         self._clocks: dict[tuple[Any, int], _DeviceClock] = {}
@@ -57,34 +80,14 @@ class Phases:
         self._since: Any = None  # when the forward pass began, or else the phase before it ended
         self._in_forward = False
         self._step_start: Any = None
+        self._has_gradients = False
         self._depth = 0
-        self._undo: list[Callable[[], object]] = []
-        if earlier := getattr(torch.autograd.backward, "phases", None):
-            earlier.remove()
-        self._wrap(_BaseDataLoaderIter, "__next__", "data")
-        self._wrap(torch.autograd, "backward", "backward")
-        self._undo.append(optimizers.register_optimizer_step_pre_hook(self._before_optimizer).remove)
-        self._undo.append(optimizers.register_optimizer_step_post_hook(self._after_optimizer).remove)
-        atexit.register(self.flush)
-
-    def remove(self) -> None:
-        """Puts back all that it has changed."""
-        self.flush()
-        atexit.unregister(self.flush)
-        while self._undo:
-            self._undo.pop()()
-
-    def on_removal(self, undo: Callable[[], object]) -> None:
-        self._undo.append(undo)
-
-    def __enter__(self) -> Phases:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.remove()
+        self._optimizer_depth = 0
 
     def _is_its_turn(self) -> bool:
-        return threading.get_ident() == self._thread and os.getpid() == self._process
+        if os.getpid() != self._process:  # a rank that was forked
+            self._start_afresh()
+        return threading.get_ident() == self._thread
 
     def _stamp(self) -> Any:
         """Nanoseconds, or an event that will tell them. Nothing while a graph is being captured."""
@@ -113,7 +116,7 @@ class Phases:
             if not all(isinstance(stamp, int) or stamp[0].query() for stamp in stamps):
                 return
             self._waiting.popleft()
-            self._mark(
+            self._marks[-1](
                 name, *(s if isinstance(s, int) else s[2] + round(1e6 * s[1].elapsed_time(s[0])) for s in stamps)
             )
 
@@ -126,8 +129,11 @@ class Phases:
         now = self._stamp()
         if name == "backward":
             self._add("forward", self._since, now)
-        if self._step_start is None and name != "optimizer":
-            self._step_start = now if self._since is None else self._since
+            self._has_gradients = True
+            if self._step_start is None:
+                self._step_start = now if self._since is None else self._since
+        elif not self._has_gradients:  # Any batch before this one was for evaluation.
+            self._step_start, self._optimizer_depth = now, 0
         return now
 
     def _end(self, name: str, start: Any) -> None:
@@ -141,6 +147,9 @@ class Phases:
         @functools.wraps(original)
         def marked(*arguments: Any, **keywords: Any) -> Any:
             if torch.compiler.is_compiling() or self._depth > 0 or not self._is_its_turn():
+                return original(*arguments, **keywords)
+            if name == "data" and not torch.is_grad_enabled():
+                self._since = None
                 return original(*arguments, **keywords)
             start = self._begin(name)
             try:
@@ -156,14 +165,20 @@ class Phases:
         self._undo.append(lambda: setattr(owner, attribute, original))
 
     def _before_optimizer(self, optimizer: Any, arguments: Any, keywords: Any) -> None:
-        if not torch.compiler.is_compiling() and self._is_its_turn() and self._optimizer in (None, optimizer):
+        if torch.compiler.is_compiling() or not self._is_its_turn():
+            return
+        self._optimizer_depth += 1  # One step may call another.
+        if self._optimizer_depth == 1:
             self._since, self._in_forward = self._stamp(), False
 
     def _after_optimizer(self, optimizer: Any, arguments: Any, keywords: Any) -> None:
-        if torch.compiler.is_compiling() or not self._is_its_turn() or self._optimizer not in (None, optimizer):
+        if torch.compiler.is_compiling() or not self._is_its_turn():
+            return
+        self._optimizer_depth = max(self._optimizer_depth - 1, 0)
+        if self._optimizer_depth > 0:
             return
         # With a closure, the passes that it ran have been marked, and this is the rest.
         start, self._since = self._since, self._stamp()
         self._add("optimizer", start, self._since)
         self._add("step", self._step_start, self._since)
-        self._step_start = None
+        self._step_start, self._has_gradients = None, False

@@ -54,6 +54,12 @@ def _forget_inherited() -> None:
 os.register_at_fork(after_in_child=_forget_inherited)
 
 
+def steps_are_marked() -> bool:
+    """By `run --torch` or `watch`, so that a trainer's callback must not do it again."""
+    autograd = sys.modules.get("torch.autograd")
+    return autograd is not None and hasattr(autograd.backward, "phases")
+
+
 def flush_late_marks() -> None:
     for flush in late_markers:
         flush()

@@ -9,6 +9,7 @@ from lightning.pytorch import Callback
 
 import truewatt
 from truewatt._logging import metrics_of
+from truewatt._sync import steps_are_marked
 
 
 class EnergyCallback(Callback):  # type: ignore[misc]
@@ -38,10 +39,12 @@ class EnergyCallback(Callback):  # type: ignore[misc]
         self._epoch.__exit__(None, None, None)
 
     def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, index: int) -> None:
-        self._step.__enter__()
+        if not steps_are_marked():
+            self._step.__enter__()
 
     def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, index: int) -> None:
-        self._step.__exit__(None, None, None)
+        if not steps_are_marked():
+            self._step.__exit__(None, None, None)
         step, every = trainer.global_step, trainer.log_every_n_steps
         if self._measurement is None or not every or step % every or step in (0, self._logged_step):
             return

@@ -39,6 +39,8 @@ def pytest_configure(config: pytest.Config) -> None:
     compare, save = config.getoption("energy_compare"), config.getoption("energy_save")
     config.stash[_BASELINE] = _read(compare) if compare else {}
     config.stash[_FOUND] = {}
+    if save and not os.access(Path(save).parent, os.W_OK):
+        raise pytest.UsageError(f"{save} cannot be written; name a file in a folder that exists")
     if save and os.path.exists(save):
         _read(save)  # Any other file must not be replaced.
     if (compare or save) and getattr(config.option, "numprocesses", None):
@@ -63,6 +65,8 @@ def energy(request: pytest.FixtureRequest) -> Callable[..., truewatt.Benchmark]:
     names = iter([request.node.nodeid, *(f"{request.node.nodeid} #{call}" for call in range(2, 1000))])
 
     def measure(function: Callable[[], object], **options: Any) -> truewatt.Benchmark:
+        if not callable(function):
+            raise truewatt.UsageError("energy takes one function", "call it once for each")
         has_run = False
 
         def work() -> None:
@@ -73,7 +77,7 @@ def energy(request: pytest.FixtureRequest) -> Callable[..., truewatt.Benchmark]:
         try:
             found = truewatt.do_bench(work, **options)
         except truewatt.Error as error:
-            if has_run or isinstance(error, truewatt.UsageError):
+            if has_run or "output" in options or isinstance(error, truewatt.UsageError):
                 raise
             pytest.skip(error.cause)
         name = next(names)

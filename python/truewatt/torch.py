@@ -10,6 +10,7 @@ import torch
 
 from truewatt import _native, _sync
 from truewatt._bench import Benchmark, do_bench
+from truewatt._errors import UsageError
 from truewatt._operators import Operator, capture
 from truewatt._phases import Phases
 
@@ -27,14 +28,34 @@ class _ForwardHook:
         return getattr, ({}, "get")
 
 
-def watch(model: Any = None, optimizer: Any = None) -> Phases:
-    """Marks the regions data, forward, backward, optimizer and step, until its `remove()` or the end of a 'with'."""
-    phases = Phases(_native.region_at, optimizer)
-    _sync.late_markers.add(phases.flush)
-    phases.on_removal(lambda: _sync.late_markers.discard(phases.flush))
-    if model is not None:
-        phases.on_removal(model.register_forward_pre_hook(_ForwardHook(phases)).remove)
-    return phases
+class Watch:
+    """Marks phases until its `remove()`, or the end of a 'with' block."""
+
+    def __init__(self, model: Any) -> None:
+        self._phases: Phases | None = Phases.join(_native.region_at)
+        takes_hooks = model is not None and not isinstance(model, torch.jit.ScriptModule)
+        self._hook = model.register_forward_pre_hook(_ForwardHook(self._phases)) if takes_hooks else None
+        _sync.late_markers.add(self._phases.flush)
+
+    def remove(self) -> None:
+        if self._hook is not None:
+            self._hook.remove()
+        if self._phases is not None:
+            self._phases.leave()
+        self._phases = None
+
+    def __enter__(self) -> Watch:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+
+def watch(model: Any = None, optimizer: Any = None) -> Watch:
+    """Marks the regions data, forward, backward, optimizer and step. The steps of all optimizers count."""
+    if not isinstance(model, torch.nn.Module | None):
+        raise UsageError("watch takes a torch.nn.Module", "give the model first, or nothing")
+    return Watch(model)
 
 
 class Share(SimpleNamespace):

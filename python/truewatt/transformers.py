@@ -9,6 +9,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 import truewatt
+from truewatt._sync import steps_are_marked
 
 
 def _trackers_of(args: Any) -> list[Any]:
@@ -59,10 +60,12 @@ class EnergyCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._tokens = state.num_input_tokens_seen
-        self._step.__enter__()
+        if not steps_are_marked():
+            self._step.__enter__()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._step.__exit__(None, None, None)
+        if not steps_are_marked():
+            self._step.__exit__(None, None, None)
         # The Trainer counts the tokens of all processes. One that measures alone sees its whole node's energy.
         nodes = max(args.world_size // int(os.environ.get("LOCAL_WORLD_SIZE", args.world_size)), 1)
         share = nodes if self._measurement is not None else args.world_size

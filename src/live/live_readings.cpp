@@ -100,9 +100,10 @@ LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
   }
   const PowerLimits& limits = devices[device].device.limits;
   const double most_w = std::max({sum.seen_w.end, limits.default_w.value_or(2 * watts), watts});
-  return {sum.counted_j + sum.bridged_j + watts * behind_s,
-          {watts * (behind_s + unsure_s), (most_w - watts) * behind_s + most_w * unsure_s},
-          sum.unseen_variance};
+  return {
+      sum.counted_j + sum.bridged_j + watts * behind_s,
+      {watts * behind_s + std::max(sum.seen_w.end, watts) * unsure_s, (most_w - watts) * behind_s + most_w * unsure_s},
+      sum.unseen_variance};
 }
 
 LiveReadings::Rhythm LiveReadings::rhythm_of(std::size_t device) const {

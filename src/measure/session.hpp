@@ -35,6 +35,9 @@ class Session {
   /// How long work must last for each device to give a reading of it alone.
   [[nodiscard]] double response_s() const { return response_s_; }
 
+  /// How long a result waits for the sensors to catch up.
+  [[nodiscard]] double tail_s() const { return recorder_->wait_after_s(kForever); }
+
   /// All of it, once it is finished.
   [[nodiscard]] Measurement whole() const;
   /// Waits, if it must, until the readings hold that stretch.

@@ -169,11 +169,11 @@ Result Window::interim_result() {
   return analyze_measurement(session_->part(start_ns_, now_ns()), analysis_);
 }
 
-double Window::response_s() {
+std::pair<double, double> Window::sensor_times_s() {
   check_owner();
   const std::lock_guard lock(mutex_);
   require_open();
-  return session_->response_s();
+  return {session_->response_s(), session_->tail_s()};
 }
 
 void Window::close_at(std::int64_t now) {

@@ -42,8 +42,8 @@ class Window {
   SoFar so_far();
   /// The full result of an open window up to now, for which it waits for the sensors. Throws an Error.
   Result interim_result();
-  /// See Session. Throws an Error once it is closed.
-  double response_s();
+  /// The session's response and tail. Throws an Error once it is closed.
+  std::pair<double, double> sensor_times_s();
 
   /// Does nothing the second time. Throws an Error.
   void close();

@@ -25,7 +25,7 @@ def test_regions_leave_one_graph():
                 with truewatt.region("block") as block:
                     block.count("rows", 2)
                     return super().forward(x).relu()
-                graphs, model, x = [], torch.nn.Sequential(Block(), Block()), torch.ones(2, 8)
+        graphs, model, x = [], torch.nn.Sequential(Block(), Block()), torch.ones(2, 8)
         expected = model(x)
         compiled = torch.compile(model, backend=lambda graph, _: graphs.append(graph) or graph.forward, fullgraph=True)
         assert torch.equal(compiled(x), expected)
@@ -63,6 +63,30 @@ def test_run_marks_an_unchanged_script_without_the_package(standin, monkeypatch)
     assert counts(json.loads(Path("result.json").read_text())) == PHASES
 
 
+def test_each_step_counts_once_whoever_else_marks_it():
+    code = """
+        import multiprocessing, time, truewatt.torch
+        class Nested(torch.optim.AdamW):
+            def step(self): return super().step()
+        optimizer, batches = Nested(model.parameters()), iter(loader)
+        def train(steps):
+            for _ in range(steps): step(next(batches))
+        train(2)
+        with truewatt.torch.watch(model, optimizer), truewatt.torch.watch(layer, [optimizer]): train(3)
+        with torch.no_grad():
+            for batch in loader: time.sleep(0.3)
+        train(2)
+        rank = multiprocessing.get_context("fork").Process(target=train, args=[3])
+        rank.start(), rank.join()
+        torch.compile(lambda: (model(batch).sum().backward(), optimizer.zero_grad()), backend="eager")()
+    """
+    done = truewatt("run", "--torch", "--json", "result.json", "--", *script(code, training=True))
+    assert done.returncode == 0, done.stderr
+    regions = by_id(json.loads(Path("result.json").read_text())["regions"])
+    assert [regions[name]["count"] for name in ("data", "optimizer", "step")] == [10] * 3
+    assert regions["step"]["duration_s"] < 3
+
+
 def test_phases_get_the_times_at_which_a_gpu_reaches_them():
     """torch.cuda is a mock here: a GPU that is 0.2 s behind, and that must not be waited for."""
     code = """
@@ -87,13 +111,14 @@ def test_phases_get_the_times_at_which_a_gpu_reaches_them():
             def is_current_stream_capturing(self): return capturing
             def current_device(self): return 0
         truewatt._phases.torch = types.SimpleNamespace(**{**vars(torch), "cuda": Cuda()})
-        with truewatt._phases.Phases(lambda *mark: marks.append(mark)):
-            batch = next(iter(loader))
-            step(batch)
-            ended = now()
-            capturing = True
-            step(batch)
-            capturing, has_ended = False, True
+        phases = truewatt._phases.Phases.join(lambda *mark: marks.append(mark))
+        batch = next(iter(loader))
+        step(batch)
+        ended = now()
+        capturing = True
+        step(batch)
+        capturing, has_ended = False, True
+        phases.leave()
         print(json.dumps([[name for name, *_ in marks], marks[-1][2] * 1e-9 - ended]))
     """
     names, late_s = printed_by(code, training=True)

@@ -90,3 +90,13 @@ def test_the_fixture_fails_a_test_only_if_its_energy_has_risen(standin):
     assert run_pytest(200, "--energy-save", "test_it.py").returncode == 4
     standin.set("init=9")
     assert "no power sensor" in run_pytest(200).stdout
+
+
+def test_a_stall_shows_in_the_interval_and_nothing_lingers():
+    code = """
+        calls = iter(range(10**9))
+        works = {"stalls": lambda: next(calls) == 5 and time.sleep(0.03), "steady": gpu.operator(100, 0.002)}
+        found = truewatt.do_bench(works, max_time=0)
+        print(json.dumps([found["stalls"].resolved, truewatt.active()]))
+    """
+    assert printed_by(code) == [False, False]

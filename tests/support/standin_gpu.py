@@ -15,11 +15,11 @@ class StandinGpu:
     def __init__(self, ramp_s=0.0, drift=0.0, drift_s=30.0):
         file = os.open(os.environ["STANDIN_POWER"], os.O_RDWR | os.O_CREAT)
         os.ftruncate(file, 8 + 24 * 100_000)
-        self.steps = mmap.mmap(file, 0)
+        self.file = mmap.mmap(file, 0)
         self.ramp_s, self.drift, self.drift_s = ramp_s, drift, drift_s
         self.began = self.now()
-        self.watts = self.asked_w = IDLE_W
-        self.free_at = 0.0
+        self.asked_w = IDLE_W
+        self.steps = []
 
     @staticmethod
     def now():
@@ -28,15 +28,19 @@ class StandinGpu:
     def draw(self, watts):
         if watts == self.asked_w:
             return
-        start, before, self.asked_w = max(self.now(), self.free_at), self.watts, watts
-        self.watts = watts * (1 + self.drift * min((start - self.began) / self.drift_s, 1))
+        now, self.asked_w = self.now(), watts
+        watts *= 1 + self.drift * min((now - self.began) / self.drift_s, 1)
+        # A ramp that is under way turns round where it is.
+        while self.steps and self.steps[-1][0] > now:
+            self.steps.pop()
+        kept, before = len(self.steps), self.steps[-1][1] if self.steps else IDLE_W
+        struct.pack_into("Q", self.file, 0, kept)
         parts = 4 if self.ramp_s else 1
         for part in range(parts):
-            (count,) = struct.unpack_from("Q", self.steps)
-            self.free_at = start + self.ramp_s * (part + 0.5) / parts
-            level = before + (self.watts - before) * (part + 1) / parts
-            struct.pack_into("ddd", self.steps, 8 + 24 * count, self.free_at, 0, level)
-            struct.pack_into("Q", self.steps, 0, count + 1)
+            at, level = now + self.ramp_s * (part + 0.5) / parts, before + (watts - before) * (part + 1) / parts
+            struct.pack_into("ddd", self.file, 8 + 24 * (kept + part), at, 0, level)
+            self.steps.append((at, level))
+        struct.pack_into("Q", self.file, 0, len(self.steps))
 
     def operator(self, watts, seconds):
         def call():

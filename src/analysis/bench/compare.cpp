@@ -127,7 +127,10 @@ RegionChange change_of(const std::string& name, const Entry::Call& a, const Entr
   welch_ratio_interval(a.figure, b.figure, same_devices, found);
   RegionChange change{name,         found.of_a, found.of_b, found.ratio, found.low, found.high, b.seconds / a.seconds,
                       found.verdict};
-  if (found.verdict == Change::kCannotTell) return change;
+  // A ratio to a figure that may be 0 has no upper end, yet the two can still lie apart.
+  if (found.of_b.low_j() > 2 * found.of_a.high_j()) change.verdict = Change::kMore;
+  if (found.of_a.low_j() > 2 * found.of_b.high_j()) change.verdict = Change::kLess;
+  if (change.verdict == Change::kCannotTell) return change;
   const double by_time = std::log(change.time_ratio) / std::log(change.ratio);
   change.cause = std::abs(by_time) < 1 - kMainly       ? Cause::kPower
                  : std::abs(by_time - 1) < 1 - kMainly ? Cause::kTime

@@ -32,7 +32,7 @@ std::optional<std::string> as_index(std::string_view cell) {
 /// As nvidia-smi and its like name a card.
 std::string id_by_facts(const Facts& facts, bool is_gpu) {
   for (const std::string key : {"index", "gpu", "device"}) {
-    const std::string value = fact(facts, key);
+    std::string value = fact(facts, key);
     if (value.starts_with("card") && parse_number(value.substr(4))) return "gpu" + value.substr(4);
     if (const auto index = as_index(value)) return (key == "device" && !is_gpu ? "device" : "gpu") + *index;
     if (!value.empty()) return value;

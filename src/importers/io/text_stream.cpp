@@ -92,8 +92,8 @@ bool TextStream::append_to(std::string& text, std::size_t start) {
   if (converter_.isNull()) {
     // UTF-16 has zeros from its start. Any others are a hole.
     std::string sample(piece);
-    const bool is_wide = is_first && (contains(piece.substr(0, 4), std::string_view("", 1)) ||
-                                      piece.starts_with("\xff\xfe") || piece.starts_with("\xfe\xff"));
+    const bool is_wide =
+        is_first && (piece.find('\0') < 4 || piece.starts_with("\xff\xfe") || piece.starts_with("\xfe\xff"));
     if (!is_wide) std::erase(sample, '\0');
     if (is_plain_ascii(sample)) return true;
     converter_ = converter_from(encoding_of(sample));

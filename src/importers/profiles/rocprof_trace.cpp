@@ -145,7 +145,8 @@ class RocprofTrace final : public TraceVisitor {
 /// That which ends a cell such as "Agent 2"; -1 if there is none.
 std::int64_t last_number_in(std::string_view cell) {
   std::int64_t number = -1;
-  std::from_chars(cell.data() + cell.rfind(' ') + 1, cell.data() + cell.size(), number);
+  cell.remove_prefix(cell.rfind(' ') + 1);
+  std::from_chars(cell.data(), cell.data() + cell.size(), number);
   return number;
 }
 
