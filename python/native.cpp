@@ -42,15 +42,16 @@ bool wait_for_gpus(bool is_begin) {
   return nb::cast<bool>(wait(is_begin));
 }
 
-void begin_region(const nb::str& name, bool sync) {
-  if (truewatt_active() != 0)
-    (sync && wait_for_gpus(true) ? truewatt_begin_synced : truewatt_begin)(bytes_of(name).c_str());
-}
-
-void end_region(const nb::str& name, bool sync) {
-  if (truewatt_active() != 0)
-    (sync && wait_for_gpus(false) ? truewatt_end_synced : truewatt_end)(bytes_of(name).c_str());
-}
+struct PythonMarks {
+  void begin() const {
+    if (truewatt_active() != 0) (sync && wait_for_gpus(true) ? truewatt_begin_synced : truewatt_begin)(name.c_str());
+  }
+  void end() const {
+    if (truewatt_active() != 0) (sync && wait_for_gpus(false) ? truewatt_end_synced : truewatt_end)(name.c_str());
+  }
+  std::string name;
+  bool sync;
+};
 
 template <typename Get>
 nb::tuple rendered(Get get) {
@@ -85,11 +86,28 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
 }
 
 void bind_marks(nb::module_& module) {
-  module.def("begin", begin_region);
-  module.def("end", end_region);
-  module.def("count", [](const nb::str& name, const nb::str& unit, double amount) {
-    truewatt_count(bytes_of(name).c_str(), bytes_of(unit).c_str(), amount);
-  });
+  using namespace nb::literals;
+  nb::class_<PythonMarks>(module, "Marks", "What truewatt.region gives.")
+      .def("__init__",
+           [](PythonMarks* self, const nb::str& name, bool sync) {
+             new (self) PythonMarks{bytes_of(name), sync};
+           })
+      .def("__enter__",
+           [](nb::pointer_and_handle<PythonMarks> self) {
+             self.p->begin();
+             return self.h;
+           })
+      .def(
+          "__exit__", [](const PythonMarks& self, nb::handle, nb::handle, nb::handle) { self.end(); }, nb::arg().none(),
+          nb::arg().none(), nb::arg().none())
+      .def("__call__",
+           [](nb::handle self, nb::handle function) { return helper("truewatt._region", "within")(self, function); })
+      .def(
+          "count",
+          [](const PythonMarks& self, const nb::str& unit, double amount) {
+            truewatt_count(self.name.c_str(), bytes_of(unit).c_str(), amount);
+          },
+          "unit"_a, "amount"_a, "Adds to the work that the region has done, such as 512 tokens.");
   module.def("region_at", [](const nb::str& name, std::int64_t start_ns, std::int64_t end_ns) {
     truewatt_region_at(bytes_of(name).c_str(), start_ns, end_ns);
   });

@@ -139,7 +139,7 @@ def measure(*, sync: bool = True, log_to: Any = None, **options: Any) -> Measure
     return Measurement(options, sync, at_rest=True, log_to=log_to)
 
 
-_windows: dict[str, tuple[Measurement, region]] = {}
+_windows: dict[str, tuple[Measurement, _native.Marks]] = {}
 os.register_at_fork(after_in_child=_windows.clear)
 
 

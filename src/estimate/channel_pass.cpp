@@ -16,23 +16,28 @@ namespace {
 
 class Pass {
  public:
-  Pass(const Series& series, const Timeline& timeline, const ChannelRequest& request, const SensorModelEstimate& sensor,
-       double spacing_s)
-      : series_(series), timeline_(timeline), request_(request), sensor_(sensor), spacing_s_(spacing_s) {}
+  Pass(const Series& series, const Timeline& timeline, const Edges& edges, const ChannelRequest& request,
+       const SensorModelEstimate& sensor, double spacing_s)
+      : series_(series),
+        timeline_(timeline),
+        edges_(edges),
+        request_(request),
+        sensor_(sensor),
+        spacing_s_(spacing_s) {}
 
   PassResult run() && {
-    const std::vector<Edge> window_edges = edges_of(request_.queries.windows(), timeline_.queries);
+    const Edges window_edges = edges_of(request_.queries.windows(), timeline_.queries);
     std::vector<Estimate>& estimates = out_.estimates;
     estimates.resize(timeline_.queries + request_.queries.windows().size());
     Interval asked{kForever, -kForever};
-    for (const auto* edges : {&timeline_.edges, &window_edges}) {
+    for (const auto* edges : {&edges_, &window_edges}) {
       if (!edges->empty())
         asked = {std::min(asked.start, edges->front().time), std::max(asked.end, edges->back().time)};
     }
     if (asked.length() > 0) asked = asked.within(request_.seen);
     if (asked.length() <= 0) return std::move(out_);
 
-    BlockSplitter splitter(timeline_.edges, window_edges, static_cast<int>(estimates.size()));
+    BlockSplitter splitter(edges_, window_edges, static_cast<int>(estimates.size()));
     session_.start = -kForever;
     for (const Interval& silence : request_.silences) {
       session_.end = silence.start;
@@ -95,7 +100,8 @@ class Pass {
         (labelled ? kEstimator.costs.readings_per_labelled_block : kEstimator.costs.readings_per_block) *
         used_spacing();
     // Nothing is gained by cutting a long silence into many blocks.
-    return std::max(std::min(length, kEstimator.costs.polls_per_block * poll_s()), 100 * poll_s());
+    const double affordable_s = asked.length() * kEstimator.costs.edges_per_block / static_cast<double>(edges_.size());
+    return std::max(std::min({length, kEstimator.costs.polls_per_block * poll_s(), affordable_s}), 100 * poll_s());
   }
 
   /// The block with enough readings around it for its edges to be as sure as its middle.
@@ -206,6 +212,7 @@ class Pass {
 
   const Series& series_;
   const Timeline& timeline_;
+  const Edges& edges_;
   const ChannelRequest& request_;
   const SensorModelEstimate& sensor_;
   double spacing_s_;
@@ -219,8 +226,9 @@ class Pass {
 
 PassResult pass_in_blocks(const Series& series, const Timeline& timeline, const ChannelRequest& request,
                           const SensorModelEstimate& sensor, double spacing_s) {
-  if (!sensor.has_levels) return Pass(series, without_labels(timeline), request, sensor, spacing_s).run();
-  return Pass(series, timeline, request, sensor, spacing_s).run();
+  if (!sensor.has_levels)
+    return Pass(series, without_labels(timeline), timeline.edges, request, sensor, spacing_s).run();
+  return Pass(series, timeline, timeline.edges, request, sensor, spacing_s).run();
 }
 
 }  // namespace truewatt

@@ -101,6 +101,7 @@ struct EstimatorOptions {
     double readings_per_block = 1200;
     double readings_per_labelled_block = 6000;  ///< levels are shared only within a block
     double polls_per_block = 60000;
+    double edges_per_block = 3e6;
     double context_readings = 40;        ///< on each side of a block, so that its ends are as sure as its middle
     double most_context_readings = 300;  ///< for a long filter
     double probed_polls = 60000;         ///< to identify the sensor

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace truewatt {
 /// Deals the edges of all queries out to successive blocks, and closes and reopens those that span a block's end.
 class BlockSplitter {
  public:
-  BlockSplitter(const std::vector<Edge>& regions, const std::vector<Edge>& windows, int queries)
+  BlockSplitter(const Edges& regions, const Edges& windows, int queries)
       : lists_{regions, windows}, local_(queries, kUnused), open_(queries, 0) {}
 
   BlockQueries deal(Interval block, bool is_last) {
@@ -33,7 +34,7 @@ class BlockSplitter {
       Edge edge = list.front();
       edge.time = std::clamp(edge.time, block.start, block.end);
       add(edge, queries);
-      list = list.subspan(1);
+      list.advance(1);
     }
     has_own_edges_ = queries.edges.size() > first_own;
     for (const Edge& edge : involved_) {
@@ -59,7 +60,7 @@ class BlockSplitter {
     queries.edges.push_back({edge.time, local_[edge.query], edge.sign, edge.shared});
   }
 
-  std::array<std::span<const Edge>, 2> lists_;
+  std::array<std::ranges::subrange<Edges::const_iterator>, 2> lists_;
   std::vector<int> local_;
   std::vector<int> open_;
   std::vector<Edge> involved_;

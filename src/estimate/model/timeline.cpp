@@ -69,7 +69,6 @@ class Flattener {
     std::erase_if(out_.edges, [&](const Edge& edge) { return edge.shared && edge.query >= 0 && flat_[edge.query]; });
     for (Edge& edge : out_.edges)
       edge.query = edge.shared && edge.query >= 0 ? out_.self_queries[edge.query] : std::abs(edge.query);
-    out_.edges.shrink_to_fit();
   }
 
   /// A name's query runs while any region of it is open. An owner's has the share of each kernel that it launched.
@@ -222,8 +221,8 @@ Timeline build_timeline(std::vector<Region> regions, int names, Interval total, 
   return timeline;
 }
 
-Timeline without_labels(Timeline timeline) {
-  timeline.labels.resize(1);
+Timeline without_labels(const Timeline& labelled) {
+  Timeline timeline{.segments = labelled.segments, .queries = labelled.queries};
   for (Segment& segment : timeline.segments) segment = {segment.start, kRootLabel, std::max(segment.side_by_side, 1)};
   const auto are_alike = [](const Segment& a, const Segment& b) { return a.side_by_side == b.side_by_side; };
   timeline.segments.erase(std::unique(timeline.segments.begin(), timeline.segments.end(), are_alike),
@@ -231,9 +230,8 @@ Timeline without_labels(Timeline timeline) {
   return timeline;
 }
 
-std::vector<Edge> edges_of(std::span<const Interval> windows, int first_query) {
-  std::vector<Edge> edges;
-  edges.reserve(2 * windows.size());
+Edges edges_of(std::span<const Interval> windows, int first_query) {
+  Edges edges;
   int query = first_query;
   for (const Interval& window : windows) {
     if (window.length() > 0) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -18,6 +19,9 @@ struct Edge {
   std::int8_t sign = 0;  ///< -1 where the stretch starts, +1 where it ends
   bool shared = false;   ///< count only one region's share of the time in which several run side by side
 };
+
+/// There may be many millions, which a vector would hold twice while it grows.
+using Edges = std::deque<Edge>;
 
 /// What true power is expected to depend on: each label has a level of its own, which starts from its parent's.
 struct Label {
@@ -40,7 +44,7 @@ struct Segment {
 struct Timeline {
   std::vector<Label> labels{Label{}};
   std::vector<Segment> segments{{-kForever}};
-  std::vector<Edge> edges;  ///< in time order
+  Edges edges;  ///< in time order
   int queries = 0;
   std::vector<int> self_queries;  ///< per name; its inclusive query if it has neither children nor neighbours
 
@@ -68,11 +72,11 @@ struct Timeline {
 Timeline build_timeline(std::vector<Region> regions, int names, Interval total, std::optional<Interval> command,
                         std::span<const Owner> owners = {});
 
-/// The same queries, with one label for all time.
-Timeline without_labels(Timeline timeline);
+/// With one label for all time, and without the edges.
+Timeline without_labels(const Timeline& labelled);
 
 /// Numbers the windows as queries from `first_query` on.
-std::vector<Edge> edges_of(std::span<const Interval> windows, int first_query);
+Edges edges_of(std::span<const Interval> windows, int first_query);
 
 /// The stretch of this length within `bounds` that holds the most changes of label, centred on them.
 Interval busiest_stretch(const Timeline& timeline, Interval bounds, double length);
