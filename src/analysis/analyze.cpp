@@ -15,7 +15,7 @@ Outcome analyze(const std::vector<std::string>& paths, const FileOptions& option
   if (is_job(paths)) return analyze_job(paths, options.input, asked);
   const Measurement measurement = open_input(paths, options.input);
   const bool is_about_time = options.as_timeline || !asked.from.empty() || !asked.to.empty() || !asked.each.empty();
-  if (!measurement.plan || is_about_time) return analyze_measurement(measurement, asked);
+  if (!measurement.plan || measurement.requests || is_about_time) return analyze_measurement(measurement, asked);
   const AnalysisOptions of_trials{.selection = asked.selection};
   if (measurement.plan->goal.objective) return analyze_sweep(measurement, of_trials);
   return analyze_bench(measurement, of_trials);

@@ -5,13 +5,16 @@
 #include <algorithm>
 
 #include "analysis/attribution/attribution.hpp"
+#include "analysis/attribution/billing.hpp"
 #include "analysis/attribution/kernel_group.hpp"
 #include "analysis/attribution/nesting.hpp"
 #include "analysis/attribution/process_shares.hpp"
+#include "analysis/attribution/token_energy.hpp"
 #include "analysis/device/containment.hpp"
 #include "analysis/device/device_analysis.hpp"
 #include "analysis/device/scaling.hpp"
 #include "analysis/device/selection.hpp"
+#include "analysis/input/excerpt.hpp"
 #include "core/base/error.hpp"
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
@@ -258,6 +261,13 @@ Result analyze_measurement(const Measurement& measurement, const AnalysisOptions
                                               .one_thread = options.one_thread,
                                               .effort = options.effort}),
                       result);
+  if (measurement.requests) add_bill(measurement, result);
+  add_token_energy(
+      measurement,
+      [&](Interval part) {
+        return analyze_once(excerpt(measurement, part), {.selection = options.selection}).total.energy;
+      },
+      result);
   return result;
 }
 

@@ -84,6 +84,8 @@ void bind_analysis(Options& options, FileOptions& files) {
   InputOptions& input = files.input;
   AnalysisOptions& analysis = files.analysis;
   bind_log(options, input);
+  options.reads(options.text("--requests", "FILE", "A CSV of an inference server's requests, to give each its energy",
+                             input.requests_file));
   options.text("--from", "T", "Start of the total, spelled as the log spells times", analysis.from);
   options.text("--to", "T", "End of the total", analysis.to);
   bind_sensor_model(options, input.sensor_model);

@@ -18,6 +18,7 @@ using PerFile = std::map<std::string, Value>;
 struct InputOptions {
   LogOptions log;
   std::string regions_file;
+  std::string requests_file;
   std::vector<std::string> trace_gpus;
   std::string sensor_model;  ///< a preset, a profile file or terms; empty for none
   PerFile<double> shifts;

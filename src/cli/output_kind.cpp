@@ -43,6 +43,10 @@ std::optional<OutputKind> kind_of_output(const std::string& path) {
           .substr(start.starts_with("node,") ? 5 : 0)
           .starts_with("name,count,duration_s,energy_j,low_j,"))
     return OutputKind::kRegionTable;
+  if (start.starts_with("tenant,from,to,requests,estimated_requests,")) return OutputKind::kTenantTable;
+  if (start.starts_with(
+          "id,tenant,model,start,first_token,end,input_tokens,output_tokens,cached_tokens,estimated,energy_j,"))
+    return OutputKind::kRequestTable;
   if (start.starts_with("(outside regions) ") || start.starts_with("(simulated);")) return OutputKind::kFolded;
   if (start.starts_with("name,start,end\nload,")) return OutputKind::kLoadTimes;
   return starts_as_our_perfetto(start) ? std::optional(OutputKind::kPerfetto) : std::nullopt;

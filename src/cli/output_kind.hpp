@@ -21,6 +21,8 @@ enum class OutputKind {
   kMarkdown,
   kCurve,
   kRegionTable,
+  kTenantTable,
+  kRequestTable,
   kFolded,
   kPerfetto,
   kLoadTimes,

@@ -18,6 +18,15 @@ EventRow as_row(const event::Work& e) {
   return {"work", e, {{"iterations", e.iterations}, {"output_tokens", e.output_tokens}}};
 }
 
+EventRow as_row(const event::Counted& e) {
+  return {"counted",
+          e,
+          {{"input_tokens", e.tokens.input},
+           {"cached_tokens", e.tokens.cached},
+           {"output_tokens", e.tokens.output},
+           {"uncounted", e.uncounted}}};
+}
+
 EventRow as_row(const event::Subject& e) {
   EventRow row{"subject", e, e.settings, to_facts(e.parameters)};
   row.texts["label"] = e.label;
@@ -66,6 +75,9 @@ void add_row(const EventRow& row, Measurement& recording) {
   } else if (row.kind == "request") {
     add(event::Request{row.head, fact(row.texts, "error"), number("output_tokens"), number("cached_tokens"),
                        number("estimated") != 0, known("input_tokens"), known("first_token_s")});
+  } else if (row.kind == "counted") {
+    add(event::Counted{
+        row.head, {number("input_tokens"), number("cached_tokens"), number("output_tokens")}, number("uncounted")});
   } else if (row.kind == "finished") {
     add(event::Finished{row.head});
   }

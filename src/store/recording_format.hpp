@@ -6,7 +6,7 @@ namespace truewatt {
 
 // docs/recordings.md describes the format. A change that older readers would misread needs a new version.
 constexpr std::int64_t kRecordingApplicationId = 0x74727565;  // "true"
-constexpr std::int64_t kRecordingVersion = 2;
+constexpr std::int64_t kRecordingVersion = 3;
 constexpr std::int64_t kFirstVersionWithChecksums = 2;
 
 constexpr const char* kRecordingSchema = R"sql(
@@ -22,6 +22,8 @@ CREATE TABLE region_names (number INTEGER PRIMARY KEY, name TEXT, device TEXT, t
 CREATE TABLE regions (data BLOB);
 CREATE TABLE work (name TEXT, unit TEXT, amount REAL, PRIMARY KEY (name, unit)) WITHOUT ROWID;
 CREATE TABLE events (kind TEXT, start_s REAL, end_s REAL, subject INTEGER, trial INTEGER, details TEXT);
+CREATE TABLE requests (id TEXT, tenant TEXT, model TEXT, start_s REAL, first_token_s REAL, end_s REAL,
+                       input_tokens REAL, cached_tokens REAL, output_tokens REAL, estimated INTEGER);
 CREATE TABLE tail (data BLOB);
 )sql";
 
@@ -29,6 +31,9 @@ CREATE TABLE tail (data BLOB);
 constexpr const char* kHostFacts = "host";
 constexpr const char* kChoiceFacts = "choices";
 constexpr const char* kRunFacts = "run";
+// Facts of the run, which are 1 where they hold: the work was going on before it started; all its requests were noted.
+constexpr const char* kJoinedFact = "joined";
+constexpr const char* kProxyFact = "proxy";
 // The fact under which a device keeps `ChannelUncertainty::age_s` for all its channels.
 constexpr const char* kAgeFact = "age_reach_s";
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <unordered_set>
 
 #include "core/base/error.hpp"
 #include "core/base/secrets.hpp"
@@ -223,6 +224,32 @@ void read_events(const OpenFile& file, const std::vector<std::string>& arguments
   }
 }
 
+/// A server may give no id, or one twice.
+Requests read_served(const OpenFile& file) {
+  Requests requests;
+  std::unordered_set<std::string> ids;
+  Statement rows(
+      file.database,
+      "SELECT id, tenant, model, start_s, first_token_s, end_s, input_tokens, cached_tokens, output_tokens, estimated"
+      " FROM requests ORDER BY rowid");
+  while (rows.step()) {
+    Request one{std::string(rows.bytes(0)),
+                {rows.real(3), rows.real(5)},
+                rows.is_null(4) ? std::nullopt : std::optional(rows.real(4)),
+                {rows.real(6), rows.real(7), rows.real(8)}};
+    one.estimated = rows.integer(9) != 0;
+    const auto is_count = [](double tokens) { return tokens >= 0 && tokens <= kMostTokens; };
+    if (!(std::abs(one.time.start) + std::abs(one.time.end) < 1e10) ||
+        !one.time.contains(one.first_token.value_or(one.time.end)) ||
+        !std::ranges::all_of(std::array{one.tokens.cached, one.tokens.prefilled(), one.tokens.output}, is_count))
+      file.damaged("a request cannot be read");
+    while (one.id.empty() || !ids.insert(one.id).second)
+      one.id += fmt::format("{}{}", one.id.empty() ? "" : "#", requests.all.size() + 1);
+    requests.add(std::move(one), rows.bytes(1), rows.bytes(2));
+  }
+  return requests;
+}
+
 void read_tracks(const std::shared_ptr<OpenFile>& file, Measurement& measurement) {
   std::vector<RawSample> tail;
   for (Statement rows(file->database, "SELECT data FROM tail ORDER BY rowid"); rows.step();) {
@@ -281,6 +308,8 @@ Measurement read_recording(const std::shared_ptr<OpenFile>& file, double regions
   command.time = {0, end_ns ? (*end_ns - *start_ns) * 1e-9 : std::max(measurement.span().end, 0.0)};
   if (const auto status = number("exit_status")) command.exit_status = static_cast<int>(*status);
   command.stop_signal = static_cast<int>(number("stop_signal").value_or(0));
+  command.from_rest = number(kJoinedFact) != 1;
+  if (number(kProxyFact) == 1) measurement.requests = std::make_shared<const Requests>(read_served(*file));
   read_events(*file, command.arguments, measurement);
   command.arguments = mask_secrets(command.arguments);
   measurement.complete = !run.contains("lost_readings");

@@ -33,6 +33,16 @@ void write_warning(const Database& db, const Warning& w) {
       .step();
 }
 
+void write_requests(const Database& db, const std::vector<NamedRequest>& requests) {
+  Statement insert(db, "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  for (const auto& [one, tenant, model] : requests) {
+    insert
+        .with(one.id, tenant, model, one.time.start, one.first_token, one.time.end, one.tokens.input, one.tokens.cached,
+              one.tokens.output, std::int64_t{one.estimated})
+        .step();
+  }
+}
+
 void write_head(const Database& db, const RecordingHead& head) {
   db.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}", kRecordingApplicationId,
                          kRecordingVersion, kRecordingSchema)
@@ -127,16 +137,26 @@ void RecordingWriter::note_work(std::string region, std::string unit, double amo
         true});
 }
 
-void RecordingWriter::note_row(EventRow row) {
+void RecordingWriter::note_event(const Event& event) {
+  EventRow row = row_of(event);
+  const bool is_bulk = row.head.trial >= 0 || std::holds_alternative<event::Counted>(event);
+  note_row(std::move(row), is_bulk);
+}
+
+void RecordingWriter::note_request(NamedRequest request) {
+  const std::lock_guard lock(notes_mutex_);
+  requests_.push_back(std::move(request));
+}
+
+void RecordingWriter::note_row(EventRow row, bool is_bulk) {
   row.mask_secrets(head_.arguments);
-  const bool is_of_trial = row.head.trial >= 0;
   note({[e = std::move(row)](const Database& db) {
           Statement(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")
               .with(e.kind, e.head.time.start, e.head.time.end, std::int64_t{e.head.subject},
                     std::int64_t{e.head.trial}, e.details())
               .step();
         },
-        is_of_trial});
+        is_bulk});
 }
 
 void RecordingWriter::note_warning(Warning warning) {
@@ -171,6 +191,9 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
   {
     const std::lock_guard of_notes(notes_mutex_);
     std::ranges::move(std::exchange(notes_, {}), std::back_inserter(unwritten_));
+    if (!requests_.empty())
+      unwritten_.push_back(
+          {[some = std::exchange(requests_, {})](const Database& db) { write_requests(db, some); }, true, false});
   }
   unsealed_.insert(unsealed_.end(), samples.begin(), samples.end());
   if (unwritten_.empty() && unsealed_.empty()) return;  // most ranks of a job have nothing to say most of the time
@@ -182,8 +205,11 @@ void RecordingWriter::write(const std::vector<RawSample>& samples, bool seal) {
       if (!file_.move_after(failure, tries)) start_over(unwritten_);
     }
   }
-  for (Note& note : std::exchange(unwritten_, {}))
-    note.is_bulk ? recent_notes_.push_back(std::move(note)) : lasting_notes_.push_back(std::move(note));
+  for (Note& note : std::exchange(unwritten_, {})) {
+    has_forgotten_ = has_forgotten_ || !note.is_kept;
+    if (note.is_kept)
+      note.is_bulk ? recent_notes_.push_back(std::move(note)) : lasting_notes_.push_back(std::move(note));
+  }
   has_forgotten_ = has_forgotten_ || seal || recent_notes_.size() > kMostRecentNotes;
   while (recent_notes_.size() > (seal ? 0 : kMostRecentNotes)) recent_notes_.pop_front();
   if (seal) unsealed_.clear();

@@ -53,9 +53,10 @@ class RecordingWriter {
   int region_name(std::string name, Timing timing = Timing::kHost, std::string place = "");
   void note_regions(const std::vector<StoredRegion>& regions);
   void note_work(std::string region, std::string unit, double amount);
-  void note_event(const Event& event) { note_row(row_of(event)); }
-  void note_plan(const Plan& part) { note_row(row_of(part)); }
+  void note_event(const Event& event);
+  void note_plan(const Plan& part) { note_row(row_of(part), false); }
   void note_warning(Warning warning);
+  void note_request(NamedRequest request);
   /// If the file fails, the recording moves on to another place, in the end to memory.
   void commit(const std::vector<RawSample>& samples);
   /// Commits the rest, and leaves a single file.
@@ -70,9 +71,10 @@ class RecordingWriter {
   struct Note {
     std::function<void(const Database&)> write;
     bool is_bulk = false;  ///< there may be millions of its kind
+    bool is_kept = true;   ///< in memory for a while, in case the file is lost
   };
   void note(Note note);
-  void note_row(EventRow row);
+  void note_row(EventRow row, bool is_bulk);
   void write(const std::vector<RawSample>& samples, bool seal);
   void write_once(const std::vector<Note>& notes, bool seal);
   void write_chunks();
@@ -86,6 +88,7 @@ class RecordingWriter {
   int tail_rows_ = 0;
   std::mutex notes_mutex_;
   std::vector<Note> notes_;
+  std::vector<NamedRequest> requests_;
   std::vector<Note> unwritten_;
   int region_names_ = 0;
   // With the unsealed samples, these make a new file if the old one can no longer be read.

@@ -98,6 +98,12 @@ void Statement::reset() { sqlite3_reset(handle_.get()); }
 void Statement::bind(int position, std::int64_t value) { sqlite3_bind_int64(handle_.get(), position, value); }
 void Statement::bind(int position, double value) { sqlite3_bind_double(handle_.get(), position, value); }
 
+void Statement::bind(int position, std::optional<double> value) {
+  value ? sqlite3_bind_double(handle_.get(), position, *value) : sqlite3_bind_null(handle_.get(), position);
+}
+
+bool Statement::is_null(int column) const { return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL; }
+
 void Statement::bind(int position, std::string_view text) {
   sqlite3_bind_text64(handle_.get(), position, text.empty() ? "" : text.data(), text.size(), SQLITE_TRANSIENT,
                       SQLITE_UTF8);

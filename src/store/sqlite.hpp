@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -84,6 +85,7 @@ class Statement {
 
   [[nodiscard]] std::int64_t integer(int column) const;
   [[nodiscard]] double real(int column) const;
+  [[nodiscard]] bool is_null(int column) const;
   /// Text or a blob, valid until the next step.
   [[nodiscard]] std::string_view bytes(int column) const;
 
@@ -91,6 +93,7 @@ class Statement {
   void reset();
   void bind(int position, std::int64_t value);
   void bind(int position, double value);
+  void bind(int position, std::optional<double> value);
   void bind(int position, std::string_view text);
   void bind(int position, Blob blob);
 

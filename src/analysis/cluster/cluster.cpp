@@ -193,6 +193,9 @@ Result analyze_job(const std::vector<std::string>& paths, const InputOptions& in
   if (!input.regions_file.empty() || input.align || !input.shifts.empty())
     throw UsageError("--regions, --shift and --align do not go with a job's folder",
                      "mark the regions in the program, or give one node's recording");
+  if (!input.requests_file.empty())
+    throw UsageError("--requests does not go with a job's folder",
+                     "give the recording or the log of the node that served them");
   JobFiles job = find_job(paths);
   std::vector<NodeStudy> studies = study_nodes(job.nodes, input, asked);
 

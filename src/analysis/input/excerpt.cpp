@@ -57,6 +57,7 @@ Measurement excerpt(Measurement recording, Interval part) {
   for (Track& track : recording.tracks)
     track.series = std::make_shared<ClippedSeries>(track.series, part.widened(kExcerptContextS));
   recording.regions = regions_within(recording.regions, part);
+  recording.requests.reset();
   recording.command = {recording.command.value_or(CommandRun{}).arguments, part, 0, false};
   for (Device& device : recording.devices) device.labels.erase("true_energy_j");
   return recording;

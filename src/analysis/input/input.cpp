@@ -12,6 +12,7 @@
 #include "core/base/text.hpp"
 #include "core/formats/host_list.hpp"
 #include "core/sensor/presets.hpp"
+#include "importers/csv/requests_file.hpp"
 #include "importers/profiles/trace_regions.hpp"
 #include "importers/recording.hpp"
 #include "importers/registry.hpp"
@@ -100,9 +101,7 @@ std::optional<Value> setting_for(const PerFile<Value>& settings, const std::stri
   return takes_default && settings.contains("") ? std::optional(settings.at("")) : std::nullopt;
 }
 
-void require_files_named(const auto& settings, const std::string& flag, std::vector<std::string> paths,
-                         const std::string& regions_file) {
-  paths.push_back(regions_file);
+void require_files_named(const auto& settings, const std::string& flag, const std::vector<std::string>& paths) {
   for (const auto& entry : settings) {
     if (!entry.first.empty() && std::ranges::none_of(paths, [&](auto& path) { return names_file(entry.first, path); }))
       throw UsageError(flag + " names " + quote(entry.first) + ", which is not among the files",
@@ -192,12 +191,17 @@ Error out_of_memory(const std::vector<std::string>& paths) {
 }
 
 Measurement open_input(const std::vector<std::string>& paths, const InputOptions& options) {
-  require_files_named(options.shifts, "--shift", paths, options.regions_file);
-  require_files_named(options.zones, "--timezone", paths, options.regions_file);
-  require_files_named(options.encodings, "--encoding", paths, options.regions_file);
-  if (std::ranges::count(paths, "-") + (options.regions_file == "-" ? 1 : 0) > 1)
-    throw UsageError("standard input is given twice", "name a file");
-  if (paths.size() == 1 && options.regions_file.empty() && (options.align || !options.shifts.empty()))
+  std::vector<std::string> all = paths;
+  for (const std::string& table : {options.regions_file, options.requests_file}) {
+    if (!table.empty()) all.push_back(table);
+  }
+  require_files_named(options.shifts, "--shift", all);
+  require_files_named(options.zones, "--timezone", all);
+  require_files_named(options.encodings, "--encoding", all);
+  if (std::ranges::count(all, "-") > 1) throw UsageError("standard input is given twice", "name a file");
+  if (options.align && paths.size() == 1 && options.regions_file.empty() && !options.requests_file.empty())
+    throw UsageError("--align does not move requests", "give how much later the log's clock is with --shift");
+  if (all.size() == 1 && (options.align || !options.shifts.empty()))
     throw UsageError("--shift and --align move one file against another, and there is only one",
                      "add the other, or leave them out");
   for (auto path = paths.begin(); path != paths.end(); ++path) {
@@ -238,15 +242,21 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
   if (!options.sensor_model.empty()) apply_sensor_model(options.sensor_model, whole.devices, channels);
   if (options.regions_file.empty() && !options.trace_gpus.empty())
     throw UsageError("--trace-gpus needs a trace", "give it with --regions");
+  const auto clock_of = [&](const std::string& table) {
+    const auto shift_s = setting_for(options.shifts, table, paths.size() == 1);
+    return RegionClock{
+        setting_for(options.zones, table, true), shift_s.value_or(0) - shift_of(paths[lead]), {}, shift_s.has_value()};
+  };
+  if (!options.requests_file.empty()) {
+    LineReader lines(options.requests_file, setting_for(options.encodings, options.requests_file, true).value_or(""));
+    whole.requests = std::make_shared<const Requests>(read_requests(lines, whole, clock_of(options.requests_file)));
+  }
   if (options.regions_file.empty()) return whole;
-  RegionClock clock{
-      setting_for(options.zones, options.regions_file, true),
-      setting_for(options.shifts, options.regions_file, paths.size() == 1).value_or(0) - shift_of(paths[lead])};
+  RegionClock clock = clock_of(options.regions_file);
   if (options.align && paths.size() == 1)
     clock.find_shift = [&](std::span<const Region> regions) {
       return align(whole, regions, printable(options.regions_file));
     };
-  clock.has_shift = setting_for(options.shifts, options.regions_file, paths.size() == 1).has_value();
   add_regions_or_trace(file_bytes(options.regions_file, name_of_file(options.regions_file)), options.regions_file,
                        setting_for(options.encodings, options.regions_file, true).value_or(""), whole, clock,
                        options.trace_gpus);

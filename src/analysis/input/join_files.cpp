@@ -143,6 +143,15 @@ void join_file(Measurement& whole, Measurement other, double offset_s) {
                                  whole.regions.names.intern(other.regions.names[region.name]),
                                  region.device >= 0 ? position_of.at(region.device) : kEveryDevice, region.timing});
   }
+  if (other.requests) {
+    Requests both = whole.requests ? *whole.requests : Requests{};
+    for (Request one : other.requests->all) {
+      one.time = one.time.moved(offset_s);
+      if (one.first_token) *one.first_token += offset_s;
+      both.add(one, other.requests->tenants[one.tenant], other.requests->models[one.model]);
+    }
+    whole.requests = std::make_shared<const Requests>(std::move(both));
+  }
   whole.regions.add_work_of(other.regions);
   for (std::vector<bool>& hidden : whole.regions.hidden) hidden.resize(whole.devices.size());
   whole.file += " + " + other.file;

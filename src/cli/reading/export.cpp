@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "platform/host.hpp"
+#include "report/export/bill_csv.hpp"
 #include "report/export/curve_csv.hpp"
 #include "report/export/traces.hpp"
 #include "report/outcome_report.hpp"
@@ -12,11 +13,11 @@ namespace {
 
 class Export final : public Command {
  public:
-  Export() : Command("export", "Write power and regions as a trace, a table or folded stacks") {
+  Export() : Command("export", "Write power, regions or a bill as a trace, a table or folded stacks") {
     options.reads(options.texts("FILE", "", "Recordings, logs or a job's folder; - is standard input", files_))
         .required = true;
     options.choice("--format", "F", "What to write; by default the power curve as csv",
-                   {"csv", "regions-csv", "perfetto", "otf2", "folded"},
+                   {"csv", "regions-csv", "perfetto", "otf2", "folded", "tenants-csv", "requests-csv"},
                    [&](std::size_t i) { format_ = static_cast<Format>(i); });
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default standard output", {});
     output_->path = "-";
@@ -34,6 +35,8 @@ class Export final : public Command {
     const Outcome timeline = analyze(files_, for_format());
     const auto& result = std::get<Result>(timeline);
     if (!result.total.energy) throw Error(result.file + " is a single snapshot, which has no curve", "log over time");
+    if (format_ >= Format::kTenantsCsv && !result.bill)
+      throw Error(result.file + " has no requests", "give them with --requests, or give a recording of truewatt proxy");
     const auto write_json = [&](std::ostream& out) {
       result.is_of_experiment ? write_outcome_json(analyze(files_, asked_), out) : write_outcome_json(timeline, out);
     };
@@ -49,7 +52,7 @@ class Export final : public Command {
   }
 
  private:
-  enum class Format { kCsv, kRegionsCsv, kPerfetto, kOtf2, kFolded };
+  enum class Format { kCsv, kRegionsCsv, kPerfetto, kOtf2, kFolded, kTenantsCsv, kRequestsCsv };
   static constexpr std::size_t kMostSteps = 5'000'000;
 
   [[nodiscard]] FileOptions for_format() const {
@@ -72,6 +75,8 @@ class Export final : public Command {
     if (format_ == Format::kRegionsCsv) output_->kinds = {OutputKind::kRegionTable};
     if (format_ == Format::kPerfetto) output_->kinds = {OutputKind::kPerfetto};
     if (format_ == Format::kFolded) output_->kinds = {OutputKind::kFolded};
+    if (format_ == Format::kTenantsCsv) output_->kinds = {OutputKind::kTenantTable};
+    if (format_ == Format::kRequestsCsv) output_->kinds = {OutputKind::kRequestTable};
     check_outputs();
     if (format_ == Format::kOtf2) check_otf2_path(output_->path, output_->force);
   }
@@ -81,6 +86,8 @@ class Export final : public Command {
     if (format_ == Format::kRegionsCsv) write_regions_csv(result, out);
     if (format_ == Format::kPerfetto) write_perfetto(result, out);
     if (format_ == Format::kFolded) write_folded(result, out);
+    if (format_ == Format::kTenantsCsv && result.bill) write_tenants_csv(result, *result.bill, out);
+    if (format_ == Format::kRequestsCsv && result.bill) write_requests_csv(result, *result.bill, out);
   }
 
   Words files_;

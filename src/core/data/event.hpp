@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/data/device.hpp"
+#include "core/data/request.hpp"
 #include "core/time/interval.hpp"
 
 namespace truewatt {
@@ -85,12 +86,17 @@ struct Request : Head {
   std::optional<double> input_tokens;
   std::optional<double> first_token_s;
 };
+/// What a server's counters rose by since they were last read.
+struct Counted : Head {
+  TokenCounts tokens;
+  double uncounted = 0;  ///< requests that are running at its end, and whose tokens count only once they finish
+};
 struct Finished : Head {};
 
 }  // namespace event
 
 /// Something that an experiment did while it recorded.
 using Event = std::variant<event::Subject, event::WarmUp, event::Idle, event::Trial, event::Work, event::Request,
-                           event::Finished>;
+                           event::Counted, event::Finished>;
 
 }  // namespace truewatt

@@ -10,6 +10,7 @@
 #include "core/data/host_info.hpp"
 #include "core/data/log_account.hpp"
 #include "core/data/region.hpp"
+#include "core/data/request.hpp"
 #include "core/data/selection.hpp"
 #include "core/data/series.hpp"
 #include "core/data/warning.hpp"
@@ -52,7 +53,8 @@ struct Measurement {
   std::vector<Track> tracks;
   std::optional<CommandRun> command;
   Regions regions;
-  std::optional<Plan> plan;  ///< if it is of an experiment
+  std::shared_ptr<const Requests> requests;  ///< null unless it is of a server whose requests are known
+  std::optional<Plan> plan;                  ///< if it is of an experiment
   std::vector<Event> events;
   Selection selection;  ///< as it was given for the recording
   std::vector<Warning> warnings;

@@ -10,6 +10,7 @@
 #include "core/data/measurement.hpp"
 #include "core/data/region.hpp"
 #include "core/data/warning.hpp"
+#include "core/results/bill.hpp"
 #include "core/results/energy.hpp"
 #include "core/results/fit_summary.hpp"
 
@@ -191,6 +192,13 @@ struct Cluster {
   std::optional<double> time_imbalance;
 };
 
+/// From a server's own counters.
+struct TokenEnergy {
+  Interval time;  ///< the part of the total's window over which they were counted
+  TokenCounts tokens;
+  std::optional<Energy> per_output_token;
+};
+
 /// Everything that `run` and `analyze` report. Printers render it and add nothing.
 struct Result {
   std::string file;
@@ -210,6 +218,8 @@ struct Result {
   std::vector<RegionResult> regions;
   std::optional<Energy> outside_regions;
   std::optional<KernelGroup> kernel_group;
+  std::optional<Bill> bill;
+  std::optional<TokenEnergy> token_energy;
   std::vector<Occurrence> occurrences;
   std::vector<Warning> warnings;
   std::vector<LogAccount> inputs;

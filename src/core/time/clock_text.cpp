@@ -1,4 +1,5 @@
 #include "core/time/clock_text.hpp"
+#include <absl/time/time.h>
 #include <fmt/format.h>
 #include <chrono>
 #include <cmath>
@@ -85,6 +86,17 @@ std::optional<double> TimeAxis::parse(std::string_view text, double near) const 
   auto stamp = read_stamp(text, decimal_mark);
   if (!stamp && decimal_mark != '.') stamp = read_stamp(text);
   return stamp ? time_of(*stamp, near) : std::nullopt;
+}
+
+std::string TimeAxis::exact(double time) const {
+  const double seconds = wall_origin_s.value_or(origin_whole_s + origin_fraction_s) + time;
+  if (spelling == Spelling::kNumber && !wall_origin_s) return fmt::format("{:.6f}", seconds / seconds_per_unit);
+  const char* pattern = wall_origin_s                      ? "%Y-%m-%dT%H:%M:%E6SZ"
+                        : spelling == Spelling::kTimeOfDay ? "%H:%M:%E6S"
+                                                           : "%Y-%m-%d %H:%M:%E6S";
+  return absl::FormatTime(
+      pattern, absl::UnixEpoch() + absl::Seconds(seconds + (wall_origin_s ? 0 : zone.offset_at(seconds)) + 5e-7),
+      absl::UTCTimeZone());
 }
 
 std::string TimeAxis::format(double time) const {

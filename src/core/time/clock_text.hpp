@@ -32,6 +32,8 @@ struct TimeAxis {
   [[nodiscard]] std::optional<double> time_of(const Stamp& stamp, double near = 0) const;
   [[nodiscard]] std::optional<double> parse(std::string_view text, double near = 0) const;
   [[nodiscard]] std::string format(double time) const;
+  /// To the microsecond, for a table that `parse` can read back. A recording's times are given as dates in UTC.
+  [[nodiscard]] std::string exact(double time) const;
   /// Time zero in seconds since 1970, if the file tells.
   [[nodiscard]] std::optional<double> unix_origin_s() const;
   void settle(DateOrder found);

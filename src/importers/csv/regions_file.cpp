@@ -8,6 +8,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "importers/csv/csv_reader.hpp"
+#include "importers/csv/table_header.hpp"
 
 namespace truewatt {
 namespace {
@@ -32,14 +33,7 @@ struct RegionColumns {
 RegionColumns columns_in(const CsvReader& reader) {
   RegionColumns found;
   for (std::size_t i = 0; i < reader.cells().size(); ++i) {
-    std::string header = lower(reader.cell(i));
-    std::ranges::replace_if(
-        header, [](char c) { return c == '_' || c == '[' || c == ']' || c == '(' || c == ')' || c == '#'; }, ' ');
-    std::vector<std::string> words = words_of(header);
-    const auto unit = words.size() > 1 ? seconds_per(words.back()) : std::nullopt;
-    if (unit) words.pop_back();
-    if (words.size() > 1) std::erase(words, "time");
-    const std::string word = join(words, " ");
+    const auto [word, unit] = Heading(reader.cell(i));
     if (word == "name" || (found.name == kAbsent && (word == "region" || word == "label" || word == "phase")))
       found.name = i;
     if (word == "start" || word == "begin") std::tie(found.start, found.unit_s) = std::pair(i, unit);
@@ -51,7 +45,6 @@ RegionColumns columns_in(const CsvReader& reader) {
 }
 
 RegionColumns read_header(CsvReader& reader) {
-  constexpr int kMostTitleRows = 20;
   for (int row = 0; row < kMostTitleRows && reader.next(); ++row) {
     if (const RegionColumns columns = columns_in(reader); columns.complete()) return columns;
   }
@@ -72,7 +65,8 @@ int find_device(const Measurement& measurement, std::string_view cell, const Lin
               "use one of " + join(known, ", ") + ", or leave the cell empty for all of them");
 }
 
-/// The span, and as much beyond it as lies between two polls.
+}  // namespace
+
 Interval reach_of(const Measurement& measurement) {
   std::size_t most = 2;
   for (const Track& track : measurement.tracks) most = std::max(most, track.series->size());
@@ -80,7 +74,22 @@ Interval reach_of(const Measurement& measurement) {
   return span.widened(span.length() / static_cast<double>(most - 1) + 1e-6);
 }
 
-}  // namespace
+TimeCells::TimeCells(const CsvReader& reader, const Measurement& measurement, const RegionClock& clock)
+    : reader_(reader), measurement_(measurement), axis_(measurement.axis), shift_s_(clock.shift_s) {
+  axis_.decimal_mark = reader.decimal_mark();
+  if (clock.zone) axis_.zone = *clock.zone;
+  const Interval reach = reach_of(measurement);
+  near_ = reach.start + std::min(reach.length() / 2, 0.45 * kDayS) - clock.shift_s;
+}
+
+double TimeCells::read(std::size_t column, std::optional<double> unit_s, std::string_view which) {
+  const std::string_view cell = reader_.cell(column);
+  axis_.seconds_per_unit = unit_s.value_or(measurement_.axis.seconds_per_unit);
+  if (const auto time = axis_.parse(cell, near_); time && std::abs(*time) < 1e12) return (near_ = *time) + shift_s_;
+  throw Error(fmt::format("{}: the {} {}", reader_.lines().place(), which,
+                          cell.empty() ? "is missing" : quote(cell) + " is not a time"),
+              "spell times as the log does, such as " + axis_.format(measurement_.span().start));
+}
 
 std::optional<double> hours_to_fit(Interval time, Interval reach) {
   for (const double step : {1.0, 0.5}) {
@@ -113,22 +122,10 @@ void add_regions(LineReader& lines, Measurement& measurement, const RegionClock&
   CsvReader reader(lines);
   const RegionColumns columns = read_header(reader);
   const std::string header_start = lower(reader.cell(columns.start));
-  TimeAxis axis = measurement.axis;
-  axis.decimal_mark = reader.decimal_mark();
-  axis.seconds_per_unit = columns.unit_s.value_or(axis.seconds_per_unit);
-  if (clock.zone) axis.zone = *clock.zone;
   const Interval reach = reach_of(measurement);
-  // A time of day, or one in an hour that repeats, is the one nearest to the region before.
-  double near = reach.start + std::min(reach.length() / 2, 0.45 * kDayS) - clock.shift_s;
-  const auto read_time = [&](std::size_t column, std::string_view which) {
-    const std::string_view cell = reader.cell(column);
-    if (const auto time = axis.parse(cell, near); time && std::abs(*time) < 1e12) return near = *time;
-    throw Error(fmt::format("{}: the {} {}", lines.place(), which,
-                            cell.empty() ? "is missing" : quote(cell) + " is not a time"),
-                "spell times as the log does, such as " + axis.format(measurement.span().start));
-  };
+  TimeCells times(reader, measurement, clock);
   const auto read_end = [&](double start) {
-    if (columns.end != kAbsent) return read_time(columns.end, "end");
+    if (columns.end != kAbsent) return times.read(columns.end, columns.unit_s, "end");
     const auto stamp = read_stamp(reader.cell(columns.duration), reader.decimal_mark());
     if (!stamp || stamp->whole_s > 1e12) throw Error(lines.place() + ": the duration is missing", std::string(kForm));
     return start + stamp->fraction_s + stamp->whole_s * stamp->unit_s.value_or(columns.duration_unit_s);
@@ -142,11 +139,11 @@ void add_regions(LineReader& lines, Measurement& measurement, const RegionClock&
     const std::string_view first = reader.cell(columns.start);
     const bool has_no_digits =
         std::ranges::all_of(reader.cells(), [](auto cell) { return cell.find_first_of("0123456789") == kAbsent; });
-    const bool is_comment =
-        (reader.cell(0).starts_with('#') || (has_no_digits && (found.empty() || first.empty()))) && !axis.parse(first);
+    const bool is_comment = (reader.cell(0).starts_with('#') || (has_no_digits && (found.empty() || first.empty()))) &&
+                            !times.is_time(first);
     if (is_comment || lower(reader.cell(columns.start)) == header_start) continue;
-    const double start = read_time(columns.start, "start");
-    const Interval time{start + clock.shift_s, read_end(start) + clock.shift_s};
+    const double start = times.read(columns.start, columns.unit_s, "start");
+    const Interval time{start, read_end(start)};
     if (name.empty()) throw Error(lines.place() + ": the region has no name", std::string(kForm));
     if (time.length() < 0) {
       throw Error(fmt::format("{}: region {} ends before it starts", lines.place(), quote(name)),

@@ -4,19 +4,10 @@
 
 #include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
+#include "report/export/csv_cell.hpp"
 
 namespace truewatt {
 namespace {
-
-/// Stays one cell, and stays text in a spreadsheet.
-std::string text_cell(std::string_view text) {
-  std::string cell = printable(text);
-  if (cell.find_first_of("=+-@") == cell.find_first_not_of(' ') && !trim(cell).empty()) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char c : cell) quoted += c == '"' ? std::string("\"\"") : std::string(1, c);
-  return quoted + "\"";
-}
 
 double watts_of(const CurvePoint& point) { return point.energy.best_j() / point.time.length(); }
 

@@ -1,5 +1,6 @@
 #include "report/json/result_json.hpp"
 
+#include "report/json/bill_json.hpp"
 #include "report/json/json_writer.hpp"
 
 namespace truewatt {
@@ -38,6 +39,8 @@ class ResultWriter {
       if (!result_.occurrences.empty()) {
         json_.objects("occurrences", result_.occurrences, [&](auto& item) { occurrence(item); });
       }
+      if (result_.token_energy) write_token_energy(result_, *result_.token_energy, json_);
+      if (result_.bill) write_bill(result_, *result_.bill, json_);
       json_.objects("inputs", result_.inputs, [&](auto& item) { input(item); });
       json_.objects("processes", result_.processes, [&](auto& item) { process(item); });
       json_.warnings(result_.warnings);

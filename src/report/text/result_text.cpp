@@ -9,6 +9,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/formats/host_list.hpp"
+#include "report/text/bill_text.hpp"
 #include "report/text/cluster_text.hpp"
 
 namespace truewatt {
@@ -67,6 +68,7 @@ std::string headline(const Result& result, const Style& style) {
       if (above.after.low_j() > 0) line("After exit", format.with_interval(above.after) + " more above idle");
     }
     if (const std::string cost = describe_cost(result.scaling, energy); !cost.empty()) line("Cost", cost);
+    if (result.token_energy) out += render_token_energy(*result.token_energy, style);
     if (result.tdp_w) {
       const double tdp_j = *result.tdp_w * result.window.length();
       line("TDP x time", format.plain(tdp_j, tdp_j / 20) + style.dim("  (for comparison; not a measurement)"));
@@ -338,7 +340,8 @@ std::string render_result(const Result& result, const Style& style) {
   return title(result, style) + headline(result, style) + inputs(result) + activity(result) +
          (result.cluster ? render_nodes(*result.cluster, style) : "") +
          (result.cluster && result.cluster->nodes.size() > 1 ? "" : devices(result, style)) + regions(result, style) +
-         occurrences(result, style) + processes(result, style) + render_warnings(result.warnings, style);
+         occurrences(result, style) + (result.bill ? render_bill(result, *result.bill, style) : "") +
+         processes(result, style) + render_warnings(result.warnings, style);
 }
 
 }  // namespace truewatt

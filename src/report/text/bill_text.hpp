@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "core/results/result.hpp"
+#include "report/text/terminal.hpp"
+
+namespace truewatt {
+
+/// The tenants and the price list.
+std::string render_bill(const Result& result, const Bill& bill, const Style& style);
+std::string render_token_energy(const TokenEnergy& counted, const Style& style);
+
+/// How a tenant is shown.
+inline std::string tenant_label(const std::string& name) { return name.empty() ? "(no tenant)" : name; }
+
+}  // namespace truewatt
