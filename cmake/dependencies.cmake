@@ -40,7 +40,7 @@ else()
 endif()
 
 # Not every distribution ships CMake packages for these.
-find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
+find_path(BOOST_HEADER_DIR boost/math/distributions/students_t.hpp REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)

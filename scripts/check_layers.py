@@ -29,7 +29,8 @@ MAY_USE = {
     "serve": ["live"],
     "measure": ["live", "report"],
     "experiment": ["live", "llm"],
-    "cli": ["experiment", "serve", "tune", "report"],
+    "proxy": ["serve", "llm"],
+    "cli": ["experiment", "proxy", "tune", "report"],
 }
 MOST_FILES = 22
 

@@ -64,7 +64,7 @@ class Notice(SimpleNamespace):
 
 
 _KINDS = {"total": Usage, "devices": Device, "channels": Channel, "regions": Region, "warnings": Notice}
-_TABLES = ("regions", "devices", "channels", "occurrences", "trials", "points", "warnings")
+_TABLES = ("regions", "devices", "channels", "occurrences", "requests", "tenants", "trials", "points", "warnings")
 
 
 def _as_objects(value: Any, kind: type[SimpleNamespace] = SimpleNamespace) -> Any:

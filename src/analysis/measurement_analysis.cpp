@@ -261,7 +261,7 @@ Result analyze_measurement(const Measurement& measurement, const AnalysisOptions
                                               .one_thread = options.one_thread,
                                               .effort = options.effort}),
                       result);
-  if (measurement.requests) add_bill(measurement, result);
+  if (measurement.requests) add_bill(measurement, options.resting_w, result);
   add_token_energy(
       measurement,
       [&](Interval part) {

@@ -41,7 +41,8 @@ struct AnalysisOptions {
   bool stacks = false;
   bool one_thread = false;
   Effort effort = Effort::kFull;
-  bool thorough = false;  ///< never Effort::kFast, however many nodes a job has
+  bool thorough = false;                    ///< never Effort::kFast, however many nodes a job has
+  std::map<std::string, double> resting_w;  ///< by device, for a bill whose own readings are never at rest
 };
 
 /// All that `analyze` can be told.

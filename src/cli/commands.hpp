@@ -8,6 +8,8 @@
 namespace truewatt {
 
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> record_command();
+std::unique_ptr<Command> proxy_command();
 std::unique_ptr<Command> analyze_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> compare_command();

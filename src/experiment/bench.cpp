@@ -10,6 +10,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "experiment/server_workload.hpp"
+#include "live/running_work.hpp"
 #include "platform/process/spawn.hpp"
 #include "platform/processes.hpp"
 #include "record/marks/hooks.hpp"
@@ -61,7 +62,10 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   recorder_->lead_in();
   recorder_->work_starts(::getpid());
   recorder_->keep();
-  note_plan(chat_ ? Plan{chat_->url().text, options_.server.model} : Plan{.region = options_.region});
+  note_plan(chat_ ? Plan{.server = chat_->url().text,
+                         .goal = {.most_first_token_s = options_.server.most_first_token_s,
+                                  .most_per_token_s = options_.server.most_per_token_s}}
+                  : Plan{.region = options_.region});
   std::exception_ptr failure;
   bool has_trials = false;
   try {
@@ -142,32 +146,11 @@ void Bench::baseline(IdleState state) {
 void Bench::find_server() {
   tell_("waiting for a first answer from " + chat_->url().text);
   prime_server(*chat_, context(), options_.setup.empty() ? 0 : std::max(options_.server.timeout_s, 600.0));
-  const bool is_here = is_this_machine(chat_->url().host);
-  const pid_t server = is_here ? listener_on(chat_->url().port).value_or(0) : 0;
-  const std::string program = program_of(server);
-  const bool is_tunnel = program == "ssh" || program == "kubectl";
-  if (!is_here || is_tunnel) {
-    recorder_->writer().note_warning(
-        {WarningCode::kRemoteServer, chat_->url().text,
-         fmt::format("the server is not on the measured machine{}, so this is the energy of its client",
-                     is_tunnel ? " (" + program + " forwards the port)" : ""),
-         "run truewatt where the server runs"});
-  }
-  const std::vector<pid_t> family = server != 0 ? process_tree(server) : std::vector<pid_t>{};
-  std::vector<std::string> used;
-  int gpus = 0;
-  for (const auto& source : discovery_.sources) {
-    if (server != 0) source->command_started(server);
-    gpus += source->devices.front().kind == DeviceKind::kGpu ? 1 : 0;
-    const auto is_server = [&](const ProcessUse& use) { return std::ranges::count(family, use.process) > 0; };
-    if (std::ranges::any_of(source->processes(), is_server)) used.push_back(source->devices.front().id);
-  }
-  note_plan({.server_gpus = used});
-  if (used.empty() && gpus > 0 && options_.live.sensors.simulate.empty() && options_.live.selection.gpus.empty()) {
-    recorder_->writer().note_warning({WarningCode::kAmbiguousDevices, "",
-                                      "it is not known which GPUs the server uses, so all are counted",
-                                      "choose with --gpu"});
-  }
+  const auto warn = [&](Warning warning) { recorder_->writer().note_warning(std::move(warning)); };
+  const FoundServer server = find_server_at(chat_->url());
+  if (server.remote) warn(*server.remote);
+  note_plan({.model = chat_->options().model,
+             .server_gpus = follow_process(server.process, discovery_, options_.live, warn)});
   baseline(IdleState::kLoaded);
 }
 

@@ -36,16 +36,28 @@ void bind_server(Options& options, ServerOptions& server) {
   options.text("--openai", "URL", "Drive this OpenAI-compatible server; a key is read from OPENAI_API_KEY", server.url)
       .excludes = "--region";
   const std::size_t first = options.all.size();
-  options.text("--model", "NAME", "The model to ask for", server.model);
+  options.text("--model", "NAME", "The model to ask for; by default the server's only one", server.model);
   options.reads(options.text("--prompts", "FILE", "One prompt per line, as text or JSON Lines", server.prompts_file));
+  options.reads(options.text("--trace", "FILE", "Replay the arrivals and lengths of this trace", server.trace_file))
+      .excludes = "--prompts";
+  options.parsed("--trace-speed", "X,...", "Replay it so many times as fast",
+                 into_list("--trace-speed", server.speeds, 0.001, false));
+  options.count("--input-tokens", "Make up prompts of this length", 1, kMostMadeUpTokens, server.input_tokens)
+      .excludes = "--prompts";
+  options.count("--output-tokens", "Ask for answers of just this length", 1, kMostMadeUpTokens, server.output_tokens)
+      .excludes = "--max-tokens";
   options.parsed("--concurrency", "N,...", "Requests at a time; 1 by default",
                  into_list("--concurrency", server.concurrencies, 1, true));
-  options.parsed("--request-rate", "R,...", "Requests per second, at random times",
+  options.parsed("--request-rate", "R,...", "Requests per second, at Poisson times",
                  into_list("--request-rate", server.rates, 0.01, false));
   options.count("--max-tokens", "Most output tokens per request; 256 by default", 1, 1'000'000, server.most_tokens);
   options.flag("--same-prompts", "Send prompts as they are, so that a cache can serve them", server.vary_prompts,
                false);
   options.duration("--timeout", "Longest wait for a request's next token; 120s by default", server.timeout_s);
+  options.duration("--max-ttft", "The limit on the time to the first token",
+                   [&](double s) { server.most_first_token_s = s; });
+  options.duration("--max-tpot", "The limit on the time per output token",
+                   [&](double s) { server.most_per_token_s = s; });
   for (std::size_t i = first; i < options.all.size(); ++i) options.all[i].needs = "--openai";
 }
 
@@ -79,8 +91,14 @@ std::vector<std::vector<std::string>> commands_of(const std::vector<std::string>
     if (!words.empty())
       throw UsageError("there is both a server and a command to measure",
                        "start the server with --setup, or leave out one");
-    if (bench.server.model.empty() || bench.server.prompts_file.empty())
-      throw UsageError("--openai needs --model and --prompts", "add them");
+    const ServerOptions& server = bench.server;
+    if (server.prompts_file.empty() && server.trace_file.empty() && server.input_tokens == 0)
+      throw UsageError("--openai needs something to ask", "add --prompts, --trace, or --input-tokens");
+    if (server.trace_file.empty() && !server.speeds.empty())
+      throw UsageError("--trace-speed needs a trace", "give it with --trace");
+    if (!server.trace_file.empty() && server.input_tokens + server.output_tokens > 0)
+      throw UsageError("a trace has its own lengths",
+                       "leave out --input-tokens and --output-tokens; --max-tokens cuts its answers short");
     return {};
   }
   std::vector<std::vector<std::string>> commands(1);

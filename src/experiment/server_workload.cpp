@@ -7,8 +7,11 @@
 #include <future>
 #include <list>
 #include <random>
+#include <set>
 
 #include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "platform/clock.hpp"
 
 namespace truewatt {
@@ -20,6 +23,7 @@ void note_request(const Reply& reply, int subject, int trial, const WorkloadCont
   event::Request request{{reply.time, subject, trial}, reply.error,          reply.tokens(),
                          reply.cached_tokens,          !reply.output_tokens, reply.input_tokens};
   if (!reply.chunk_times.empty()) request.first_token_s = reply.chunk_times.front() - reply.time.start;
+  request.is_short = reply.is_short;
   context.recorder.writer().note_event(request);
 }
 
@@ -44,7 +48,8 @@ class OneAtATime final : public Workload {
   WorkInterval work(const Goal& goal, int subject, int trial) override {
     WorkInterval stretch{{context_.now(), 0}};
     do {
-      const Reply reply = chat_.ask(client_, sent_++, context_.recorder.start_ns(), context_.signals);
+      const Reply reply =
+          chat_.ask(client_, chat_.questions(sent_++, series_), context_.recorder.start_ns(), context_.signals);
       context_.signals.sleep(reply.error.empty() ? 0 : kBackOffS);
       note_request(reply, subject, trial, context_);
       stretch.time.end = context_.now();
@@ -60,14 +65,27 @@ class OneAtATime final : public Workload {
   WorkloadContext context_;
   HttpClient client_;
   std::size_t sent_ = 0;
+  std::uint32_t series_ = std::random_device()();
 };
 
-/// Requests that overlap: a set number of them, or arrivals at random. Only the steady state counts, which starts when
-/// the first wave has been answered. Those in flight at its end are left to finish, for their usage figures.
+/// When the next request is sent.
+struct Arrivals {
+  std::size_t concurrency = 0;  ///< whenever fewer than these are in flight; or else
+  double rate = 0;              ///< so many a second,
+  double speed = 0;             ///< as in the trace at this speed, or without one at Poisson times
+};
+
+/// Requests that overlap. Only the steady state counts, which starts when
+/// the first wave has been answered: all that were sent before the first answer. Those in flight at its end are left to
+/// finish, for their usage figures.
 class Overlapping final : public Workload {
  public:
-  Overlapping(const Chat& chat, const WorkloadContext& context, std::size_t concurrency, double rate)
-      : chat_(chat), context_(context), concurrency_(concurrency), rate_(rate) {}
+  Overlapping(const Chat& chat, const WorkloadContext& context, Arrivals arrivals)
+      : chat_(chat),
+        context_(context),
+        concurrency_(arrivals.concurrency),
+        rate_(arrivals.rate),
+        speed_(arrivals.speed) {}
 
   [[nodiscard]] bool can_pause() const override { return false; }
 
@@ -78,7 +96,9 @@ class Overlapping final : public Workload {
     std::list<std::future<void>> flying;
     // Requests of one length move in waves, so the interval holds whole waves, lest it cut out their prefill.
     const std::size_t wave = std::max<std::size_t>(concurrency_, 1);
-    const double start = keep_up_load(flying, [&] { return answered_ >= wave; });
+    keep_up_load(flying, [&] { return answered_ >= wave; });
+    const std::size_t first_wave = rate_ > 0 ? sent_ : 0;
+    const double start = keep_up_load(flying, [&] { return in_flight_.empty() || *in_flight_.begin() >= first_wave; });
     const std::size_t backlog = flying.size();
     std::size_t enough = 0;
     const double end = keep_up_load(flying, [&] {
@@ -108,9 +128,12 @@ class Overlapping final : public Workload {
       flying.remove_if([](auto& request) {
         return request.wait_for(std::chrono::seconds(0)) == std::future_status::ready && (request.get(), true);
       });
-      if (rate_ > 0 ? context_.now() >= next_arrival_ && in_flight_ < kMostInFlight : in_flight_ < concurrency_) {
-        next_arrival_ += rate_ > 0 ? std::exponential_distribution(rate_)(random_) : 0;
-        ++in_flight_;
+      if (rate_ > 0 ? context_.now() >= next_arrival_ && in_flight_.size() < kMostInFlight
+                    : in_flight_.size() < concurrency_) {
+        if (rate_ > 0)
+          next_arrival_ +=
+              speed_ > 0 ? chat_.questions.gap_after(sent_) / speed_ : std::exponential_distribution(rate_)(random_);
+        in_flight_.insert(sent_);
         flying.push_back(std::async(std::launch::async, [this, prompt = sent_++] { send(prompt); }));
       } else {
         answer_came_.wait_for(lock, std::chrono::duration<double>(
@@ -122,12 +145,12 @@ class Overlapping final : public Workload {
 
   void send(std::size_t prompt) {
     HttpClient client;
-    Reply reply = chat_.ask(client, prompt, context_.recorder.start_ns(), context_.signals);
+    Reply reply = chat_.ask(client, chat_.questions(prompt, series_), context_.recorder.start_ns(), context_.signals);
     if (!reply.error.empty() && rate_ == 0) Clock::system().sleep(kBackOffS);
     const std::lock_guard lock(mutex_);
     replies_.push_back(std::move(reply));
     ++answered_;
-    --in_flight_;
+    in_flight_.erase(prompt);
     answer_came_.notify_one();
   }
 
@@ -146,28 +169,37 @@ class Overlapping final : public Workload {
   WorkloadContext context_;
   std::size_t concurrency_;
   double rate_;
+  double speed_;
   std::mt19937 random_{std::random_device()()};
+  std::uint32_t series_ = random_();
   double next_arrival_ = 0;
   std::size_t sent_ = 0;
   bool warned_ = false;
   std::mutex mutex_;
   std::condition_variable answer_came_;
   std::vector<Reply> replies_;
-  std::size_t in_flight_ = 0;
+  std::set<std::size_t> in_flight_;
   std::size_t answered_ = 0;
 };
 
-}  // namespace
-
-void prime_server(const Chat& chat, const WorkloadContext& context, double timeout_s) {
+/// Returns the server's count of its input.
+std::optional<double> ask_until_answered(Chat& chat, const std::function<Question(int)>& question,
+                                         const WorkloadContext& context, double timeout_s) {
   constexpr int kTries = 6;
   HttpClient client;
   const double start = context.now();
   for (int tries = 1;; ++tries) {
-    const Reply reply = chat.ask(client, tries - 1, context.recorder.start_ns(), context.signals);
-    context.signals.check();
-    note_request(reply, 0, -1, context);
-    if (reply.error.empty()) return;
+    Reply reply;
+    try {
+      chat.find_model(client);
+      reply = chat.ask(client, question(tries - 1), context.recorder.start_ns(), context.signals);
+      context.signals.check();
+      note_request(reply, 0, -1, context);
+    } catch (const HttpError& error) {
+      reply.error = error.what();
+      reply.may_be_starting = !error.outcome.connected || error.outcome.status == 503;
+    }
+    if (reply.error.empty()) return reply.input_tokens;
     if (tries >= kTries && !(reply.may_be_starting && context.now() - start < timeout_s)) {
       throw Error(fmt::format("all {} requests to {} failed, so there is no figure; the last: {}", tries,
                               chat.url().text, reply.error),
@@ -177,26 +209,53 @@ void prime_server(const Chat& chat, const WorkloadContext& context, double timeo
   }
 }
 
+}  // namespace
+
+void prime_server(Chat& chat, const WorkloadContext& context, double timeout_s) {
+  if (!chat.questions.are_made_up()) {
+    ask_until_answered(
+        chat, [&](int number) { return chat.questions(number, 0); }, context, timeout_s);
+    return;
+  }
+  constexpr std::size_t kFew = 8;
+  constexpr std::size_t kMany = 136;
+  const auto tokens_of = [&](std::size_t words) {
+    return ask_until_answered(
+        chat, [&](int) { return Questions::probe(words); }, context, timeout_s);
+  };
+  const auto few = tokens_of(kFew);
+  const auto many = tokens_of(kMany);
+  if (!few || !many || *many <= *few) return;
+  const double per_word = (*many - *few) / (kMany - kFew);
+  chat.questions.calibrate(*few - kFew * per_word, per_word);
+}
+
 std::vector<std::unique_ptr<Workload>> server_workloads(const Chat& chat, const WorkloadContext& context) {
   const ServerOptions& options = chat.options();
   std::vector<std::unique_ptr<Workload>> loads;
   const auto add = [&](std::unique_ptr<Workload> load, const std::string& key, double value, const std::string& words) {
     load->label = options.model + ", " + words;
-    load->settings = {{key, value}, {"max_tokens", static_cast<double>(options.most_tokens)}};
+    load->settings = {{key, value}};
+    if (const auto most = chat.questions.most_tokens()) load->settings["max_tokens"] = static_cast<double>(*most);
     loads.push_back(std::move(load));
   };
-  for (const double count :
-       options.concurrencies.empty() && options.rates.empty() ? std::vector{1.0} : options.concurrencies) {
+  const bool has_load = !options.concurrencies.empty() || !options.rates.empty() || !options.speeds.empty();
+  for (const double count : !has_load && options.trace_file.empty() ? std::vector{1.0} : options.concurrencies) {
     if (count == 1) {
       add(std::make_unique<OneAtATime>(chat, context), "concurrency", 1, "one request at a time");
     } else {
-      add(std::make_unique<Overlapping>(chat, context, static_cast<std::size_t>(count), 0), "concurrency", count,
+      add(std::make_unique<Overlapping>(chat, context, Arrivals{static_cast<std::size_t>(count)}), "concurrency", count,
           fmt::format("{:g} requests at a time", count));
     }
   }
   for (const double rate : options.rates)
-    add(std::make_unique<Overlapping>(chat, context, 0, rate), "request_rate", rate,
+    add(std::make_unique<Overlapping>(chat, context, Arrivals{0, rate}), "request_rate", rate,
         fmt::format("{:g} requests per second", rate));
+  for (const double speed : !has_load && !options.trace_file.empty() ? std::vector{1.0} : options.speeds) {
+    const double rate = speed * chat.questions.rate();
+    add(std::make_unique<Overlapping>(chat, context, Arrivals{0, rate, speed}), "request_rate",
+        parse_number(significant(rate, 3)).value_or(rate), fmt::format("the trace at {:g} times its speed", speed));
+  }
   return loads;
 }
 

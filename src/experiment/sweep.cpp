@@ -204,14 +204,6 @@ void bind_sweep(Options& options, SweepOptions& sweep) {
   options.number(
       "--max-slowdown", "P", "Only points this close to the fastest, such as 5%", 0, 1e4,
       [&](double percent) { goal.most_slowdown = percent / 100; }, "%");
-  options
-      .duration("--max-ttft", "Only points with at most this time to the first token",
-                [&](double s) { goal.most_first_token_s = s; })
-      .needs = "--openai";
-  options
-      .duration("--max-tpot", "Only points with at most this time per output token",
-                [&](double s) { goal.most_per_token_s = s; })
-      .needs = "--openai";
   options.flag("--adaptive", "Search with half of the points", sweep.adaptive);
   bind_modes(options, sweep.bench.live.requested);
   bind_bench(options, sweep.bench);
@@ -221,7 +213,7 @@ SweepOutcome run_sweep(const SweepOptions& options, const std::vector<std::strin
   const std::vector<Variant> variants = variants_of(commands_of(words, options.bench), options);
   const ServerOptions& server = options.bench.server;
   if (options.caps_w.empty() && options.clocks_mhz.empty() && options.memory_clocks_mhz.empty() &&
-      options.parameters.empty() && server.concurrencies.size() + server.rates.size() < 2)
+      options.parameters.empty() && server.concurrencies.size() + server.rates.size() + server.speeds.size() < 2)
     throw UsageError("there is nothing to sweep", "give a range, such as --power 200W:700W:100W");
   Bench bench(options.bench, words, tell);
   Sweeper sweeper(options, bench, tell);

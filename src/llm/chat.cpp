@@ -2,14 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <random>
-
 #include "core/base/error.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
-#include "llm/prompts.hpp"
+#include "core/formats/host_list.hpp"
+#include "llm/endpoint.hpp"
+#include "llm/usage.hpp"
 #include "platform/clock.hpp"
-#include "platform/host.hpp"
 
 namespace truewatt {
 namespace {
@@ -68,66 +67,57 @@ class ChatStream {
       reply_.error = "the stream was cut short or garbled";
     }
     is_whole_ = is_whole_ || data == "[DONE]" || !finish.empty();
-    const nlohmann::json& delta = json_at(chunk, "/choices/0/delta");
-    const auto holds = [&](const char* path) { return !json_string(delta, path).empty(); };
-    if (holds("/content") || holds("/reasoning_content") || holds("/reasoning") ||
-        !json_at(delta, "/tool_calls").empty())
-      reply_.chunk_times.push_back(seconds_since(origin_ns_));
-    if (const auto output = json_number(chunk, "/usage/completion_tokens")) {
-      reply_.output_tokens = output;
-      reply_.input_tokens = json_number(chunk, "/usage/prompt_tokens");
-    }
-    for (const char* path : {"/timings/cache_n", "/usage/prompt_tokens_details/cached_tokens"})
-      reply_.cached_tokens = json_number(chunk, path).value_or(reply_.cached_tokens);
+    if (holds_output(chunk)) reply_.chunk_times.push_back(seconds_since(origin_ns_));
+    usage_.read(chunk);
+    std::tie(reply_.input_tokens, reply_.output_tokens) = std::tie(usage_.input_tokens, usage_.output_tokens);
+    reply_.cached_tokens = usage_.cached_tokens;
   }
 
   Reply& reply_;
   std::int64_t origin_ns_;
   std::string rest_;
+  StatedUsage usage_;
   bool has_events_ = false;
   bool is_error_ = false;
   bool is_whole_ = false;
 };
 
-std::string chat_endpoint(const Url& url) {
-  if (url.path.ends_with("/chat/completions")) return url.text;
-  return url.text + (contains(url.path, "/v1") ? "" : "/v1") + "/chat/completions";
-}
-
 }  // namespace
 
 Chat::Chat(ServerOptions options)
-    : options_(std::move(options)),
-      url_(parse_url(options_.url, "--openai")),
-      key_(trim(environment("OPENAI_API_KEY").value_or(""))),
-      prompts_(read_prompts(options_.prompts_file)) {
-  if (printable(key_) != key_)
-    throw UsageError("OPENAI_API_KEY holds a line break or another control character", "set it to the key alone");
-}
+    : questions(options), options_(std::move(options)), url_(parse_url(options_.url, "--openai")), key_(api_key()) {}
 
-std::string Chat::body_for(std::size_t prompt) const {
-  nlohmann::json messages = nlohmann::json::parse(prompts_[prompt % prompts_.size()]);
-  if (options_.vary_prompts) {
-    // A cache matches from the start, so a few digits there keep it from serving the rest.
-    const std::string nonce = fmt::format("[{:06}] ", std::random_device()() % 1'000'000);
-    nlohmann::json& content = messages[0]["content"];
-    if (content.is_string()) content = nonce + content.get<std::string>();
-    if (content.is_array()) content.insert(content.begin(), nlohmann::json{{"type", "text"}, {"text", nonce}});
+void Chat::find_model(HttpClient& client) {
+  if (!options_.model.empty()) return;
+  const nlohmann::json list = parse_json(client.fetch({.url = api_of(url_) + "/models", .headers = key_headers()}));
+  std::vector<std::string> names;
+  for (const nlohmann::json& model : json_at(list, "/data")) {
+    if (!json_string(model, "/id").empty()) names.push_back(json_string(model, "/id"));
   }
-  return nlohmann::json{{"model", options_.model},
-                        {"messages", messages},
-                        {"max_tokens", options_.most_tokens},
-                        {"stream", true},
-                        {"stream_options", {{"include_usage", true}}}}
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  if (names.size() != 1)
+    throw Error(
+        url_.text + (names.empty() ? " names no model" : " has several models: " + printable(describe_some(names))),
+        "choose with --model");
+  options_.model = names.front();
 }
 
-Reply Chat::ask(HttpClient& client, std::size_t prompt, std::int64_t origin_ns, const StopSignals& signals) const {
-  HttpRequest request{.url = chat_endpoint(url_),
-                      .body = body_for(prompt),
-                      .headers = {"Content-Type: application/json"},
+std::string Chat::body_for(const Question& question) const {
+  nlohmann::json body{{"model", options_.model},
+                      {"messages", nlohmann::json::parse(question.messages)},
+                      {"max_tokens", question.most_tokens},
+                      {"stream", true},
+                      {"stream_options", {{"include_usage", true}}}};
+  if (question.is_length_fixed) body["ignore_eos"] = true;
+  return body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+Reply Chat::ask(HttpClient& client, const Question& question, std::int64_t origin_ns,
+                const StopSignals& signals) const {
+  HttpRequest request{.url = api_of(url_) + "/chat/completions",
+                      .body = body_for(question),
+                      .headers = key_headers(),
                       .timeout_s = options_.timeout_s};
-  if (!key_.empty()) request.headers.push_back("Authorization: Bearer " + key_);
+  request.headers.emplace_back("Content-Type: application/json");
   Reply reply{{seconds_since(origin_ns), 0}};
   // A server that keeps the line alive and gives no tokens has timed out too.
   const auto is_silent = [&] {
@@ -138,7 +128,7 @@ Reply Chat::ask(HttpClient& client, std::size_t prompt, std::int64_t origin_ns, 
   ChatStream stream(reply, origin_ns);
   HttpOutcome outcome = client.send(request, [&](long status, std::string_view piece) {
     constexpr std::size_t kMostChunksPerToken = 8;
-    if (reply.chunk_times.size() > 100 + kMostChunksPerToken * options_.most_tokens)
+    if (reply.chunk_times.size() > 100 + kMostChunksPerToken * question.most_tokens)
       reply.error = "the server ignores max_tokens";
     return stream.take(status, piece);
   });
@@ -146,6 +136,8 @@ Reply Chat::ask(HttpClient& client, std::size_t prompt, std::int64_t origin_ns, 
   if (!outcome.failure.empty() && is_silent())
     outcome.failure = fmt::format("timed out after {:g} s", options_.timeout_s);
   stream.finish(outcome);
+  reply.is_short = question.is_length_fixed && reply.error.empty() &&
+                   reply.output_tokens.value_or(kForever) < static_cast<double>(question.most_tokens);
   for (std::size_t at = 0; !key_.empty() && (at = reply.error.find(key_, at)) != std::string::npos; at += 3)
     reply.error.replace(at, key_.size(), "***");
   reply.error = shortened(trim(reply.error), 160);

@@ -5,21 +5,11 @@
 #include <vector>
 
 #include "core/time/interval.hpp"
+#include "llm/questions.hpp"
 #include "platform/http.hpp"
 #include "platform/process/stop_signals.hpp"
 
 namespace truewatt {
-
-struct ServerOptions {
-  std::string url;
-  std::string model;
-  std::string prompts_file;
-  std::vector<double> concurrencies;
-  std::vector<double> rates;  ///< of requests per second
-  std::size_t most_tokens = 256;
-  bool vary_prompts = true;
-  double timeout_s = 120;
-};
 
 /// What came of one request.
 struct Reply {
@@ -29,6 +19,7 @@ struct Reply {
   std::optional<double> output_tokens;  ///< both as the server counts them
   double cached_tokens = 0;
   std::string error;
+  bool is_short = false;         ///< of the length that was asked for
   bool may_be_starting = false;  ///< it failed as a server does that is not ready yet
 
   [[nodiscard]] double tokens() const { return output_tokens.value_or(static_cast<double>(chunk_times.size())); }
@@ -39,20 +30,23 @@ class Chat {
  public:
   /// Reads the prompts, and the key in OPENAI_API_KEY. Throws an Error.
   explicit Chat(ServerOptions options);
-  /// Sends the prompt of this number, counting round the file. The reply's times count from `origin_ns`. Several
-  /// threads may call it.
-  [[nodiscard]] Reply ask(HttpClient& client, std::size_t prompt, std::int64_t origin_ns,
+  /// The reply's times count from `origin_ns`. Several threads may call it.
+  [[nodiscard]] Reply ask(HttpClient& client, const Question& question, std::int64_t origin_ns,
                           const StopSignals& signals) const;
+  /// Asks the server for its model's name, unless that is known. Throws an HttpError, or an Error if it has not just
+  /// one.
+  void find_model(HttpClient& client);
   [[nodiscard]] const Url& url() const { return url_; }
   [[nodiscard]] const ServerOptions& options() const { return options_; }
 
+  Questions questions;
+
  private:
-  [[nodiscard]] std::string body_for(std::size_t prompt) const;
+  [[nodiscard]] std::string body_for(const Question& question) const;
 
   ServerOptions options_;
   Url url_;
   std::string key_;
-  std::vector<std::string> prompts_;
 };
 
 }  // namespace truewatt

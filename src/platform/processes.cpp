@@ -62,6 +62,12 @@ std::vector<pid_t> process_tree(pid_t root) {
 
 std::string program_of(pid_t process) { return text_in(fmt::format("/proc/{}/comm", process)); }
 
+bool is_running(pid_t process) {
+  const std::string status = text_in("/proc/" + std::to_string(process) + "/status");
+  // A process whose first thread has ended shows as a zombie too.
+  return !status.empty() && !(contains(status, "\nState:\tZ") && contains(status, "\nThreads:\t1\n"));
+}
+
 std::vector<int> open_descriptors() {
   std::vector<int> numbers;
   for (const std::filesystem::path& entry : entries_of("/proc/self/fd")) {

@@ -12,6 +12,8 @@ namespace truewatt {
 std::vector<pid_t> process_tree(pid_t root);
 /// Its short name. Empty if there is no such process here.
 std::string program_of(pid_t process);
+/// False once it has ended, even if its parent has yet to hear of that.
+bool is_running(pid_t process);
 /// Those of this process, as numbers.
 std::vector<int> open_descriptors();
 /// The children of this process, ended or not.

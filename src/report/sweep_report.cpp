@@ -11,23 +11,39 @@
 namespace truewatt {
 namespace {
 
+/// The setting by which the points differ in load; empty if they do not.
+std::string load_setting(const SweepChoice& choice) {
+  for (const char* key : {"request_rate", "concurrency"}) {
+    std::set<double> values;
+    for (const SweepPoint& point : choice.points)
+      values.insert(point.settings.contains(key) ? point.settings.at(key) : 0);
+    if (values.size() > 1 && !values.contains(0)) return key;
+  }
+  return "";
+}
+
+/// Energy against load, where that is swept, and else against slowdown.
 std::string plot_points(const SweepChoice& choice) {
   constexpr int kWidth = 56;
   constexpr int kHeight = 10;
+  const std::string load = load_setting(choice);
   const auto joules = [](const SweepPoint& point) { return point.energy.joules; };
+  const auto across = [&](const SweepPoint& point) {
+    return load.empty() ? 100 * point.slowdown : point.settings.at(load);
+  };
   // A server that streams nothing has no latency, and so no slowdown.
-  if (!std::ranges::all_of(choice.points, [](const SweepPoint& point) { return std::isfinite(point.slowdown); }))
+  if (!std::ranges::all_of(choice.points, [&](const SweepPoint& point) { return std::isfinite(across(point)); }))
     return "";
-  const auto [quickest, slowest] = std::ranges::minmax(choice.points, {}, &SweepPoint::slowdown);
+  const auto [left, right] = std::ranges::minmax(choice.points, {}, across);
   const auto [least, most] = std::ranges::minmax(choice.points, {}, joules);
-  if (slowest.slowdown == quickest.slowdown || joules(most) == joules(least)) return "";
+  if (across(left) == across(right) || joules(most) == joules(least)) return "";
   std::vector<std::string> rows(kHeight, std::string(kWidth, ' '));
   for (std::size_t i = 0; i < choice.points.size(); ++i) {
     const SweepPoint& point = choice.points[i];
     char& cell = rows.at(std::lround((kHeight - 1) * (joules(most) - joules(point)) / (joules(most) - joules(least))))
-                     .at(std::lround((kWidth - 1) * (point.slowdown - quickest.slowdown) /
-                                     (slowest.slowdown - quickest.slowdown)));
-    if (cell != 'B') cell = i == choice.best ? 'B' : i == choice.knee ? 'K' : point.on_front ? '*' : 'o';
+                     .at(std::lround((kWidth - 1) * (across(point) - across(left)) / (across(right) - across(left))));
+    if (cell != 'B')
+      cell = i == choice.best ? 'B' : !point.allowed ? 'x' : i == choice.knee ? 'K' : point.on_front ? '*' : 'o';
   }
   const EnergyFormat format(joules(most));
   std::string out = "\n";
@@ -36,11 +52,14 @@ std::string plot_points(const SweepChoice& choice) {
     out += fmt::format("  {:>10} |{}\n", row == 0 || row == kHeight - 1 ? format.plain(label.joules, label) : "",
                        rows[row].substr(0, rows[row].find_last_not_of(' ') + 1));
   }
-  return out +
-         fmt::format(
-             "{:13}+{:-<{}}\n{:14}{:<28}{:>28}\n{:14}B best, K knee, * on the Pareto front, o beaten on both counts\n",
-             "", "", kWidth, "", fmt::format("{:.0f}%", 100 * quickest.slowdown),
-             fmt::format("{:.0f}% slowdown", 100 * slowest.slowdown), "");
+  const auto label = [&](const SweepPoint& point) {
+    return load.empty() ? fmt::format("{:.0f}%", across(point)) : fmt::format("{:g}", across(point));
+  };
+  return out + fmt::format(
+                   "{:13}+{:-<{}}\n{:14}{:<28}{:>28}\n{:14}B best, K knee, * on the Pareto front, o beaten on both "
+                   "counts{}\n",
+                   "", "", kWidth, "", label(left), label(right) + " " + (load.empty() ? "slowdown" : load), "",
+                   std::ranges::all_of(choice.points, &SweepPoint::allowed) ? "" : ", x too slow");
 }
 
 std::string describe_choice(const SweepChoice& choice, std::optional<std::size_t> chosen) {
@@ -64,6 +83,7 @@ void write_choice(const SweepResult& sweep, const SweepChoice& choice, JsonWrite
       json.energy(point.energy);
       json.number("slowdown", point.slowdown);
       json.flag("pareto", point.on_front);
+      if (sweep.bench.is_server) json.flag("within_limits", point.allowed);
     });
   };
   json.array("points", choice.points, [&](const SweepPoint& point) { write_point("", point); });
@@ -120,17 +140,19 @@ std::string render_sweep(const SweepResult& sweep, const Style& style) {
                     (sweep.bench.setting.simulated ? "  " + style.alert("[SIMULATED]") : "") + "\n\n";
   if (whole.points.empty()) return out + "  No point gave a figure.\n" + render_warnings(sweep.bench.warnings, style);
   const EnergyFormat format(whole.points.front().energy.high_j());
-  Table table({"point", "energy", "time", "slowdown", "first token", "per token", ""}, 1);
+  Table table({"point", "energy", "time", "slowdown", "first token p50/p99", "per token p50/p99", "within limits", ""},
+              1);
   for (std::size_t i = 0; i < whole.points.size(); ++i) {
     const SweepPoint& point = whole.points[i];
     const ServerFigures server = sweep.bench.benchmarks[point.benchmark].server.value_or(ServerFigures{});
-    const auto median = [](const std::optional<Latency>& times) {
-      return times ? format_duration(times->median_s) : "";
+    const auto latency = [](const std::optional<Latency>& times) {
+      return times ? format_duration(times->median_s) + " / " + format_duration(times->p99_s) : "";
     };
     table.add({describe_point(point), format.with_interval(point.energy),
                fmt::format("{} \u00b1 {:.1f}%", format_duration(point.duration_s),
                            100 * point.duration_reach_s / point.duration_s),
-               fmt::format("{:.1f}%", 100 * point.slowdown), median(server.first_token), median(server.per_token),
+               fmt::format("{:.1f}%", 100 * point.slowdown), latency(server.first_token), latency(server.per_token),
+               server.within_limits ? fmt::format("{:.0f}%", 100 * server.within_limits->requests) : "",
                roles_of(whole, i)});
   }
   out += table.render(style) + plot_points(whole) + "\n";
@@ -145,6 +167,7 @@ void write_sweep_json(const SweepResult& sweep, std::ostream& out) {
     write_bench_setting(sweep.bench, json);
     json.text("goal", sweep.goal);
     write_choice(sweep, sweep.whole, json);
+    if (const std::string load = load_setting(sweep.whole); !load.empty()) json.text("load", load);
     json.text("apply", sweep.apply);
     json.objects("phases", sweep.phases, [&](const SweepChoice& phase) {
       json.text("name", phase.phase);

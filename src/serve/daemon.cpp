@@ -15,6 +15,7 @@
 #include "platform/process/stop_signals.hpp"
 #include "serve/listener.hpp"
 #include "serve/metrics.hpp"
+#include "serve/metrics_page.hpp"
 
 namespace truewatt {
 namespace {
@@ -23,12 +24,7 @@ using Reply = std::shared_ptr<const std::string>;
 
 Reply reply_of(std::string text) { return std::make_shared<const std::string>(std::move(text)); }
 
-Reply http_reply(std::string_view status, const std::string& body) {
-  return reply_of(
-      fmt::format("HTTP/1.1 {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: "
-                  "{}\r\nConnection: close\r\n\r\n{}",
-                  status, body.size(), body));
-}
+Reply http_reply(std::string_view status, const std::string& body) { return reply_of(http_answer(status, body)); }
 
 /// What all callers see until the next tick. Fine readings of a CPU's energy can leak what it computes, so they are
 /// renewed only ten times a second, however often they are asked for, and rounded by a step that moves at random.

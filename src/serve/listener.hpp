@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+#include "platform/descriptor.hpp"
 
 namespace truewatt {
 

@@ -4,42 +4,16 @@
 #include "core/base/text.hpp"
 #include "core/formats/prometheus_text.hpp"
 #include "platform/host.hpp"
+#include "serve/metrics_page.hpp"
 
 namespace truewatt {
 namespace {
 
-using MetricLabels = std::vector<std::pair<std::string_view, std::string>>;
 using Value = std::optional<double>;
-
-class Page {
- public:
-  void family(std::string_view name, std::string_view help, bool is_counter = false) {
-    name_ = name;
-    heading_ = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
-                           is_counter || name.ends_with("_total") ? "counter" : "gauge");
-  }
-
-  void sample(const MetricLabels& labels, Value value) {
-    if (!value) return;
-    std::vector<std::string> pairs;
-    for (const auto& [key, raw] : labels) {
-      std::string& pair = pairs.emplace_back(std::string(key) + "=\"");
-      for (const char c : printable(raw)) pair += c == '\\' || c == '"' ? std::string{'\\', c} : std::string(1, c);
-      pair += '"';
-    }
-    text += fmt::format("{}{}{{{}}} {}\n", std::exchange(heading_, {}), name_, join(pairs, ","), *value);
-  }
-
-  std::string text;
-
- private:
-  std::string_view name_;
-  std::string heading_;
-};
 
 Value times(Value value, double factor) { return value ? Value(*value * factor) : value; }
 
-void add_dcgm_names(const std::vector<LiveDevice>& devices, Page& page) {
+void add_dcgm_names(const std::vector<LiveDevice>& devices, MetricsPage& page) {
   const std::string host = host_name();
   for (const DcgmField& field : kDcgmFields) {
     page.family(field.name, "As dcgm-exporter names it.", field.quantity == Quantity::kEnergy);
@@ -63,7 +37,7 @@ void add_dcgm_names(const std::vector<LiveDevice>& devices, Page& page) {
 
 std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTable& groups,
                            const MetricsOptions& options) {
-  Page page;
+  MetricsPage page;
   const auto per_device = [&](std::string_view name, std::string_view help,
                               const std::function<Value(const LiveDevice&)>& value) {
     page.family(name, help);

@@ -38,6 +38,7 @@ EventRow as_row(const event::Request& e) {
   EventRow row{"request",
                e,
                {{"output_tokens", e.output_tokens}, {"cached_tokens", e.cached_tokens}, {"estimated", e.estimated}}};
+  if (e.is_short) row.numbers["short"] = 1;
   if (e.input_tokens) row.numbers["input_tokens"] = *e.input_tokens;
   if (e.first_token_s) row.numbers["first_token_s"] = *e.first_token_s;
   return row;
@@ -74,7 +75,7 @@ void add_row(const EventRow& row, Measurement& recording) {
     add(event::Work{row.head, number("iterations"), number("output_tokens")});
   } else if (row.kind == "request") {
     add(event::Request{row.head, fact(row.texts, "error"), number("output_tokens"), number("cached_tokens"),
-                       number("estimated") != 0, known("input_tokens"), known("first_token_s")});
+                       number("estimated") != 0, known("input_tokens"), known("first_token_s"), number("short") != 0});
   } else if (row.kind == "counted") {
     add(event::Counted{
         row.head, {number("input_tokens"), number("cached_tokens"), number("output_tokens")}, number("uncounted")});

@@ -53,6 +53,8 @@ ProfileEntry entry_in(const Json& channel, const std::string& path) {
   return entry;
 }
 
+}  // namespace
+
 fs::path state_folder() {
   const auto from = [](const char* variable) {
     const char* value = std::getenv(variable);
@@ -62,8 +64,6 @@ fs::path state_folder() {
   if (!from("XDG_STATE_HOME").empty()) return from("XDG_STATE_HOME") / "truewatt";
   return from("HOME").empty() ? "/var/lib/truewatt" : from("HOME") / ".local/state/truewatt";
 }
-
-}  // namespace
 
 std::vector<ProfileEntry> read_profile(const std::string& path) {
   constexpr std::uintmax_t kLargest = 16U << 20U;

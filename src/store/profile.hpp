@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,8 @@ std::vector<ProfileEntry> read_profile(const std::string& path);
 /// The entry for this channel: of the same quantity, preferring the same id. Null if there is none.
 const ProfileEntry* find_entry(const std::vector<ProfileEntry>& profile, const Channel& channel);
 
+/// Where this user's profiles and the like are kept.
+std::filesystem::path state_folder();
 /// Where the profile of this very device under this very driver is kept. Empty if the device cannot be told from
 /// others.
 std::string local_profile_path(const Device& device);

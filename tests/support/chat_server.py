@@ -20,12 +20,18 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(text[:9])  # an event need not come in one piece
         self.wfile.write(text[9:])
 
+    def do_GET(self):
+        self.send_response(200 if self.path == "/v1/models" else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps({"object": "list", "data": [{"id": name} for name in self.server.models]}).encode())
+
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             cached = any(body["messages"] == earlier["messages"] for earlier in server.bodies)
             server.bodies.append(body)
+            server.arrivals.append(time.monotonic())
             server.paths.add(self.path)
             server.keys.add(self.headers["Authorization"])
             fault = server.fault if server.fails(len(server.bodies)) else None
@@ -38,13 +44,13 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         server.busy(+1, 500)
         try:
-            self.stream(fault, cached)
+            self.stream(fault, cached, server.count_prompt(body))
         except OSError:
             pass
         finally:
             server.busy(-1, 0)
 
-    def stream(self, fault, cached):
+    def stream(self, fault, cached, prompt_tokens):
         server = self.server
         self.event({"choices": [{"delta": {"role": "assistant", "content": ""}}]})
         time.sleep(server.prefill_s)
@@ -61,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
             server.closing.wait(10)
         elif not fault:
             self.event({"choices": [{"delta": {}, "finish_reason": "length"}]})
-            usage = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": TOKENS}
+            usage = {"prompt_tokens": prompt_tokens, "completion_tokens": TOKENS}
             usage["prompt_tokens_details"] = {"cached_tokens": PROMPT_TOKENS if cached else 0}
             with server.lock:
                 server.served += 1
@@ -79,6 +85,7 @@ class ChatServer(ThreadingHTTPServer):
         self.standin, self.gpu = standin, 0
         self.lock, self.closing = threading.Lock(), threading.Event()
         self.bodies, self.paths, self.keys = [], set(), set()
+        self.models, self.arrivals, self.count_prompt = ["only"], [], lambda body: PROMPT_TOKENS
         self.served = self.active = self.most_active = 0
         self.fault, self.fails = None, lambda number: number % 2 == 0
         self.per_chunk, self.usage, self.prefill_s, self.token_s = 1, True, 0.02, 0.005

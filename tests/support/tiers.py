@@ -8,6 +8,7 @@ TESTS = Path(__file__).parents[1]
 # By file or folder. All others are live.
 PLACES = {
     "fast": [
+        "analysis/test_bill.py",
         "analysis/test_compare.py",
         "analysis/test_one_way_in.py",
         "cli/test_docs.py",

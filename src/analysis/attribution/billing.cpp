@@ -19,7 +19,8 @@ constexpr double kOfSharedWork = 0.08;
 constexpr double kWithoutFirstToken = 0.25;
 constexpr double kOfEstimatedTokens = 0.5;
 
-PriceFit fit_devices(const Traffic& traffic, const Measurement& measurement, const Result& result) {
+PriceFit fit_devices(const Traffic& traffic, const Measurement& measurement, const Result& result,
+                     std::map<std::string, double>& resting_w) {
   PriceFit sum;
   for (const DeviceResult& device : result.devices) {
     const ChannelResult* channel = result.channel_of(device);
@@ -31,7 +32,10 @@ PriceFit fit_devices(const Traffic& traffic, const Measurement& measurement, con
       std::ranges::copy(channel->alternative_models, std::back_inserter(witness.models));
       std::ranges::copy(plausible_filters(channel->model.period_s), std::back_inserter(witness.models));
     }
-    sum += fit_prices(traffic, witness);
+    if (resting_w.contains(device.device.id)) witness.resting_w = resting_w.at(device.device.id);
+    const PriceFit fit = fit_prices(traffic, witness);
+    if (fit.resting_w) resting_w[device.device.id] = *fit.resting_w;
+    sum += fit;
   }
   return sum;
 }
@@ -46,11 +50,12 @@ struct Account {
 
 class Biller {
  public:
-  Biller(const Measurement& measurement, const Result& result, const Energy& total)
+  Biller(const Measurement& measurement, const Result& result, const Energy& total,
+         std::map<std::string, double>& resting_w)
       : window_(result.window),
         total_(total),
         traffic_(*measurement.requests),
-        fit_(fit_devices(traffic_, measurement, result)),
+        fit_(fit_devices(traffic_, measurement, result, resting_w)),
         charges_(traffic_.charges(gain_of(fit_.busy, window_))),
         all_(empty_account()) {
     std::erase_if(charges_, [&](const Charge& one) {
@@ -246,10 +251,11 @@ std::vector<Bill::LengthClass> by_length(const Bill& bill, Interval window, doub
 
 }  // namespace
 
-void add_bill(const Measurement& measurement, Result& result) {
+void add_bill(const Measurement& measurement, std::map<std::string, double> resting_w, Result& result) {
   if (!result.total.energy) return;
-  const Biller biller(measurement, result, *result.total.energy);
+  const Biller biller(measurement, result, *result.total.energy, resting_w);
   Bill& bill = result.bill.emplace(biller.bill(measurement.requests));
+  bill.resting_w = std::move(resting_w);
   bill.by_input = by_length(bill, result.window, &TokenCounts::input);
   bill.by_output = by_length(bill, result.window, &TokenCounts::output);
   if (const auto count = std::ranges::count_if(bill.lines, [](auto& line) { return line.request->estimated; })) {

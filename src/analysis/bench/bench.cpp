@@ -84,8 +84,7 @@ BenchResult analyze_bench(const Measurement& recording, const AnalysisOptions& a
   result.is_server = !result.plan.server.empty();
   AnalysisOptions options = asked;
   Selection& selection = options.selection = merge(asked.selection, recording.selection);
-  if (selection.gpus.empty() && selection.boundary.value_or(Boundary::kGpu) == Boundary::kGpu && !selection.scaling.pue)
-    selection.gpus = result.plan.server_gpus;
+  if (selection.leaves_gpus_open()) selection.gpus = result.plan.server_gpus;
   for (const event::Idle& idle : recording.events_of<event::Idle>())
     (idle.state == IdleState::kBare ? result.bare_idle : result.loaded_idle) =
         study_idle(recording, idle.time, options);
@@ -109,7 +108,7 @@ BenchResult analyze_bench(const Measurement& recording, const AnalysisOptions& a
     benchmark.devices = studies.front().result.devices;
     add_up(benchmark, result.is_server ? result.loaded_idle : result.bare_idle);
     if (result.is_server)
-      benchmark.server = server_figures(recording, subject.subject, benchmark.trials, options, result.warnings);
+      benchmark.server = server_figures(recording, subject.subject, benchmark, options, result.warnings);
     benchmark.audit = audit(recording, result, benchmark, studies);
     result.benchmarks.push_back(std::move(benchmark));
   }

@@ -19,7 +19,31 @@ void add_tokens(const event::Request& request, Tokens& tokens) {
 }
 
 std::optional<Latency> latency_of(const std::vector<double>& seconds) {
-  return seconds.empty() ? std::nullopt : std::optional(Latency{median(seconds), quantile(seconds, 0.95)});
+  return seconds.empty() ? std::nullopt
+                         : std::optional(Latency{median(seconds), quantile(seconds, 0.95), quantile(seconds, 0.99)});
+}
+
+/// A request's output, and whether it came soon enough.
+struct Timeliness {
+  double tokens = 0;
+  bool is_in_time = false;
+};
+
+WithinLimits within_limits(const std::vector<Timeliness>& verdicts, const std::optional<GrossAndMarginal>& per_token) {
+  WithinLimits found;
+  double all = 0;
+  for (const Timeliness& one : verdicts) {
+    all += one.tokens;
+    found.tokens += one.is_in_time ? one.tokens : 0;
+    found.requests += one.is_in_time ? 1 / static_cast<double>(verdicts.size()) : 0;
+  }
+  if (found.tokens == 0 || !per_token) return found;
+  found.tokens /= all;
+  double squares = 0;
+  for (const Timeliness& one : verdicts) squares += square(one.tokens * ((one.is_in_time ? 1 : 0) - found.tokens));
+  Energy& each = found.per_token.emplace(per_token->gross.scaled(1 / found.tokens));
+  each.budget.add(ErrorSource::kRequestLength, each.best_j() * kZ95 * std::sqrt(squares) / (all * found.tokens));
+  return found;
 }
 
 /// Where requests overlap, one's prefill runs beside another's decoding, and no sensor can tell them apart.
@@ -85,9 +109,12 @@ void warn_of_requests(const ServerFigures& figures, std::vector<Warning>& warnin
 
 }  // namespace
 
-ServerFigures server_figures(const Measurement& recording, int subject, const std::vector<Trial>& trials,
+ServerFigures server_figures(const Measurement& recording, int subject, const Benchmark& benchmark,
                              const AnalysisOptions& options, std::vector<Warning>& warnings) {
+  const std::vector<Trial>& trials = benchmark.trials;
+  const SweepGoal limits = recording.plan.value_or(Plan{}).goal;
   ServerFigures figures;
+  std::vector<Timeliness> verdicts;
   std::vector<event::Request> served;
   std::vector<double> first_token;
   std::vector<double> per_token;
@@ -98,6 +125,7 @@ ServerFigures server_figures(const Measurement& recording, int subject, const st
     ++figures.requests;
     if (failed) {
       ++figures.failures[request.error];
+      verdicts.emplace_back();
       continue;
     }
     served.push_back(request);
@@ -107,6 +135,18 @@ ServerFigures server_figures(const Measurement& recording, int subject, const st
     first_token.push_back(*request.first_token_s);
     if (request.output_tokens > 1)
       per_token.push_back((request.time.length() - first_token.back()) / (request.output_tokens - 1));
+    verdicts.push_back({request.output_tokens, first_token.back() <= limits.most_first_token_s.value_or(kForever) &&
+                                                   (request.output_tokens <= 1 ||
+                                                    per_token.back() <= limits.most_per_token_s.value_or(kForever))});
+  }
+  if (limits.most_first_token_s || limits.most_per_token_s)
+    figures.within_limits = within_limits(verdicts, benchmark.per_token);
+  if (const auto count = std::ranges::count(served, true, &event::Request::is_short)) {
+    warnings.push_back(
+        {WarningCode::kNotAlike, "",
+         fmt::format("{} of {} answers were shorter than was asked for, so the load differs from the plan", count,
+                     served.size()),
+         "use a server that follows ignore_eos, and give it room for the longest request"});
   }
   double seconds = 0;
   for (const Trial& trial : trials) {

@@ -45,12 +45,15 @@ class Report final : public Command {
     std::string json = files_.size() == 1 ? own_json_in(files_.front()) : "";
     std::optional<Outcome> outcome;
     keep_freed_memory();
-    if (json.empty()) json = json_of(outcome.emplace(analyze(files_, with_pictures())));
-    const std::string page =
-        render_html(describe_some(files_, 3), json, outcome ? std::get_if<Result>(&*outcome) : nullptr);
-    deliver(
-        {{output_, [&](std::ostream& out) { out << page; }}, {json_output, [&](std::ostream& out) { out << json; }}},
-        "");
+    if (json.empty()) outcome = analyze(files_, with_pictures());
+    const auto write_json = [&](std::ostream& out) { outcome ? write_outcome_json(*outcome, out) : void(out << json); };
+    Result* result = outcome ? std::get_if<Result>(&*outcome) : nullptr;
+    // The page has no use for single requests, of which there may be millions.
+    std::vector<Bill::Line> lines;
+    if (result != nullptr && result->bill) lines.swap(result->bill->lines);
+    const std::string page = render_html(describe_some(files_, 3), outcome ? json_of(*outcome) : json, result);
+    if (result != nullptr && result->bill) lines.swap(result->bill->lines);
+    deliver({{output_, [&](std::ostream& out) { out << page; }}, {json_output, write_json}}, "");
     if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
     return 0;
   }

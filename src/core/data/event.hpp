@@ -85,6 +85,7 @@ struct Request : Head {
   bool estimated = false;  ///< the server did not count its tokens
   std::optional<double> input_tokens;
   std::optional<double> first_token_s;
+  bool is_short = false;  ///< of the length that was asked for
 };
 /// What a server's counters rose by since they were last read.
 struct Counted : Head {

@@ -32,6 +32,11 @@ struct Selection {
   std::optional<Boundary> boundary;
   Scaling scaling;
   std::vector<std::string> devices;  ///< ids; if any, just these
+
+  /// Whether the GPUs that a server holds may stand for the total.
+  [[nodiscard]] bool leaves_gpus_open() const {
+    return gpus.empty() && boundary.value_or(Boundary::kGpu) == Boundary::kGpu && !scaling.pue;
+  }
 };
 
 /// Fills in from a recording what is not given. Throws a UsageError if the parts contradict each other.

@@ -39,12 +39,20 @@ struct Trial {
 struct Latency {
   double median_s = 0;
   double p95_s = 0;
+  double p99_s = 0;
 };
 
 struct Tokens {
   std::optional<double> input = 0;  ///< absent if the server does not say
   double output = 0;
   double cached = 0;
+};
+
+/// Of the requests that started within a trial.
+struct WithinLimits {
+  double requests = 0;              ///< the share that met the limits on latency
+  double tokens = 0;                ///< and their share of the output
+  std::optional<Energy> per_token;  ///< all energy, over their tokens alone
 };
 
 struct ServerFigures {
@@ -56,6 +64,7 @@ struct ServerFigures {
   double tokens_per_s = 0;
   std::optional<Latency> first_token;
   std::optional<Latency> per_token;
+  std::optional<WithinLimits> within_limits;
   std::optional<Energy> prefill;  ///< per request, where requests do not overlap and the readings resolve it
   std::optional<Energy> decode;
 };

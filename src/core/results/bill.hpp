@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,7 +48,8 @@ struct Bill {
   std::vector<Line> lines;
   std::vector<Tenant> tenants;  ///< the largest first
   Energy outside;
-  Energy idle;  ///< over one second
+  Energy idle;                              ///< over one second
+  std::map<std::string, double> resting_w;  ///< of the devices that were seen at rest
   std::vector<Prices> prices;
   std::vector<LengthClass> by_input;
   std::vector<LengthClass> by_output;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/data/series.hpp"
@@ -13,6 +14,7 @@ struct Witness {
   const Series* series = nullptr;
   PollRules rules;
   std::vector<SensorModel> models;
+  std::optional<double> resting_w;  ///< as seen at another time
 };
 
 /// The mean of some readings, and what the sensor would have shown of each of the traffic's terms.

@@ -40,9 +40,10 @@ struct Belief {
   double sd;
 };
 
-Belief idle_power(const Observations& seen) {
+Belief idle_power(const Observations& seen, std::optional<double> earlier_w) {
   constexpr double kLeastSd = 0.02;
   constexpr Belief kOfPeak{0.2, 0.1};  // data-centre cards idle at a tenth to a third of what they draw under load
+  if (seen.at_rest.empty() && earlier_w) return {*earlier_w, kLeastSd * *earlier_w};
   if (seen.at_rest.empty()) {
     const double peak_w = quantile_of_watts(seen.busy, 0.99);
     return {std::min(kOfPeak.mean * peak_w, quantile_of_watts(seen.busy, 0)), kOfPeak.sd * peak_w};
@@ -53,9 +54,8 @@ Belief idle_power(const Observations& seen) {
 }
 
 /// Any term may be the cause of none of the energy above idle, or of all of it.
-LeastSquares prior_of(const Traffic& traffic, const Observations& seen, double busy_w) {
+LeastSquares prior_of(const Traffic& traffic, Belief idle, double busy_w) {
   constexpr double kLeastWatts = 1e-6;
-  const Belief idle = idle_power(seen);
   const double work_j =
       std::max({busy_w - idle.mean, idle.mean / 10, kLeastWatts}) * std::max(traffic.total(Traffic::kIdle), 1e-3);
   LeastSquares prior(static_cast<Eigen::Index>(traffic.terms()));
@@ -97,7 +97,9 @@ PriceFit fit_prices(const Traffic& traffic, const Witness& witness) {
   const double independent =
       std::min(static_cast<double>(seen.busy.size()), 1 + seconds / std::max(seen.width_s, 1e-3));
 
-  const LeastSquares prior = prior_of(traffic, seen, found.busy_w);
+  const Belief idle = idle_power(seen, witness.resting_w);
+  if (!seen.at_rest.empty() || witness.resting_w) found.resting_w = idle.mean;
+  const LeastSquares prior = prior_of(traffic, idle, found.busy_w);
   LeastSquares posterior = prior;
   found.best = as_list(prior.solve());
   double sd_w = kFirstMisfit * found.busy_w;

@@ -28,6 +28,7 @@ struct PriceFit {
   double misfit_w = 0;           ///< and of what the prices leave of them
   Tallies busy;
   Tallies at_rest;
+  std::optional<double> resting_w;  ///< of one device, if it was seen at rest
 
   PriceFit& operator+=(const PriceFit& other);
 };

@@ -31,10 +31,19 @@ std::vector<const Json*> benchmarks_in(const Json& result) {
 }
 
 std::string latency_at(const Json& benchmark, const std::string& path) {
-  const std::string median = time_cell(json_at(benchmark, path + "/median_s")).text;
-  return median.empty()
-             ? ""
-             : median + " median, " + time_cell(json_at(benchmark, path + "/p95_s")).text + " at the 95th percentile";
+  std::vector<std::string> parts;
+  for (const auto& [label, key] : {std::pair{"p50 ", "/median_s"}, {"p95 ", "/p95_s"}, {"p99 ", "/p99_s"}}) {
+    if (const std::string time = time_cell(json_at(benchmark, path + key)).text; !time.empty())
+      parts.push_back(label + time);
+  }
+  return join(parts, ", ");
+}
+
+std::string within_limits_of(const Json& benchmark) {
+  const std::string share = percent_cell(json_at(benchmark, "/within_limits/request_share")).text;
+  const std::string each = energy_cell(json_at(benchmark, "/within_limits/per_token")).text;
+  return share.empty() ? ""
+                       : share + " of the requests" + (each.empty() ? "" : "; " + each + " per output token of those");
 }
 
 HtmlPage::Lines benchmark_lines(const Json& one) {
@@ -50,6 +59,7 @@ HtmlPage::Lines benchmark_lines(const Json& one) {
                              {"Tokens a second", count_cell(json_at(one, "/tokens_per_s")).text},
                              {"First token", latency_at(one, "/time_to_first_token")},
                              {"Later tokens", latency_at(one, "/time_per_output_token")},
+                             {"Within limits", within_limits_of(one)},
                              {"Audit", audit_summary({&one})}});
   return lines;
 }
@@ -85,6 +95,21 @@ std::string point_with_energy(const Json& point) {
   return point.is_object() ? fmt::format("{}: {}, {} slower than the fastest", label_of_point(point),
                                          energy_cell(point).text, percent_cell(json_at(point, "/slowdown")).text)
                            : "";
+}
+
+/// A line for each choice of the other settings.
+void add_load_curve(HtmlPage& page, const std::string& load, const Json& points) {
+  Json drawn = Json::array();
+  for (Json point : points) {
+    point["x"] = json_number(point, "/" + load).value_or(0);
+    point["hollow"] = json_at(point, "/within_limits") == false;
+    point.erase(load);
+    point["line"] = label_of_point(point);
+    drawn.push_back(std::move(point));
+  }
+  page.section("Energy per token against load", "Bars are 95% intervals. Hollow points miss the limits on latency.");
+  page.figure("curve", "energy-against-load",
+              {{"points", drawn}, {"across", load == "concurrency" ? "requests at a time" : "requests per second"}});
 }
 
 void add_step_response(HtmlPage& page, const Json& channel) {
@@ -165,6 +190,8 @@ void add_sweep(HtmlPage& page, const std::string& source, const Json& sweep) {
                     join(roles, ", ")});
   }
   if (points.empty()) return;
+  if (const std::string load = json_string(sweep, "/load"); load == "request_rate" || load == "concurrency")
+    add_load_curve(page, load, points);
   page.section("Energy against slowdown",
                "The line joins the points that no other beats on both counts. Bars are 95% intervals.");
   page.figure("pareto", "pareto", {{"points", points}});

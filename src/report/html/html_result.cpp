@@ -63,6 +63,7 @@ void add_headline(HtmlPage& page, const std::string& source, const Json& result,
                {{"Plain sum", plain_sum_cell(total).text},
                 {"Above idle", energy_cell(json_at(total, "/marginal")).text},
                 {"Power", energy ? mean + " mean, " + power_cell(json_at(total, "/peak_w")).text + " peak" : ""},
+                {"Per output token", energy_cell(json_at(result, "/per_token/gross")).text},
                 {"Cost", rated(total, "/cost", "")},
                 {"Emissions", rated(total, "/co2e_g", " g CO2e")},
                 {"Nodes", nodes > 0 ? std::to_string(nodes) : ""},
@@ -163,6 +164,7 @@ SensorModel model_in(const Json& terms) {
 
 void add_result(HtmlPage& page, const std::string& source, const Json& result, const Result* detail) {
   add_headline(page, source, result, detail);
+  add_bill(page, result);
   if (detail == nullptr) {
     page.section("Power over time", "A result's JSON has no curve. Give truewatt report the recording or the log.");
   } else if (detail->total.energy) {

@@ -12,6 +12,9 @@ void add_bench(HtmlPage& page, const std::string& source, const nlohmann::json& 
 void add_sweep(HtmlPage& page, const std::string& source, const nlohmann::json& sweep);
 void add_profile(HtmlPage& page, const std::string& source, const nlohmann::json& profile);
 
+/// The part of a result that is about requests, if it has one.
+void add_bill(HtmlPage& page, const nlohmann::json& result);
+
 /// From the six terms as JSON has them.
 SensorModel model_in(const nlohmann::json& terms);
 

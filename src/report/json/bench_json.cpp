@@ -102,7 +102,9 @@ class BenchWriter {
     if (!times) return json_.null(key);
     json_.object(key, [&] {
       json_.number("median_s", times->median_s);
+      json_.number("p50_s", times->median_s);
       json_.number("p95_s", times->p95_s);
+      json_.number("p99_s", times->p99_s);
     });
   }
 
@@ -127,6 +129,13 @@ class BenchWriter {
     json_.number("tokens_per_s", item.tokens_per_s);
     latency("time_to_first_token", item.first_token);
     latency("time_per_output_token", item.per_token);
+    if (const auto& within = item.within_limits) {
+      json_.object("within_limits", [&] {
+        json_.number("request_share", within->requests);
+        json_.number("token_share", within->tokens);
+        figure("per_token", within->per_token, true);
+      });
+    }
     figure("prefill", item.prefill, false);
     figure("decode", item.decode, false);
   }

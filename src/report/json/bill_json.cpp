@@ -39,6 +39,10 @@ void write_lengths(std::string_view key, const std::vector<Bill::LengthClass>& c
 
 void write_bill(const Result& result, const Bill& bill, JsonWriter& json) {
   json.text("shares", "estimated");
+  json.object("period", [&] {
+    json.text("from", result.axis.exact(result.window.start));
+    json.text("to", result.axis.exact(result.window.end));
+  });
   json.objects("tenants", bill.tenants, [&](const Bill::Tenant& tenant) {
     json.text("name", tenant.name);
     write_share(tenant.energy, json);

@@ -25,8 +25,8 @@ std::string both(const GrossAndMarginal& figures, double times, bool in_watt_hou
 void add_server_rows(const ServerFigures& server, Rows& rows) {
   const auto latency = [&](const char* label, const std::optional<Latency>& times) {
     if (times)
-      rows.emplace_back(label, fmt::format("{} median, {} at the 95th percentile", format_duration(times->median_s),
-                                           format_duration(times->p95_s)));
+      rows.emplace_back(label, fmt::format("p50 {}, p95 {}, p99 {}", format_duration(times->median_s),
+                                           format_duration(times->p95_s), format_duration(times->p99_s)));
   };
   if (server.prefill || server.decode) {
     rows.emplace_back("Of a request",
@@ -41,6 +41,12 @@ void add_server_rows(const ServerFigures& server, Rows& rows) {
                   tokens.cached, tokens.output, server.estimated ? " (ESTIMATED)" : "", server.requests));
   latency("First token", server.first_token);
   latency("Later tokens", server.per_token);
+  if (const auto& within = server.within_limits) {
+    rows.emplace_back(
+        "Within limits",
+        fmt::format("{:.0f}% of the requests{}", 100 * within->requests,
+                    within->per_token ? "; " + alone(*within->per_token) + " per output token of those" : ""));
+  }
 }
 
 std::string stamps(const BenchResult& result) {

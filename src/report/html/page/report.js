@@ -9,5 +9,5 @@ function sortBy(heading) {
 }
 
 for (const heading of document.querySelectorAll("th")) heading.onclick = () => sortBy(heading);
-const places = document.querySelectorAll("figure"), painters = {timeline, step, pareto, flame, heat};
+const places = document.querySelectorAll("figure"), painters = {timeline, step, pareto, curve, flame, heat};
 JSON.parse(document.getElementById("figures").textContent).forEach((data, i) => new Figure(places[i], data, painters[data.kind]));
