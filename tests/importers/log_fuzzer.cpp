@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/base/error.hpp"
+#include "importers/csv/requests_file.hpp"
 #include "importers/profiles/trace_regions.hpp"
 #include "importers/registry.hpp"
 
@@ -23,9 +24,13 @@ void require_order(const Measurement& log) {
 }
 
 void read_as(std::string_view reader, const std::string& bytes) {
-  if (reader == "regions" || reader.ends_with("trace")) {
+  if (reader == "regions" || reader == "requests" || reader.ends_with("trace")) {
     InputFile plain(LineReader("log", memory_bytes("time [s],gpu0 power [W]\n0,1\n100,1\n")));
     Measurement log = importer_for(plain, {}).read(plain, {});
+    if (reader == "requests") {
+      LineReader lines("input", memory_bytes(bytes), "");
+      return void(read_requests(lines, log, {}));
+    }
     return add_regions_or_trace(memory_bytes(bytes), "input", "", log, {.has_shift = bytes.size() % 2 == 0}, {});
   }
   InputFile file(LineReader("input", memory_bytes(bytes), ""));

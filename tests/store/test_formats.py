@@ -36,6 +36,15 @@ def test_recording_version_2():
     assert by_id(result["regions"])["work"]["energy_j"] == pytest.approx(500, rel=0.05)
 
 
+def test_recording_version_3():
+    """A proxy before the stand-in H100. Each request has 0.2 s at 500 W, and then 300 W."""
+    result = result_of("analyze", shutil.copy(FIXTURES / "proxy-v3.twr", "a.twr"))
+    assert result["complete"] and [one["tenant"] for one in result["requests"]] == list("abaab")
+    for one in result["requests"]:
+        assert (one["input_tokens"], one["output_tokens"]) == (40, 12)
+        assert one["energy_j"] == pytest.approx(0.2 * 200 + 300 * (one["end_s"] - one["start_s"]), rel=0.06)
+
+
 def test_a_changed_bit_is_noticed_wherever_it_is():
     whole = (FIXTURES / "recording-v2.twr").read_bytes()
     in_facts = whole.index(b"end_ns") + 8
