@@ -25,7 +25,7 @@ MAY_USE = {
     "control": ["sensors"],
     "live": ["record", "analysis", "control"],
     "llm": ["importers"],
-    "tune": ["live"],
+    "tune": ["live", "llm"],
     "serve": ["live"],
     "measure": ["live", "report"],
     "experiment": ["live", "llm"],

@@ -80,7 +80,7 @@ target_include_directories(truewatt_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/g
 truewatt_layer(control COLD USES sensors NEEDS nlohmann_json::nlohmann_json)
 truewatt_layer(live USES record analysis control NEEDS Threads::Threads)
 truewatt_layer(llm USES importers NEEDS nlohmann_json::nlohmann_json)
-truewatt_layer(tune COLD USES live NEEDS nlohmann_json::nlohmann_json)
+truewatt_layer(tune COLD USES live llm NEEDS nlohmann_json::nlohmann_json)
 truewatt_layer(experiment COLD USES live llm NEEDS nlohmann_json::nlohmann_json Threads::Threads)
 truewatt_layer(measure COLD USES live report NEEDS truewatt)
 truewatt_layer(serve COLD USES live NEEDS nlohmann_json::nlohmann_json Threads::Threads)

@@ -32,6 +32,7 @@ class Case:
     shares: dict[str, float]  # of each trace
     latency: float = 1e-3
     streamed: float = 1
+    tells_cached: bool = True
 
 
 CASES = {
@@ -50,6 +51,9 @@ CASES = {
 }
 HARD_CASES = {
     "a full cache": Case(replace(A100, cache_tokens=16_000), MIXED),
+    "cached tokens not told": Case(
+        replace(H100, cache_tokens=4_000_000), {"chat": 0.2, "long": 0.15}, tells_cached=False
+    ),
     "half not streamed": Case(A100, MIXED, streamed=0.5),
     "none streamed": Case(A100, MIXED, streamed=0),
 }
@@ -71,6 +75,8 @@ def simulate(case: Case, seed: int, seconds: float, folder: Path) -> tuple[list[
     for call in calls:
         call.tenant += " brief" if call.output < middle[call.tenant] else " wordy"
     load = case.server.serve(calls, random)
+    for call in calls:
+        call.cached *= case.tells_cached
     return calls, load, write_requests(calls, folder / "requests.csv", random, case.latency, case.streamed)
 
 

@@ -13,8 +13,10 @@ Outcome analyze(const std::vector<std::string>& paths, const FileOptions& option
   if (paths.empty()) throw UsageError("there is no file to analyze", "give a recording, a log or a job's folder");
   const AnalysisOptions& asked = options.analysis;
   if (is_job(paths)) return analyze_job(paths, options.input, asked);
-  const Measurement measurement = open_input(paths, options.input);
-  const bool is_about_time = options.as_timeline || !asked.from.empty() || !asked.to.empty() || !asked.each.empty();
+  InputOptions input = options.input;
+  input.is_for_period = !asked.from.empty() || !asked.to.empty();
+  const Measurement measurement = open_input(paths, input);
+  const bool is_about_time = options.as_timeline || input.is_for_period || !asked.each.empty();
   if (!measurement.plan || measurement.requests || is_about_time) return analyze_measurement(measurement, asked);
   const AnalysisOptions of_trials{.selection = asked.selection};
   if (measurement.plan->goal.objective) return analyze_sweep(measurement, of_trials);

@@ -25,6 +25,7 @@ struct InputOptions {
   PerFile<TimeZone> zones;
   PerFile<std::string> encodings;
   bool align = false;
+  bool is_for_period = false;  ///< so requests may reach past the readings
 };
 
 struct AnalysisOptions {

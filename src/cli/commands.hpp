@@ -16,6 +16,7 @@ std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> limit_command();
 std::unique_ptr<Command> restore_command();
 std::unique_ptr<Command> sweep_command();
+std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> top_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> sensors_command();

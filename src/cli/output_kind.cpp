@@ -25,8 +25,8 @@ bool starts_as_our_perfetto(std::string_view start) {
 }  // namespace
 
 std::optional<OutputKind> kind_of_output(const std::string& path) {
-  constexpr std::array kSchemas{"result", "bench",   "sweep", "profile", "comparison",
-                                "nodes",  "sensors", "top",   "limit",   "restore"};
+  constexpr std::array kSchemas{"result",  "bench", "sweep", "profile", "comparison", "nodes",
+                                "sensors", "top",   "limit", "restore", "tune"};
   std::string start(std::size_t{1} << 16U, '\0');
   std::ifstream file(path, std::ios::binary);
   start.resize(file.read(start.data(), std::ssize(start)).gcount());

@@ -5,7 +5,7 @@
 
 namespace truewatt {
 
-/// What a command can write. The first ten are JSON.
+/// What a command can write. The first eleven are JSON.
 enum class OutputKind {
   kResult,
   kBench,
@@ -17,6 +17,7 @@ enum class OutputKind {
   kTop,
   kLimit,
   kRestore,
+  kTune,
   kHtml,
   kMarkdown,
   kCurve,

@@ -34,6 +34,11 @@ double parse_megahertz(const std::string& text, const std::string& flag) {
   return std::round(megahertz);
 }
 
+void bind_as_root(Options& options) {
+  options.all.push_back({"--as-root", "", "Under sudo, run the command as root and not as the calling user",
+                         [](const std::string&) { ::unsetenv("SUDO_UID"); }});
+}
+
 void bind_modes(Options& options, RequestedSettings& requested) {
   options.parsed("--cpu-power", "W", "Cap each CPU package",
                  [&](const std::string& text) { requested.cpu_power_w = parse_power(text, "--cpu-power"); });
@@ -41,8 +46,7 @@ void bind_modes(Options& options, RequestedSettings& requested) {
                  [&](std::size_t i) { requested.persistence = i == 1; });
   options.choice("--compute-mode", "MODE", "Compute mode", {"default", "prohibited", "exclusive-process"},
                  [&](std::size_t i) { requested.compute_mode = static_cast<ComputeMode>(i == 0 ? 0 : i + 1); });
-  options.all.push_back({"--as-root", "", "Under sudo, run the command as root and not as the calling user",
-                         [](const std::string&) { ::unsetenv("SUDO_UID"); }});
+  bind_as_root(options);
 }
 
 void bind_settings(Options& options, RequestedSettings& requested) {

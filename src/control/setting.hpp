@@ -63,6 +63,7 @@ struct RequestedSettings {
   [[nodiscard]] bool any() const { return any_for_gpus() || cpu_power_w; }
 };
 
+void bind_as_root(Options& options);
 /// The settings that a sweep does not vary, and --as-root.
 void bind_modes(Options& options, RequestedSettings& requested);
 void bind_settings(Options& options, RequestedSettings& requested);

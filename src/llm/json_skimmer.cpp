@@ -30,6 +30,9 @@ void JsonSkimmer::take_in_string(char c) {
 void JsonSkimmer::take(std::string_view piece) {
   for (const char c : piece) {
     if (has_failed_) return;
+    const bool ends_number =
+        std::exchange(is_after_digit_, !in_string_ && c >= '0' && c <= '9') && (c == ',' || c == ']');
+    listed_numbers += ends_number && depth_ > 0 && is_array_[depth_ - 1] ? 1 : 0;
     if (in_string_) {
       take_in_string(c);
     } else if (c == '"') {
@@ -53,6 +56,7 @@ void JsonSkimmer::take(std::string_view piece) {
 nlohmann::json JsonSkimmer::finish() {
   const JsonSkimmer done = std::exchange(*this, {});
   text_bytes = done.text_bytes;
+  listed_numbers = done.listed_numbers;
   return parse_json(done.has_failed_ ? "" : done.kept_);
 }
 

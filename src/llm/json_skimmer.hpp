@@ -16,6 +16,7 @@ class JsonSkimmer {
 
   /// Of all strings so far, but for images and other data URLs.
   double text_bytes = 0;
+  double listed_numbers = 0;  ///< as in a prompt that is given as token ids
 
  private:
   void take_in_string(char c);
@@ -28,6 +29,7 @@ class JsonSkimmer {
   std::size_t depth_ = 0;
   std::size_t skipped_depth_ = 0;  // of the array whose further items are passed over
   bool in_string_ = false;
+  bool is_after_digit_ = false;
   bool is_escaped_ = false;
   bool has_failed_ = false;
 };

@@ -64,6 +64,7 @@ void ReplyWatcher::read_value(double now) {
 }
 
 void ReplyWatcher::take(std::string_view piece, double now) {
+  if (!is_stream_ && !ready_at && !trim(piece).empty()) ready_at = now;
   if (!is_stream_) return skimmer_.take(piece);
   while (!piece.empty()) {
     std::string_view line = piece.substr(0, piece.find('\n'));

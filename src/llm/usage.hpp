@@ -36,6 +36,7 @@ class ReplyWatcher {
   std::string model;
   std::optional<double> first_token;
   double output_events = 0;
+  std::optional<double> ready_at;  ///< when an answer that is not streamed began; a slow reader delays only the rest
 
  private:
   void read_value(double now);

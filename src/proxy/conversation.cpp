@@ -124,14 +124,16 @@ class Conversation::State {
     answering_.unread = std::string(rest);
   }
 
-  void end(bool has_reached_server) {
+  void end(bool is_hang_up) {
     while (!open_.empty()) {
-      if (auto& exchange = open_.front().exchange) exchange->has_failed = exchange->has_failed || !has_reached_server;
+      if (auto& exchange = open_.front().exchange)
+        exchange->has_failed = exchange->has_failed || (!is_hang_up && !exchange->reply);
       finish_first();
     }
   }
 
   [[nodiscard]] bool awaits_answer() const { return !open_.empty() || is_lost_; }
+  [[nodiscard]] bool is_in_request() { return !is_lost_ && asking_.current().got_some(); }
 
   void each_open(const std::function<void(const Exchange&)>& visit) const {
     for (const Open& one : open_) {
@@ -165,7 +167,9 @@ class Conversation::State {
     asking_.next();
     if (const auto exchange = std::exchange(asked_, {})) {
       exchange->start = listening_.now();
-      exchange->is_streamed = json_at(exchange->prompt.finish(), "/stream") == true;
+      const nlohmann::json asked = exchange->prompt.finish();
+      exchange->is_streamed = json_at(asked, "/stream") == true;
+      exchange->model = json_string(asked, "/model");
     }
   }
 
@@ -220,7 +224,8 @@ Conversation::Turn Conversation::from_client(std::string_view bytes, std::string
   return state_->from_client(bytes, onward);
 }
 void Conversation::from_server(std::string_view bytes) { state_->from_server(bytes); }
-void Conversation::end(bool has_reached_server) { state_->end(has_reached_server); }
+void Conversation::end(bool is_hang_up) { state_->end(is_hang_up); }
+bool Conversation::is_in_request() const { return state_->is_in_request(); }
 bool Conversation::awaits_answer() const { return state_->awaits_answer(); }
 void Conversation::each_open(const std::function<void(const Exchange&)>& visit) const { state_->each_open(visit); }
 

@@ -15,6 +15,7 @@ struct Listening {
   std::function<double()> now;
   std::function<void(const Exchange&)> finished;
   std::function<void()> lost_track;  ///< of a connection, whose bytes still pass
+  std::function<void()> turned_away;
 };
 
 /// Follows the HTTP/1 on one connection. It changes no byte, and where it cannot follow, it only stops looking.
@@ -32,10 +33,11 @@ class Conversation {
   /// Appends to `onward` what is for the server. A request's header is held back until it is whole.
   Turn from_client(std::string_view bytes, std::string& onward);
   void from_server(std::string_view bytes);
-  /// The connection is over, with whatever was left unanswered.
-  void end(bool has_reached_server);
+  /// The connection is over. A request with no answer is billed only if its client has hung up on a server at work.
+  void end(bool is_hang_up);
 
   [[nodiscard]] bool awaits_answer() const;
+  [[nodiscard]] bool is_in_request() const;
   void each_open(const std::function<void(const Exchange&)>& visit) const;
 
  private:

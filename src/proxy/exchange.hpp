@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/data/request.hpp"
@@ -11,6 +12,7 @@ namespace truewatt {
 /// One request for inference and its answer, as far as they have passed. It holds none of their text.
 struct Exchange {
   std::string tenant;
+  std::string model;  ///< as the client names it, and so never kept unless the server has named it too
   JsonSkimmer prompt;
   std::optional<double> start;        ///< once the whole request has passed
   std::optional<ReplyWatcher> reply;  ///< once the answer has begun
@@ -38,7 +40,7 @@ class RequestMaker {
 
   Ratio tokens_per_byte_{1, 4};  // as for English
   Ratio tokens_per_second_{3, 0.1};
-  std::string model_;
+  std::set<std::string> models_;
 };
 
 }  // namespace truewatt

@@ -62,7 +62,8 @@ std::string Ledger::page() const {
   per_series("truewatt_cached_tokens_total", "Input tokens from the server's cache.",
              [](auto& own) { return own.tokens.cached; });
   per_series("truewatt_output_tokens_total", "Output tokens.", [](auto& own) { return own.tokens.output; });
-  single("truewatt_failed_requests_total", "Requests that the server refused, or that did not reach it.", mishaps_[0]);
+  single("truewatt_failed_requests_total", "Requests that were refused or dropped, or that did not reach the server.",
+         mishaps_[0]);
   single("truewatt_unread_connections_total", "Connections that were passed on without being understood.", mishaps_[1]);
   single("truewatt_unmeasured_seconds_total", "Time for which a sensor gave no figure.", mishaps_[2]);
   single("truewatt_simulated", "1 if the energy is from the simulator.", simulated_ ? 1 : 0);

@@ -58,6 +58,7 @@ void LiveBilling::take_in(News& news) {
       own.push_back({time, static_cast<double>(raw.count) * blank_.tracks[raw.channel].channel.scale});
   }
   std::ranges::move(news.finished, std::back_inserter(requests_));
+  std::ranges::sort(requests_, {}, [](const NamedRequest& one) { return one.request.time.end; });
 }
 
 void LiveBilling::forget_before(double time) {

@@ -75,7 +75,8 @@ int run_proxy(ProxyOptions options, const std::function<void(const std::string&)
     recorder.writer().note_request(request);
   };
   const Listening listening{tenants, [&] { return recorder.now(); }, note,
-                            [&] { ledger.count(Ledger::Mishap::kUnreadConnection); }};
+                            [&] { ledger.count(Ledger::Mishap::kUnreadConnection); },
+                            [&] { ledger.count(Ledger::Mishap::kFailedRequest); }};
   {
     const std::size_t most = affordable_connections(options.most_connections);
     Relay relay(

@@ -91,6 +91,11 @@ void Relay::listen(Descriptor socket, Offer offer) {
   watch(doors_.emplace_back(Side{std::move(socket), nullptr, offer}), EPOLLIN);
 }
 
+void Relay::stop_listening() {
+  doors_.clear();
+  for (auto next = links_.begin(); next != links_.end();) settle(*next++);
+}
+
 void Relay::admit(Side& door) {
   sockaddr_storage peer{};
   socklen_t size = sizeof peer;
@@ -104,8 +109,10 @@ void Relay::admit(Side& door) {
   link.place = std::prev(links_.end());
   link.client = {std::move(socket), &link, door.offer};
   link.address = addresses_.get();
-  if (links_.size() > most_clients_)
+  if (links_.size() > most_clients_ && door.offer != Offer::kMetrics) {
+    listening_.turned_away();
     refuse(link, "503 Service Unavailable", fmt::format("it is at its limit of {} connections", most_clients_));
+  }
   read_client(link);
   settle(link);
 }
@@ -128,7 +135,7 @@ void Relay::connect(Link& link) {
 
 /// In place of the upstream's, and the last on this connection.
 void Relay::answer(Link& link, std::string text) {
-  link.conversation.end(link.stage == Link::Stage::kConnected);
+  link.conversation.end(link.stage == Link::Stage::kConnected && link.client.has_ended);
   link.client.unsent += std::move(text);
   link.upstream = {Descriptor(), &link};
   link.enter(Link::Stage::kLastAnswer);
@@ -151,6 +158,7 @@ void Relay::read_client(Link& link) {
   if (turn == Conversation::Turn::kAsksForMetrics) return answer(link, http_answer("200 OK", metrics_()));
   if (turn == Conversation::Turn::kHeaderTooLong)
     return refuse(link, "431 Request Header Fields Too Large", "the limit for a header is 64 KiB");
+  if (link.stage == Link::Stage::kConnected && !link.upstream.unsent.empty()) link.since_ns = now_ns();
   if (link.stage != Link::Stage::kNew || link.upstream.unsent.empty()) return;
   link.client.offer == Offer::kMetrics ? refuse(link, "404 Not Found", "its metrics are at /metrics") : connect(link);
 }
@@ -194,6 +202,8 @@ void Relay::settle(Link& link) {
   const auto shut = [](Side& side) {
     if (side.unsent.empty() && !std::exchange(side.is_shut, true)) ::shutdown(side.socket.get(), SHUT_WR);
   };
+  // Once it has stopped listening, a connection ends with its answer.
+  if (doors_.empty() && link.stage != kLastAnswer && !link.conversation.awaits_answer()) answer(link, "");
   if (link.stage == kLastAnswer) shut(link.client);
   // The server sees the client hang up just as it would without the proxy.
   if (link.stage == kConnected && link.client.has_ended) shut(link.upstream);
@@ -230,9 +240,9 @@ void Relay::close_overdue() {
     if (link.stage == Link::Stage::kConnecting && waited_s > kConnectS) {
       connect(link);
       settle(link);
-    } else if (link.client.is_shut
-                   ? waited_s > kLingerS
-                   : waited_s > kIdleS && (link.client.has_ended || !link.conversation.awaits_answer())) {
+    } else if (link.client.is_shut ? waited_s > kLingerS
+                                   : waited_s > kIdleS && (link.client.has_ended || link.conversation.is_in_request() ||
+                                                           !link.conversation.awaits_answer())) {
       close(link);
     }
   }

@@ -26,7 +26,8 @@ class Relay {
   Relay& operator=(const Relay&) = delete;
 
   void listen(Descriptor socket, Offer offer);
-  void stop_listening() { doors_.clear(); }
+  /// Takes no further request either.
+  void stop_listening();
   /// Returns after at most that long.
   void serve(double seconds);
   void close_overdue();

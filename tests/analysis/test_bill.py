@@ -175,3 +175,44 @@ def test_a_single_odd_request_still_adds_up(row):
     (request,) = result["requests"]
     assert 0 <= request["low_j"] <= request["energy_j"] <= 1.2 * PREFILL_W * (request["end_s"] - request["start_s"]) + 1
     assert request["energy_j"] + result["outside_requests"]["energy_j"] == pytest.approx(result["total"]["energy_j"])
+
+
+def test_a_log_cut_from_running_traffic_is_billed_for_a_period():
+    rows, joules = one_at_a_time(rest_s=0)
+    lines = Path("log.csv").read_text().splitlines(keepends=True)
+    Path("log.csv").write_text(lines[0] + "".join(lines[1000:3000]))
+    assert_refused(truewatt("analyze", *FILES), 1, "lies outside", "--from")
+    found = by_id(bill("--from", "20")["requests"])
+    inside = [n for n, row in enumerate(rows) if float(row[1]) > 20 and float(row[3]) < 59.9]
+    assert [found[f"r{n}"]["energy_j"] for n in inside] == pytest.approx([joules[n] for n in inside], rel=0.05)
+    # Without those that cross its edges, their power must not pass for idle.
+    write_rows([rows[n] for n in inside])
+    idle = bill()["prices"]["idle"]
+    assert idle["low_w"] <= IDLE_W <= idle["high_w"]
+
+
+def test_requests_that_no_sensor_read_take_nothing_from_the_others():
+    rows, joules = one_at_a_time()
+    lines = Path("log.csv").read_text().splitlines(keepends=True)
+    later = (f"{float(time) + 7200:.2f},{watts}" for time, watts in (line.split(",") for line in lines[1:]))
+    Path("log.csv").write_text("".join([*lines, *later]))
+    write_rows([*rows, ["unread", 3000, 3001, 3600, 5000, 30000, "c"]])
+    result = bill()
+    *read, unread = result["requests"]
+    assert not result["complete"] and [one["energy_j"] for one in read] == pytest.approx(joules, rel=0.05)
+    assert not unread["resolved"] and holds(unread, 600 * DECODE_W)
+
+
+def test_a_cache_that_the_file_does_not_tell_of_is_found():
+    rows, joules = one_at_a_time(120)
+    hits = [[*row[:4], row[4] + 6000 * (n % 5 == 0), *row[5:], 6000 * (n % 5 == 0)] for n, row in enumerate(rows)]
+    for heading, is_told in (("usage.prompt_tokens_details.cached_tokens", True), ("notes", False)):
+        write_rows(hits, f"{HEADER},{heading}")
+        result = bill()
+        assert ("cached_prompts" in codes(result)) != is_told and energies(result) == pytest.approx(joules, rel=0.08)
+
+
+def test_a_column_that_may_be_the_tenant_is_named():
+    rows, _ = one_at_a_time(3)
+    write_rows(rows, HEADER.replace("tenant", "customer"))
+    assert any("customer" in warning["message"] for warning in bill()["warnings"])

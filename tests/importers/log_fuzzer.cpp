@@ -29,7 +29,7 @@ void read_as(std::string_view reader, const std::string& bytes) {
     Measurement log = importer_for(plain, {}).read(plain, {});
     if (reader == "requests") {
       LineReader lines("input", memory_bytes(bytes), "");
-      return void(read_requests(lines, log, {}));
+      return add_requests(lines, log, {}, bytes.size() % 2 == 0);
     }
     return add_regions_or_trace(memory_bytes(bytes), "input", "", log, {.has_shift = bytes.size() % 2 == 0}, {});
   }

@@ -107,6 +107,13 @@ def test_tokens_come_from_the_servers_usage_or_are_marked(proxy, upstream, kind)
     assert ("estimated_tokens" in codes(result)) == ANSWERS[kind][1][3]
 
 
+def test_prompts_of_token_ids_do_not_inflate_other_estimates(proxy, upstream):
+    exchange(proxy, upstream, post(json.dumps({"input": [7] * 9000}).encode()), answer(USAGE.replace(b"30", b"9000")))
+    for body in ({"p": "x" * 399}, {"p": [7] * 300}):
+        exchange(proxy, upstream, post(json.dumps(body).encode()), ANSWERS["no usage"][0])
+    assert [one["input_tokens"] for one in result_after(proxy)["requests"]] == [9000, 100, 300]
+
+
 def test_requests_in_a_row_on_one_connection_keep_their_answers(proxy, upstream):
     requests = b"HEAD / HTTP/1.1\r\n\r\n" + post(headers="X-Team: refused\r\n") + post(headers="X-Team: served\r\n")
     replies = b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n" + answer(USAGE, status="429 Slow") + answer(USAGE)
@@ -142,12 +149,16 @@ def test_a_server_that_dies_cuts_the_stream_and_one_that_is_down_gives_502(proxy
         server.sendall(STREAM_HEAD + chunk(TOKEN))
         server.close()
         assert receive(client) == STREAM_HEAD + chunk(TOKEN)
+    client, server = connected(proxy, upstream, post())
+    with client:
+        server.close()
+        assert receive(client) == b""
     upstream.door.close()
     with proxy.connect() as client:
         client.sendall(post())
         head, _, body = receive(client).partition(b"\r\n\r\n")
     assert head.startswith(b"HTTP/1.1 502") and "does not answer" in json.loads(body)["error"]["message"]
-    assert (proxy.sum_of("requests"), proxy.sum_of("failed_requests")) == (1, 1)
+    assert (proxy.sum_of("requests"), proxy.sum_of("failed_requests")) == (1, 2)
 
 
 def test_a_request_for_another_host_goes_to_the_upstream(proxy, upstream):
@@ -160,10 +171,11 @@ def test_a_request_for_another_host_goes_to_the_upstream(proxy, upstream):
 
 
 def test_limits_are_stated_and_others_are_still_served(upstream):
-    with Proxy(upstream.url, "--simulate", "v100", "--max-connections", 2) as proxy:
+    with Proxy(upstream.url, "--simulate", "v100", "--max-connections", 2, "--metrics-listen", "127.0.0.1:0") as proxy:
         client, server = connected(proxy, upstream, post())
         with client, server, proxy.connect() as second, proxy.connect() as third:
             assert b"limit of 2 connections" in receive(third)
+            assert proxy.sum_of("failed_requests") == 1
             second.sendall(post(headers=f"X: {'x' * 70_000}\r\n"))
             assert b"431" in (refusal := receive(second)) and b"64 KiB" in refusal
             passes(server, client, answer(USAGE))
@@ -175,6 +187,7 @@ def test_series_are_bounded_and_names_stay_text(proxy, upstream):
         for number in range(1100):
             passes(server, client, answer(USAGE))
             passes(client, server, post(headers=f"X-Team: t{number}\r\n"))
+        passes(server, client, answer(USAGE))
     wait_until(lambda: proxy.sum_of("requests") == 1101)
     page = proxy.page()
     assert page.count("\ntruewatt_requests_total{") == 1001 and proxy.sum_of("requests", tenant="(others)") == 101
@@ -224,7 +237,7 @@ def test_a_stop_waits_for_the_requests_in_flight(proxy, upstream):
         proxy.process.send_signal(signal.SIGTERM)
         wait_until(lambda: "waiting" in proxy.log.read_text())
         passes(server, client, answer(USAGE))
-        assert proxy.process.wait(30) == 0
+        assert client.recv(1) == b"" and proxy.process.wait(20) == 0
     assert tokens_of(result_of("analyze", "p.twr")["requests"][0]) == (30, 0, 7, False)
 
 

@@ -182,6 +182,7 @@ if __name__ == "__main__":
     for name, reader, text in [
         *seeds,
         ("pmon", "nvidia-smi-pmon", PMON),
+        ("requests", "requests", "id,start,first_token,end,input_tokens,output_tokens,tenant\na,1,1.5,2.5,100,7,t\n"),
         ("regions", "regions", "name,start,end,device\na,1,2.5,gpu0\n"),
     ]:
         (folder := Path(sys.argv[1], reader)).mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ PLACES = {
         "store/test_formats.py",
         "tools",
     ],
-    "accuracy": ["estimate"],
+    "accuracy": ["estimate", "tune/test_policy.py"],
     "frameworks": ["frameworks"],
     "system": ["cluster/test_launchers.py", "install", "report"],
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "analysis/device/channel_study.hpp"
 #include "core/base/statistics.hpp"
@@ -19,15 +20,28 @@ constexpr double kOfSharedWork = 0.08;
 constexpr double kWithoutFirstToken = 0.25;
 constexpr double kOfEstimatedTokens = 0.5;
 
+/// `read` gets the parts of the window that the device which was read longest speaks for.
 PriceFit fit_devices(const Traffic& traffic, const Measurement& measurement, const Result& result,
-                     std::map<std::string, double>& resting_w) {
+                     std::map<std::string, double>& resting_w, std::vector<Interval>& read) {
   PriceFit sum;
+  double longest_s = -1;
   for (const DeviceResult& device : result.devices) {
     const ChannelResult* channel = result.channel_of(device);
     if (!device.in_total || channel == nullptr) continue;
     const Track& track =
         *std::ranges::find(measurement.tracks, device.channel, [](auto& one) { return one.channel.id; });
-    Witness witness{track.series.get(), ChannelStudy(measurement, device.device, track).rules, {channel->model}};
+    const ChannelStudy study(measurement, device.device, track);
+    const Interval covered = study.covered(result.window);
+    const bool has_silences = !result.complete;
+    if (const double read_s = covered.length() - (has_silences ? study.silent_s(covered) : 0); read_s > longest_s) {
+      longest_s = read_s;
+      read = {covered};
+      for (const Interval& silence : has_silences ? study.silences : std::vector<Interval>{}) {
+        const Interval within = silence.within(read.back());
+        read.push_back({within.end, std::exchange(read.back().end, within.start)});
+      }
+    }
+    Witness witness{track.series.get(), study.rules, {channel->model}};
     if (!witness.rules.counter && !track.channel.model.is_trusted()) {
       std::ranges::copy(channel->alternative_models, std::back_inserter(witness.models));
       std::ranges::copy(plausible_filters(channel->model.period_s), std::back_inserter(witness.models));
@@ -45,6 +59,7 @@ struct Account {
   std::vector<double> amounts;
   double doubt_j = 0;  // of the sharing
   double guessed_j = 0;
+  double unread_j = 0;  // the most that they used while no sensor was read
   double tokens = 0;
 };
 
@@ -55,15 +70,15 @@ class Biller {
       : window_(result.window),
         total_(total),
         traffic_(*measurement.requests),
-        fit_(fit_devices(traffic_, measurement, result, resting_w)),
-        charges_(traffic_.charges(gain_of(fit_.busy, window_))),
+        fit_(fit_devices(traffic_, measurement, result, resting_w, read_)),
+        charges_(traffic_.charges(gain_of(fit_.busy, read_))),
         all_(empty_account()) {
     std::erase_if(charges_, [&](const Charge& one) {
       return one.request->time.end < window_.start || one.request->time.start >= window_.end;
     });
     std::ranges::sort(charges_, {}, &Charge::request);
     for (const Charge& charge : charges_) add(charge, all_);
-    const PowerCurve gain = gain_of(fit_.at_rest, window_);
+    const PowerCurve gain = gain_of(fit_.at_rest, read_);
     outside_s_ = gain.energy(window_.start, window_.end);
     for (const Interval& busy : traffic_.busy) outside_s_ -= gain.energy(busy.start, busy.end);
     outside_s_ = std::max(outside_s_, 0.0);
@@ -95,6 +110,16 @@ class Biller {
     return bill;
   }
 
+  [[nodiscard]] bool has_hidden_cache() const {
+    return std::ranges::any_of(traffic_.schedules, &Schedule::has_hidden_cache);
+  }
+  /// Whether power outside requests is well above idle, for a share of the total that matters.
+  [[nodiscard]] bool has_other_work() const {
+    double excess_j = 0;
+    for (const auto& entry : fit_.at_rest)
+      excess_j += std::max(entry.second.measured_j - entry.second.modelled_j * 1.5, 0.0);
+    return excess_j > 0.01 * total_.best_j();
+  }
   /// Whether the readings move much, and not with the requests.
   [[nodiscard]] bool explains_little() const {
     return fit_.misfit_w > std::max(0.7 * fit_.spread_w, 0.12 * fit_.busy_w);
@@ -119,11 +144,15 @@ class Biller {
     account.amounts[Traffic::kIdle] += charge.idle_s;
     const double shared_j = charge.idle_s * fit_.best[Traffic::kIdle] + charge.amounts[0] * fit_.best[first];
     const double misfit = fit_.busy_w > 0 ? fit_.misfit_w / fit_.busy_w : 1;
-    const double unplaced = request.prefilled_at() ? 0 : kWithoutFirstToken;
+    const double unplaced =
+        request.prefilled_at() && !traffic_.schedules[charge.schedule].has_hidden_cache() ? 0 : kWithoutFirstToken;
     account.doubt_j += std::hypot(kOfOwnWork * own_j + kOfSharedWork * shared_j,
                                   std::hypot(kZ95 * misfit, unplaced) * (own_j + shared_j));
-    account.guessed_j += request.estimated ? kOfEstimatedTokens * own_j : 0;
-    const double within = request.time.length() > 0 ? request.time.within(window_).length() / request.time.length() : 1;
+    account.guessed_j += request.estimated || charge.has_hidden_cache ? kOfEstimatedTokens * own_j : 0;
+    const double inside_s = request.time.within(window_).length();
+    account.unread_j +=
+        fit_.busy_w * std::max(inside_s - is_read_.energy(request.time.start, request.time.end) - 1e-6, 0.0);
+    const double within = request.time.length() > 0 ? inside_s / request.time.length() : 1;
     account.tokens += within * (request.tokens.input + request.tokens.output);
   }
 
@@ -164,7 +193,8 @@ class Biller {
     energy.budget.add(ErrorSource::kTokenCount,
                       factor_ * (others * account.guessed_j + (1 - others) * (all_.guessed_j - account.guessed_j)));
     energy.raw_j = all_.tokens > 0 ? total_.raw_j * account.tokens / all_.tokens : 0;
-    energy.ceiling_j = total_.high_j();
+    energy.budget.add_shift(ErrorSource::kUnreadTime, account.unread_j);
+    energy.ceiling_j = total_.high_j() + account.unread_j;
     return energy;
   }
 
@@ -204,8 +234,7 @@ class Biller {
     const Schedule& schedule = traffic_.schedules[number];
     const auto all_of = [&](Cost cost) { return std::pair(Traffic::term_of(number, cost), schedule.total(cost)); };
     double on_cached = 0;  // pairs of a new token and a cached one
-    for (const Placement& one : schedule.placements())
-      on_cached += one.request->tokens.prefilled() * one.request->tokens.cached;
+    for (const Placement& one : schedule.placements()) on_cached += one.tokens.prefilled() * one.tokens.cached;
     const auto [attention, pairs] = all_of(Cost::kAttended);
     const int model = traffic_.models[number];
     return {model == Traffic::kOtherModels ? "(others)" : requests.models[model],
@@ -218,7 +247,9 @@ class Biller {
   Interval window_;
   Energy total_;
   Traffic traffic_;
+  std::vector<Interval> read_;
   PriceFit fit_;
+  PowerCurve is_read_ = gain_of({}, read_);
   std::vector<Charge> charges_;
   Account all_;
   double outside_s_ = 0;
@@ -265,10 +296,22 @@ void add_bill(const Measurement& measurement, std::map<std::string, double> rest
                      bill.lines.size()),
          "let streaming clients set stream_options.include_usage; for vLLM, give --enable-force-include-usage"});
   }
+  if (biller.has_hidden_cache()) {
+    result.warnings.push_back(
+        {WarningCode::kCachedPrompts, "",
+         "some prompts were answered too quickly for their length, so their cached tokens are estimated from that",
+         "give cached_tokens; vLLM reports them with --enable-prompt-tokens-details, and SGLang with "
+         "--enable-cache-report"});
+  }
+  if (biller.has_other_work()) {
+    result.warnings.push_back({WarningCode::kNotAtRest, "", "the devices were at work while no request was in flight",
+                               "give all requests, also those that cross the log's edges, with --from or --to"});
+  }
   if (biller.explains_little()) {
     result.warnings.push_back({WarningCode::kModelMismatch, "",
                                "the requests explain little of how power moves, so their shares are rough",
-                               "check that they and the readings have one clock, that none are missing, and that "
+                               "check that they and the readings have one clock, that none are missing, that "
+                               "cached_tokens are given, and that "
                                "nothing else used the devices"});
   }
 }

@@ -33,6 +33,13 @@ void add_token_energy(const Measurement& measurement, const std::function<std::o
   }
   const event::Counted& last = *(end - 1);
   found.time = {first->time.end, last.time.end};
+  if (found.time.length() < 0.9 * result.window.length() - 1) {
+    result.warnings.push_back(
+        {WarningCode::kIncomplete, "",
+         fmt::format("tokens were counted for only {} of {}, and the figure per token is of that time",
+                     format_duration(found.time.length()), format_duration(result.window.length())),
+         "record for many requests' time, and check that the server answered throughout"});
+  }
   found.per_output_token = energy_of(found.time);
   if (!found.per_output_token) return;
   Energy& each = *found.per_output_token = found.per_output_token->scaled(1 / found.tokens.output);

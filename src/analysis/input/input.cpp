@@ -249,7 +249,7 @@ Measurement open_input(const std::vector<std::string>& paths, const InputOptions
   };
   if (!options.requests_file.empty()) {
     LineReader lines(options.requests_file, setting_for(options.encodings, options.requests_file, true).value_or(""));
-    whole.requests = std::make_shared<const Requests>(read_requests(lines, whole, clock_of(options.requests_file)));
+    add_requests(lines, whole, clock_of(options.requests_file), options.is_for_period);
   }
   if (options.regions_file.empty()) return whole;
   RegionClock clock = clock_of(options.regions_file);

@@ -1,6 +1,4 @@
 #include <fmt/format.h>
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -10,25 +8,10 @@
 #include "record/marks/hooks.hpp"
 #include "record/marks/mark_memory.hpp"
 #include "report/json/json_writer.hpp"
-#include "tune/controller.hpp"
+#include "tune/live/controller.hpp"
 
 namespace truewatt {
 namespace {
-
-/// The command goes on if steering fails, with the settings as they were before.
-std::jthread steer_in_background(Controller* controller) {
-  return std::jthread([controller](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any never;
-    std::unique_lock lock(mutex);
-    try {
-      for (double wait_s = 0.01; controller != nullptr && !stop.stop_requested(); wait_s = controller->steer())
-        never.wait_for(lock, stop, std::chrono::duration<double>(wait_s), [] { return false; });
-    } catch (const Error& error) {
-      print_error(error);
-    }
-  });
-}
 
 class Limit final : public Command {
  public:
@@ -103,7 +86,7 @@ class Limit final : public Command {
       print_error(error);
       return error.status;
     }
-    const std::jthread steerer = steer_in_background(controller);
+    const std::jthread steerer = controller != nullptr ? steer_in_background(*controller, print_error) : std::jthread();
     return child.wait().status;
   }
 

@@ -28,7 +28,7 @@ void count_tokens(TokenCounters& counters, Recorder& recorder, const std::future
     is_late();
     is_last = ended.has_value();
     try {
-      event::Counted counted = counters.read(is_late);
+      event::Counted counted = counters.read(is_late).counted;
       const double now = recorder.now();
       counted.time = {last.value_or(now), now};
       if (!std::exchange(last, now)) counted.tokens = {};

@@ -63,6 +63,8 @@ enum class WarningCode {
   kLeftRunning,
   kFailedCommand,
   kUnreadColumn,
+  kNoProgress,
+  kTuningStopped,
 };
 template <>
 struct Names<WarningCode> {
@@ -121,6 +123,8 @@ struct Names<WarningCode> {
       "left_running",
       "failed_command",
       "unread_column",
+      "no_progress",
+      "tuning_stopped",
   });
 };
 

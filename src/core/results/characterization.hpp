@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/data/channel.hpp"
+#include "core/data/device.hpp"
 #include "core/data/series.hpp"
 #include "core/data/warning.hpp"
 

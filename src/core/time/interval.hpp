@@ -17,6 +17,7 @@ struct Interval {
   [[nodiscard]] bool contains(double time) const { return time >= start && time <= end; }
   [[nodiscard]] Interval moved(double by) const { return {start + by, end + by}; }
   [[nodiscard]] Interval widened(double margin) const { return {start - margin, end + margin}; }
+  [[nodiscard]] Interval reaching(double time) const { return {std::min(start, time), std::max(end, time)}; }
   /// The part that lies within `bounds`; of no length if there is none.
   [[nodiscard]] Interval within(Interval bounds) const {
     return {std::clamp(start, bounds.start, bounds.end), std::clamp(end, bounds.start, bounds.end)};

@@ -131,7 +131,7 @@ Observations observe(const Traffic& traffic, const Witness& witness) {
   const double bin_s =
       std::max(std::min(kBinS, traffic.total(Traffic::kIdle) / kBins.start), span.length() / kBins.end);
   const double parts = std::ceil(static_cast<double>(witness.series->size()) / kEstimator.costs.polls_per_block);
-  Observations found{.width_s = model.width_s()};
+  Observations found{.width_s = model.width_s(), .span = span};
   for (int part = 0; part < parts; ++part) {
     const auto edge = [&](double number) { return std::lerp(span.start, span.end, number / parts); };
     const Stretch stretch(traffic, witness, {edge(part), edge(part + 1)});

@@ -29,6 +29,7 @@ struct Observations {
   std::vector<Observation> busy;
   std::vector<Observation> at_rest;  ///< of readings that saw no request
   double width_s = 0;                ///< of the sensor's filter
+  Interval span;
 };
 
 /// Chooses the model under which the traffic explains a sample of the readings best, and fits its delay and width.

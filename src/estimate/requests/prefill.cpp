@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "core/base/statistics.hpp"
 #include "core/data/power_curve.hpp"
@@ -28,7 +29,7 @@ struct Wait {
 };
 
 /// Quantile regression, by reweighted least squares.
-Eigen::VectorXd lower_edge_of(const std::vector<Wait>& waits) {
+Eigen::VectorXd fit_quantile(const std::vector<Wait>& waits, double share) {
   constexpr int kRounds = 25;
   constexpr double kResolution = 1e-3;  // of a wait
   Eigen::VectorXd speeds = Eigen::VectorXd::Zero(4);
@@ -38,7 +39,7 @@ Eigen::VectorXd lower_edge_of(const std::vector<Wait>& waits) {
       const double excess = wait.seconds - speeds.dot(Eigen::Vector4d(wait.work.data()));
       const double floor_s = kResolution * wait.seconds + kShortestPrefillS;
       fit.add(wait.work.data(), wait.seconds,
-              wait.weight * (excess > 0 ? kLowerEdge : 1 - kLowerEdge) / std::max(std::abs(excess), floor_s));
+              wait.weight * (excess > 0 ? share : 1 - share) / std::max(std::abs(excess), floor_s));
     }
     speeds = fit.solve();
   }
@@ -73,7 +74,7 @@ std::vector<Wait> waits_for_first_tokens(const std::vector<Placement>& placement
   double arrival = kForever;
   double free_since = -kForever;
   for (const Placement& one : placements) {
-    wait.add_prefill(one.request->tokens);
+    wait.add_prefill(one.tokens);
     arrival = std::min(arrival, one.request->time.start);
     if (!one.ends_pass) continue;
     wait.seconds = one.decode.start - std::max(arrival, free_since);
@@ -82,6 +83,58 @@ std::vector<Wait> waits_for_first_tokens(const std::vector<Placement>& placement
     std::tie(arrival, free_since) = std::pair(kForever, one.decode.start);
   }
   return waits;
+}
+
+double work_s(const Eigen::VectorXd& speeds, const TokenCounts& tokens) {
+  return speeds[1] * tokens.prefilled() + speeds[2] * tokens.attended();
+}
+
+/// Where a server reports no cached tokens, its cache shows in the waits: those of long prompts crowd along the line of
+/// a whole prefill, and some lie far below it. The prompts of those are given as many cached tokens as it takes to fit.
+void find_hidden_cache(std::vector<Placement>& placements, double pass_s) {
+  constexpr double kUpperEdge = 0.75;
+  constexpr double kOnLine = 0.15;
+  constexpr double kLeastOnLine = 0.3;
+  constexpr double kLeastFarBelow = 0.03;
+  constexpr double kEnoughWaits = 20;
+  if (std::ranges::any_of(placements, [](const Placement& one) { return one.tokens.cached > 0; })) return;
+  const std::vector<Wait> waits = waits_for_first_tokens(placements);
+  const Eigen::VectorXd speeds = fit_quantile(waits, kUpperEdge);
+  const auto whole_s = [&](const Wait& wait) { return speeds.dot(Eigen::Vector4d(wait.work.data())); };
+  double all = 0;
+  double on_line = 0;
+  double far_below = 0;
+  for (const Wait& wait : waits) {
+    if (wait.weight < 1 || whole_s(wait) < 2 * speeds[0] + 4 * pass_s) continue;
+    ++all;
+    on_line += std::abs(wait.seconds / whole_s(wait) - 1) < kOnLine ? 1 : 0;
+    far_below += wait.seconds < (whole_s(wait) - speeds[0]) / 2 ? 1 : 0;
+  }
+  if (all < kEnoughWaits || on_line < kLeastOnLine * all || far_below < std::max(kLeastFarBelow * all, 3.0)) return;
+  auto first = placements.begin();
+  for (const Wait& wait : waits) {
+    const auto end = std::find_if(first, placements.end(), std::mem_fn(&Placement::ends_pass)) + 1;
+    const auto group = std::span(std::exchange(first, end), end);
+    // One that waited in a queue may have had its start in the pass before, but was there in the end.
+    double arrival = kForever;
+    for (const Placement& one : group) arrival = std::min(arrival, one.request->time.start);
+    const double seconds =
+        wait.weight < 1 ? std::min(wait.seconds + 4 * pass_s, group.back().decode.start - arrival) : wait.seconds;
+    if (seconds > (1 - 2 * kOnLine) * whole_s(wait)) continue;
+    double excess_s = whole_s(wait) - std::max(seconds, speeds[0]);
+    // The longest prompts are the likeliest to have been seen before.
+    std::vector<TokenCounts*> longest;
+    for (Placement& one : group) longest.push_back(&one.tokens);
+    std::ranges::sort(longest, std::greater{}, &TokenCounts::input);
+    for (TokenCounts* tokens : longest) {
+      const double taken_s = std::min(excess_s, work_s(speeds, *tokens));
+      excess_s -= taken_s;
+      // The first c tokens of a prompt take c1 c + c2 c^2 / 2.
+      if (taken_s > 0)
+        tokens->cached = std::min(2 * taken_s / (speeds[1] + std::sqrt(square(speeds[1]) + 2 * speeds[2] * taken_s)),
+                                  tokens->input - 1);
+    }
+  }
 }
 
 std::vector<Wait> whole_waits(const std::vector<const Request*>& requests) {
@@ -105,12 +158,10 @@ std::vector<Placement> place_prefills(std::vector<const Request*> requests) {
   }
   const std::size_t unplaced = requests.size() - placements.size();
   find_passes(placements, pass_s);
+  find_hidden_cache(placements, pass_s);
   const bool has_first_tokens = placements.size() >= std::min(kEnoughWaits, unplaced);
   const Eigen::VectorXd speeds =
-      lower_edge_of(has_first_tokens ? waits_for_first_tokens(placements) : whole_waits(requests));
-  const auto work_s = [&](const Request& one) {
-    return speeds[1] * one.tokens.prefilled() + speeds[2] * one.tokens.attended();
-  };
+      fit_quantile(has_first_tokens ? waits_for_first_tokens(placements) : whole_waits(requests), kLowerEdge);
   // What a wait holds beyond one pass is spent on the way, and not on the device.
   const double fixed_s = pass_s > 0 ? std::min(speeds[0], pass_s) : speeds[0];
 
@@ -122,10 +173,11 @@ std::vector<Placement> place_prefills(std::vector<const Request*> requests) {
   double free_since = -kForever;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& request = *requests[i];
-    const double alone = request.time.start + speeds[0] + work_s(request);
+    const double alone = request.time.start + speeds[0] + work_s(speeds, request.tokens);
     const double latest = std::max(std::min(request.time.end - pass_s * request.tokens.decoded(), next_known[i]),
                                    std::min(alone, request.time.middle()));
-    free_since = request.prefilled_at().value_or(std::min(std::max(alone, free_since + work_s(request)), latest));
+    free_since =
+        request.prefilled_at().value_or(std::min(std::max(alone, free_since + work_s(speeds, request.tokens)), latest));
     if (!request.prefilled_at()) placements.push_back({&request, {}, {free_since, request.time.end}});
   }
   if (unplaced > 0) find_passes(placements, pass_s);
@@ -134,7 +186,7 @@ std::vector<Placement> place_prefills(std::vector<const Request*> requests) {
   for (std::size_t i = placements.size(); i-- > 0;) {
     Placement& one = placements[i];
     const double arrival = one.request->time.start;
-    const double length = work_s(*one.request) + (one.ends_pass ? fixed_s : 0);
+    const double length = work_s(speeds, one.tokens) + (one.ends_pass ? fixed_s : 0);
     // Its last tokens went into the pass that gave its first token, which began after the pass before.
     const double earliest_end = i > 0 && placements[i - 1].ends_pass ? placements[i - 1].decode.start : -kForever;
     const double end = std::min(std::max({next_start, earliest_end, arrival + length}), one.decode.start);

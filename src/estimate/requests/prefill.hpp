@@ -11,8 +11,11 @@ struct Placement {
   const Request* request = nullptr;
   Interval prefill;
   Interval decode;
-  double joins = 0;       ///< the start of its first pass, which others may fill at first
-  bool ends_pass = true;  ///< false if the next one's first token came from the same pass
+  TokenCounts tokens = request->tokens;  ///< with more cached ones, if its times show them
+  double joins = 0;                      ///< the start of its first pass, which others may fill at first
+  bool ends_pass = true;                 ///< false if the next one's first token came from the same pass
+
+  [[nodiscard]] bool has_hidden_cache() const { return tokens.cached != request->tokens.cached; }
 };
 
 /// Places each prefill of one model just before its first token, and one after the other. It takes

@@ -15,6 +15,8 @@ namespace {
 
 constexpr double kGainStepS = 10;
 
+long step_at(double time) { return std::lround(std::floor(time / kGainStepS)); }
+
 double mean_by_time(const std::vector<Observation>& all, const auto& value) {
   double sum = 0;
   double seconds = 0;
@@ -38,31 +40,47 @@ double modelled_w(const Observation& one, const PriceList& prices) {
 struct Belief {
   double mean;
   double sd;
+  bool is_measured = false;
 };
 
-Belief idle_power(const Observations& seen, std::optional<double> earlier_w) {
+Belief idle_power(const Observations& seen, const Traffic& traffic, std::optional<double> earlier_w) {
   constexpr double kLeastSd = 0.02;
+  constexpr double kLongRequestS = 30;
   constexpr Belief kOfPeak{0.2, 0.1};  // data-centre cards idle at a tenth to a third of what they draw under load
-  if (seen.at_rest.empty() && earlier_w) return {*earlier_w, kLeastSd * *earlier_w};
-  if (seen.at_rest.empty()) {
-    const double peak_w = quantile_of_watts(seen.busy, 0.99);
-    return {std::min(kOfPeak.mean * peak_w, quantile_of_watts(seen.busy, 0)), kOfPeak.sd * peak_w};
-  }
   // Other work, and clocks that have yet to come down, only ever add to it.
-  const double idle_w = quantile_of_watts(seen.at_rest, 0.25);
-  return {idle_w, std::hypot(quantile_of_watts(seen.at_rest, 0.5) - idle_w, kLeastSd * idle_w)};
+  const auto from = [](const std::vector<Observation>& at_rest) {
+    const double idle_w = quantile_of_watts(at_rest, 0.25);
+    return Belief{idle_w, std::hypot(quantile_of_watts(at_rest, 0.5) - idle_w, kLeastSd * idle_w), true};
+  };
+  if (seen.busy.empty()) return from(seen.at_rest);
+  const double lowest_w = quantile_of_watts(seen.busy, 0.05);
+  const double peak_w = quantile_of_watts(seen.busy, 0.99);
+  // Near a log's edges, requests may have run that a file leaves out because they cross them.
+  const Interval inner{std::min(traffic.busy.front().end, seen.span.start + kLongRequestS),
+                       std::max(traffic.busy.back().start, seen.span.end - kLongRequestS)};
+  std::vector<Observation> trusted;
+  std::ranges::copy_if(seen.at_rest, std::back_inserter(trusted), [&](const Observation& one) {
+    return inner.contains(one.time) || one.watts < (kOfPeak.mean + kOfPeak.sd) * peak_w;
+  });
+  if (!trusted.empty()) return from(trusted);
+  if (earlier_w) return {*earlier_w, kLeastSd * *earlier_w, true};
+  const double guess_w = std::min(kOfPeak.mean * peak_w, lowest_w);
+  const double most_w = seen.at_rest.empty() ? guess_w : std::clamp(from(seen.at_rest).mean, guess_w, lowest_w);
+  return {guess_w, std::max(kOfPeak.sd * peak_w, (most_w - guess_w) / kZ95)};
 }
 
-/// Any term may be the cause of none of the energy above idle, or of all of it.
-LeastSquares prior_of(const Traffic& traffic, Belief idle, double busy_w) {
+/// Any term may be the cause of none of the energy above idle, or of all of it. Idle power is held: under load it
+/// looks like the cost of a pass, and what tells them apart there is the model's misfit.
+LeastSquares prior_of(const Traffic& traffic, double idle_w, double busy_w) {
   constexpr double kLeastWatts = 1e-6;
+  constexpr double kHeldWithin = 1e-4;
   const double work_j =
-      std::max({busy_w - idle.mean, idle.mean / 10, kLeastWatts}) * std::max(traffic.total(Traffic::kIdle), 1e-3);
+      std::max({busy_w - idle_w, idle_w / 10, kLeastWatts}) * std::max(traffic.total(Traffic::kIdle), 1e-3);
   LeastSquares prior(static_cast<Eigen::Index>(traffic.terms()));
   for (Eigen::Index term = 0; term < prior.moments.size(); ++term) {
     const double amount = traffic.total(term);
     const double whole = amount > 0 ? work_j / amount : 0;
-    const Belief belief = term == Traffic::kIdle ? Belief{idle.mean, idle.sd + kLeastWatts}
+    const Belief belief = term == Traffic::kIdle ? Belief{idle_w, kHeldWithin * busy_w + kLeastWatts}
                           : amount > 0           ? Belief{whole / static_cast<double>(traffic.terms()), whole / 2}
                                                  : Belief{0, 1};
     prior.gram(term, term) = 1 / square(belief.sd);
@@ -75,7 +93,7 @@ PriceList as_list(const Eigen::VectorXd& prices) { return {prices.begin(), price
 
 void tally(const std::vector<Observation>& all, const PriceList& prices, PriceFit::Tallies& tallies) {
   for (const Observation& one : all) {
-    PriceFit::Tally& own = tallies[std::lround(std::floor(one.time / kGainStepS))];
+    PriceFit::Tally& own = tallies[step_at(one.time)];
     own.measured_j += one.seconds * one.watts;
     own.modelled_j += one.seconds * modelled_w(one, prices);
   }
@@ -97,9 +115,9 @@ PriceFit fit_prices(const Traffic& traffic, const Witness& witness) {
   const double independent =
       std::min(static_cast<double>(seen.busy.size()), 1 + seconds / std::max(seen.width_s, 1e-3));
 
-  const Belief idle = idle_power(seen, witness.resting_w);
-  if (!seen.at_rest.empty() || witness.resting_w) found.resting_w = idle.mean;
-  const LeastSquares prior = prior_of(traffic, idle, found.busy_w);
+  const Belief idle = idle_power(seen, traffic, witness.resting_w);
+  if (idle.is_measured) found.resting_w = idle.mean;
+  const LeastSquares prior = prior_of(traffic, idle.mean, found.busy_w);
   LeastSquares posterior = prior;
   found.best = as_list(prior.solve());
   double sd_w = kFirstMisfit * found.busy_w;
@@ -131,6 +149,7 @@ PriceFit fit_prices(const Traffic& traffic, const Witness& witness) {
   for (int draw = 0; draw < kDraws; ++draw) {
     LeastSquares other = posterior;
     other.moments += root * Eigen::VectorXd(root.rows()).unaryExpr([&](double) { return normal(random); }).eval();
+    other.moments[Traffic::kIdle] += prior.gram(Traffic::kIdle, Traffic::kIdle) * idle.sd * normal(random);
     found.draws.push_back(as_list(other.solve()));
   }
   return found;
@@ -153,17 +172,20 @@ PriceFit& PriceFit::operator+=(const PriceFit& other) {
   return *this;
 }
 
-PowerCurve gain_of(const PriceFit::Tallies& tallies, Interval window) {
+PowerCurve gain_of(const PriceFit::Tallies& tallies, const std::vector<Interval>& parts) {
   PowerCurve gain;
-  gain.step(window.start - 1, 0);
-  gain.step(window.start, 1);
-  for (const auto& [step, one] : tallies) {
-    const double start = static_cast<double>(step) * kGainStepS;
-    const Interval time = Interval{start, start + kGainStepS}.within(window);
-    gain.step(time.start, one.modelled_j > 0 ? std::max(one.measured_j / one.modelled_j, 0.0) : 1);
-    gain.step(time.end, 1);
+  for (const Interval& part : parts) {
+    if (gain.empty()) gain.step(part.start - 1, 0);
+    gain.step(part.start, 1);
+    for (auto one = tallies.lower_bound(step_at(part.start)); one != tallies.upper_bound(step_at(part.end)); ++one) {
+      const double start = static_cast<double>(one->first) * kGainStepS;
+      const Interval time = Interval{start, start + kGainStepS}.within(part);
+      gain.step(time.start,
+                one->second.modelled_j > 0 ? std::max(one->second.measured_j / one->second.modelled_j, 0.0) : 1);
+      gain.step(time.end, 1);
+    }
+    gain.step(part.end, 0);
   }
-  gain.step(window.end, 0);
   return gain;
 }
 

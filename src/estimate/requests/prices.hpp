@@ -35,7 +35,7 @@ struct PriceFit {
 
 PriceFit fit_prices(const Traffic& traffic, const Witness& witness);
 
-/// The gain within `window`, and 0 outside it.
-PowerCurve gain_of(const PriceFit::Tallies& tallies, Interval window);
+/// The gain within `parts`, which are in order, and 0 outside them.
+PowerCurve gain_of(const PriceFit::Tallies& tallies, const std::vector<Interval>& parts);
 
 }  // namespace truewatt

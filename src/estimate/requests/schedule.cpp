@@ -43,11 +43,11 @@ Schedule::Values Schedule::gather(const auto& value) const {
 /// The tokens that one pass reads from the cache. Each request's grow evenly with time.
 Schedule::Values Schedule::context(const Values& weights) const {
   const auto growth = [&](std::size_t i) {
-    return weights[i] * placements_[i].request->tokens.output / placements_[i].decode.length();
+    return weights[i] * placements_[i].tokens.output / placements_[i].decode.length();
   };
   const Values slopes = pile(decodes_, growth);
   Values tokens = pile(decodes_, [&](std::size_t i) {
-    return weights[i] * placements_[i].request->tokens.input - growth(i) * placements_[i].decode.start;
+    return weights[i] * placements_[i].tokens.input - growth(i) * placements_[i].decode.start;
   });
   for (std::size_t j = 0; j < tokens.size(); ++j)
     tokens[j] = std::max(tokens[j] + slopes[j] * (edges_[j] + edges_[j + 1]) / 2, 0.0);
@@ -62,7 +62,7 @@ Schedule::Values Schedule::passes_of_prefills(double most_tokens) const {
     double seconds = 0;
     double least_passes = 0;
     do {
-      tokens += placements_[end].request->tokens.prefilled();
+      tokens += placements_[end].tokens.prefilled();
       seconds += placements_[end].prefill.length();
       least_passes += placements_[end].ends_pass ? 1 : 0;
     } while (++end < placements_.size() &&
@@ -80,7 +80,7 @@ Schedule::Pacing Schedule::pace(double most_tokens, const std::array<Values, 2>&
   Pacing pacing{passes_of_prefills(most_tokens)};
   const Values& in_prefill = pacing.in_prefill;
   const auto free_s = [&](std::size_t j) { return in_prefill[j] > 0 || load[0][j] == 0 ? 0 : length(j); };
-  const auto decoded = [&](std::size_t i) { return placements_[i].request->tokens.decoded(); };
+  const auto decoded = [&](std::size_t i) { return placements_[i].tokens.decoded(); };
   Values wanted = gather([&](std::size_t j) { return stalls_ ? 0 : in_prefill[j]; });
   for (std::size_t i = 0; i < wanted.size(); ++i) wanted[i] = decoded(i) - wanted[i];
 
@@ -115,13 +115,13 @@ Schedule::Pacing Schedule::pace(double most_tokens, const std::array<Values, 2>&
 void Schedule::balance(Values& decoding) {
   constexpr int kRounds = 8;
   constexpr double kFewestPasses = 1e-6;
-  const auto weight = [&](std::size_t i) { return placements_[i].request->tokens.decoded() > 0 ? 1 : 0; };
+  const auto weight = [&](std::size_t i) { return placements_[i].tokens.decoded() > 0 ? 1 : 0; };
   const Values counts = pile(decodes_, weight);
   for (std::size_t j = 0; j < decoding.size(); ++j) decoding[j] = counts[j] > 0 ? decoding[j] + kFewestPasses : 0;
   for (int round = 0;; ++round) {
     presence_ = gather([&](std::size_t j) { return decoding[j]; });
     for (std::size_t i = 0; i < presence_.size(); ++i)
-      presence_[i] = presence_[i] > 0 ? placements_[i].request->tokens.decoded() / presence_[i] : 0;
+      presence_[i] = presence_[i] > 0 ? placements_[i].tokens.decoded() / presence_[i] : 0;
     if (round == kRounds) return;
     const Values sums = pile(decodes_, [&](std::size_t i) { return presence_[i] > 0 ? std::log(presence_[i]) : 0; });
     for (std::size_t j = 0; j < decoding.size(); ++j) decoding[j] *= counts[j] > 0 ? std::exp(sums[j] / counts[j]) : 0;
@@ -129,7 +129,9 @@ void Schedule::balance(Values& decoding) {
 }
 
 Schedule::Schedule(std::vector<const Request*> requests)
-    : placements_(place_prefills(std::move(requests))), stalls_(prefill_stalls_decoding(placements_)) {
+    : placements_(place_prefills(std::move(requests))),
+      stalls_(prefill_stalls_decoding(placements_)),
+      has_hidden_cache_(std::ranges::any_of(placements_, &Placement::has_hidden_cache)) {
   for (std::size_t i = 0; i < placements_.size(); ++i) {
     const bool joins_earlier = stalls_ && i > 0 && !placements_[i - 1].ends_pass;
     placements_[i].joins = joins_earlier ? placements_[i - 1].joins : placements_[i].prefill.start;
@@ -158,7 +160,7 @@ Schedule::Schedule(std::vector<const Request*> requests)
   const auto of = [&](Cost cost) -> Values& { return amounts_.at(static_cast<std::size_t>(cost)); };
   for (const Cost cost : {Cost::kPrefilled, Cost::kAttended, Cost::kCached}) {
     of(cost) = pile(prefills_, [&](std::size_t i) {
-      return amount_of(cost, placements_[i].request->tokens) / placements_[i].prefill.length();
+      return amount_of(cost, placements_[i].tokens) / placements_[i].prefill.length();
     });
     for (std::size_t j = 0; j < of(cost).size(); ++j) of(cost)[j] *= length(j);
   }

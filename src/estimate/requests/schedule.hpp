@@ -28,6 +28,7 @@ class Schedule {
 
   [[nodiscard]] const std::vector<Placement>& placements() const { return placements_; }
   [[nodiscard]] bool stalls() const { return stalls_; }
+  [[nodiscard]] bool has_hidden_cache() const { return has_hidden_cache_; }
   /// The share of the passes during its decoding that a placement took part in.
   [[nodiscard]] double presence(std::size_t placement) const { return std::min(presence_[placement], 1.0); }
   /// The amount per second, at least over `range`. With `gain`, each segment's is multiplied by the mean of that.
@@ -58,6 +59,7 @@ class Schedule {
 
   std::vector<Placement> placements_;
   bool stalls_;
+  bool has_hidden_cache_;
   Values edges_;
   std::vector<Segments> prefills_;
   std::vector<Segments> decodes_;

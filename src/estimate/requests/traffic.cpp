@@ -117,11 +117,11 @@ std::vector<Charge> Traffic::charges(const PowerCurve& gain) const {
   std::vector<Charge> all;
   for (std::size_t number = 0; number < schedules.size(); ++number) {
     for (const Placement& placed : schedules[number].placements()) {
-      Charge& charge = all.emplace_back(Charge{placed.request, number});
+      Charge& charge = all.emplace_back(Charge{placed.request, number, placed.has_hidden_cache()});
       const std::array gains{mean_over(gain, placed.prefill), mean_over(gain, placed.decode)};
       for (std::size_t i = 0; i < kCosts; ++i) {
         const auto cost = static_cast<Cost>(i);
-        charge.amounts.at(i) = amount_of(cost, placed.request->tokens) * gains.at(cost >= Cost::kDecoded ? 1 : 0);
+        charge.amounts.at(i) = amount_of(cost, placed.tokens) * gains.at(cost >= Cost::kDecoded ? 1 : 0);
       }
     }
   }

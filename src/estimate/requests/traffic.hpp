@@ -11,6 +11,7 @@ namespace truewatt {
 struct Charge {
   const Request* request = nullptr;
   std::size_t schedule = 0;
+  bool has_hidden_cache = false;
   double idle_s = 0;
   std::array<double, kCosts> amounts{};
 };

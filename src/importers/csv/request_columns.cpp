@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstring>
 #include <map>
 
 #include "core/base/error.hpp"
@@ -43,7 +44,7 @@ std::optional<RequestField> request_field(const Heading& heading) {
                                                            {"generatedtokens", kOutput},
                                                            {"outputlength", kOutput},
                                                            {"responsetokens", kOutput},
-                                                           {"cachedtokens", kCached},
+
                                                            {"tenant", kTenant},
                                                            {"tenantid", kTenant},
                                                            {"model", kModel},
@@ -51,6 +52,11 @@ std::optional<RequestField> request_field(const Heading& heading) {
                                                            {"estimated", kEstimated}};
   std::string key = heading.words;
   std::erase(key, ' ');
+  const bool is_count = contains(key, "token") || key == "cached";
+  if (is_count && !contains(key, "uncached") &&
+      (contains(key, "cached") || contains(key, "cacheread") || contains(key, "cachehit")))
+    return kCached;
+  if (key.starts_with("usage")) key.erase(0, std::strlen("usage"));
   const auto found = kFields.find(key);
   return found == kFields.end() ? std::nullopt : std::optional(found->second);
 }
@@ -61,10 +67,12 @@ RequestColumns::RequestColumns(CsvReader& reader, const std::vector<RequestField
   std::string place = reader.lines().place_of(1);
   for (int row = 0; row < kMostTitleRows && reader.next(); ++row) {
     columns_ = {};
+    unread.clear();
     // Of two columns for one thing, the one with our name is meant, or else the first.
     for (std::size_t i = reader.cells().size(); i-- > 0;) {
       const Heading heading(reader.cell(i));
       const auto field = request_field(heading);
+      if (!field && !heading.words.empty()) unread.insert(unread.begin(), shortened(reader.cell(i), 30));
       if (field && Heading(cell(*field)).words != Heading(name_of_field(*field)).words)
         columns_.at(static_cast<std::size_t>(*field)) = {i, heading.unit_s};
     }

@@ -32,6 +32,8 @@ class RequestColumns {
   /// A comment, a row of units, a repeated header, or a spreadsheet's sums.
   [[nodiscard]] bool holds_no_request() const;
 
+  std::vector<std::string> unread;  ///< the other headings
+
  private:
   const CsvReader& reader_;
   std::array<Column, static_cast<std::size_t>(RequestField::kEstimated) + 1> columns_;

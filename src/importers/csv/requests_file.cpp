@@ -6,6 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/formats/host_list.hpp"
 #include "importers/csv/request_columns.hpp"
 
 namespace truewatt {
@@ -27,7 +28,7 @@ class RequestsReader {
         columns_(reader_, {Field::kId, Field::kStart, Field::kFirstToken, Field::kEnd, Field::kInput, Field::kOutput},
                  kRequestsForm) {}
 
-  Requests read() && {
+  Requests read(bool of_period) {
     while (reader_.next()) {
       if (!columns_.holds_no_request()) read_row();
     }
@@ -35,10 +36,16 @@ class RequestsReader {
     if (lines_.holes() > 0)
       throw Error(lines_.place_of_first_hole() + ": a crash has left zeros in the file, so requests are missing",
                   "delete that line");
-    require_inside();
     require_unique_ids();
+    const auto misses = [reach = reach_of(measurement_)](const Request& one) {
+      return one.time.end < reach.start || one.time.start > reach.end;
+    };
+    if (!of_period || std::ranges::all_of(found_.all, misses)) require_inside();
+    std::erase_if(found_.all, misses);
     return std::move(found_);
   }
+
+  [[nodiscard]] const RequestColumns& columns() const { return columns_; }
 
  private:
   using Field = RequestField;
@@ -89,7 +96,9 @@ class RequestsReader {
     });
     if (stray != found_.all.end())
       require_within(measurement_, hours_to_fit(all, reach) ? all : stray->time,
-                     name_of_request(stray - found_.all.begin()));
+                     name_of_request(stray - found_.all.begin()),
+                     "spell times as the log does; if the traffic went on beyond the log, name the period to bill with "
+                     "--from or --to");
   }
 
   void require_unique_ids() const {
@@ -112,8 +121,15 @@ class RequestsReader {
 
 }  // namespace
 
-Requests read_requests(LineReader& lines, const Measurement& measurement, const RegionClock& clock) {
-  return RequestsReader(lines, measurement, clock).read();
+void add_requests(LineReader& lines, Measurement& measurement, const RegionClock& clock, bool of_period) {
+  RequestsReader reader(lines, measurement, clock);
+  measurement.requests = std::make_shared<const Requests>(reader.read(of_period));
+  const RequestColumns& columns = reader.columns();
+  if (!columns.unread.empty() && columns[RequestField::kTenant].place == std::string::npos)
+    measurement.warnings.push_back(
+        {WarningCode::kUnreadColumn, lines.name(),
+         "it names no tenant, and these columns are not read: " + describe_some(columns.unread),
+         "if one is the tenant, call it tenant"});
 }
 
 }  // namespace truewatt

@@ -91,6 +91,7 @@ void MarkCollector::add_region(const marks::Mark& begin, std::int64_t end_ns, Sy
                                       gpus_.place_of_regions(text_at(begin.gpus), is_kernel));
     expects_kernels_ = expects_kernels_ && !is_kernel;
   }
+  if (on_region) on_region(text_at(begin.name), begin.value, end_ns);
   if (++kind.count > kMostOfOneName && regions_ >= kMostRegions) {
     ++over_limit_;
     return;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -26,6 +27,8 @@ class MarkCollector {
   void finish(std::int64_t end_ns);
   /// Warn at the end if no kernel was timed by its GPU.
   void expect_kernels() { expects_kernels_ = true; }
+  /// Hears of each region as `collect` finds its end.
+  std::function<void(const std::string& name, std::int64_t start_ns, std::int64_t end_ns)> on_region;
   /// The names of the regions that were open at the last `collect`, the latest to begin first.
   [[nodiscard]] std::vector<std::string> open_names() const;
 

@@ -11,7 +11,9 @@ namespace truewatt {
 std::string render_bill(const Result& result, const Bill& bill, const Style& style);
 std::string render_token_energy(const TokenEnergy& counted, const Style& style);
 
-/// How a tenant is shown.
-inline std::string tenant_label(const std::string& name) { return name.empty() ? "(no tenant)" : name; }
+/// How a tenant is shown. Only our own rows start with a bracket.
+inline std::string tenant_label(const std::string& name) {
+  return name.empty() ? "(no tenant)" : name.starts_with('(') ? "tenant " + name : name;
+}
 
 }  // namespace truewatt

@@ -1,7 +1,8 @@
-#include "tune/controller.hpp"
+#include "tune/live/controller.hpp"
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
+#include <condition_variable>
 #include <deque>
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
@@ -9,7 +10,7 @@
 #include "importers/io/line_reader.hpp"
 #include "live/live_view.hpp"
 #include "record/marks/mark_collector.hpp"
-#include "tune/budget.hpp"
+#include "tune/live/budget.hpp"
 
 namespace truewatt {
 namespace {
@@ -120,6 +121,20 @@ class PhaseController final : public Controller {
 };
 
 }  // namespace
+
+std::jthread steer_in_background(Controller& controller, std::function<void(const Error&)> failed) {
+  return std::jthread([&controller, failed = std::move(failed)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::condition_variable_any never;
+    std::unique_lock lock(mutex);
+    try {
+      for (double wait_s = 0.01; !stop.stop_requested(); wait_s = controller.steer())
+        never.wait_for(lock, stop, std::chrono::duration<double>(wait_s), [] { return false; });
+    } catch (const Error& error) {
+      failed(error);
+    }
+  });
+}
 
 std::unique_ptr<Controller> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
                                             const LiveOptions& options, ScopedSettings& scoped) {

@@ -1,4 +1,4 @@
-#include "tune/budget.hpp"
+#include "tune/live/budget.hpp"
 #include <algorithm>
 
 namespace truewatt {

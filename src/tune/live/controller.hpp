@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <thread>
 #include "control/scoped_settings.hpp"
 #include "live/setup.hpp"
 #include "marks/layout.hpp"
@@ -15,6 +16,9 @@ class Controller {
   /// Returns how long to wait for the next call. Throws an Error.
   virtual double steer() = 0;
 };
+
+/// Calls it until the thread is stopped. If it throws, the command goes on, and `failed` hears why.
+std::jthread steer_in_background(Controller& controller, std::function<void(const Error&)> failed);
 
 /// Moves the GPUs' caps, and below the lowest cap their clocks, so that together they draw `watts`.
 std::unique_ptr<Controller> steer_by_budget(double watts, const std::vector<Device>& devices, Discovery discovery,
