@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from billing import one_at_a_time
 from evidence.program import result_of
 from harness import JOB, assert_refused, plain_build, truewatt
 from jobs import simulate_job
@@ -132,6 +133,14 @@ def test_a_sweep(open_report, standin):
     page = open_report("s.twr")
     assert page.inner_text(".headline").endswith(f"at {best['power_limit_w']} W")
     assert page.locator("figure circle").count() == 3
+
+
+def test_a_bill(open_report):
+    one_at_a_time()
+    page = open_report("log.csv", "--requests", "requests.csv", "--price", "0.25")
+    assert {"Tenants", "Prices", "Energy against input length"} <= set(headings(page))
+    result = result_of("analyze", "log.csv", "--requests", "requests.csv")
+    assert page.locator("figure circle").count() == len(result["by_input_length"] + result["by_output_length"])
 
 
 def test_a_snapshot(open_report):
