@@ -34,9 +34,7 @@ def scores_of(name: str, seed: int) -> list[Score]:
 
 
 def accuracy(_: Path) -> bool:
-    print(
-        "The worst over seeds and sensors of the median request's error and the worst tenant's; for the others, the mean"
-    )
+    print("The worst over seeds and sensors of the median request's error and the worst tenant's. The others: the mean")
     print("| Server and traffic | Request | Tenant | Intervals that hold | Half-width | By token | By time |")
     met = []
     with ProcessPoolExecutor() as pool:
@@ -50,7 +48,8 @@ def accuracy(_: Path) -> bool:
             ]
             met.append(held >= 0.9 and (name in HARD_CASES or (request <= 0.05 and tenant <= 0.06)))
             print(
-                f"| {name} | {request:.1%} | {tenant:.1%} | {held:.0%} | {median(one.half_width for one in scores):.0%} |",
+                f"| {name} | {request:.1%} | {tenant:.1%} | {held:.0%} |",
+                f"{median(one.half_width for one in scores):.0%} |",
                 " | ".join(f"{a:.0%}, {b:.0%}" for a, b in others),
                 "|" if met[-1] else "| MISSED",
                 flush=True,
@@ -70,7 +69,8 @@ def million(folder: Path) -> bool:
         for at in starts:
             file.writelines(f"{at + time:.2f},{watts}\n" for time, watts in polls.tolist())
             table.writelines(
-                f"{at:.0f}-{n},t{n % 100},{at + c.arrival:.4f},{at + c.first_token:.4f},{at + c.end:.4f},{c.input},{c.output}\n"
+                f"{at:.0f}-{n},t{n % 100},{at + c.arrival:.4f},{at + c.first_token:.4f},"
+                f"{at + c.end:.4f},{c.input},{c.output}\n"
                 for n, c in enumerate(calls)
             )
     cost = cost_of([PROGRAM, "analyze", log, "--requests", requests, "--json", folder / "bill.json"])

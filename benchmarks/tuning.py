@@ -40,7 +40,8 @@ def show(name: str, runs: list[Json], best: float) -> tuple[float, int]:
     saved = mean(run["saved"] for run in runs)
     broken = sum(run["slowdown"] > LIMIT + 0.005 for run in runs)
     print(
-        f"{name:<44} saves {saved:5.1%}, {saved / best:4.0%} of the best fixed cap's {best:.1%}; breaks the limit on {broken} of {len(runs)}"
+        f"{name:<44} saves {saved:5.1%}, {saved / best:4.0%} of the best fixed cap's {best:.1%};",
+        f"breaks the limit on {broken} of {len(runs)}",
     )
     return saved / best, broken
 
@@ -112,7 +113,8 @@ def start_live(curve: Curve, folder: Path, serial: int) -> "subprocess.Popen[str
         "TRUEWATT_STATE_DIR": str(folder),
         "TRUEWATT_SYSROOT": str(folder),
     }
-    command = f"{PROGRAM} tune --max-slowdown 5% --knob power --json {folder}/t.json -- {BUILD}/bin/standin-steps step {STEPS} {points}"
+    command = f"{PROGRAM} tune --max-slowdown 5% --knob power --json {folder}/t.json"
+    command += f" -- {BUILD}/bin/standin-steps step {STEPS} {points}"
     return subprocess.Popen(
         command.split(),
         env=os.environ | variables,

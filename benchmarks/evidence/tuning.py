@@ -59,7 +59,7 @@ def holds_truth(receipt: Json, key: str = "told", truth: str = "saved") -> bool:
 
 
 def each_cap_in_turn(curve: Curve, noise: float, seed: int) -> Json:
-    """Zeus's GlobalPowerLimitOptimizer with MaxSlowdownConstraint: 10 steps to warm up and 40 measured under each cap."""
+    """Zeus's GlobalPowerLimitOptimizer with MaxSlowdownConstraint: under each cap, 10 steps to warm up and 40 more."""
     _, seconds, watts = np.array(curve).T
     seen_s, seen_w = np.random.default_rng(seed).normal(1, noise / np.sqrt(40), (2, len(curve))) * (seconds, watts)
     chosen = np.argmin(np.where(seen_s <= (1 + LIMIT) * seen_s[-1], seen_s * seen_w, np.inf))
