@@ -12,7 +12,8 @@ int main() try {
                                {0.1, asked.value("window_s", 0.1)},
                                asked["noise"],
                                asked.value("drift", 0.0),
-                               asked["seed"]};
+                               asked["seed"],
+                               asked.value("unevenness", 0.0)};
     for (const nlohmann::json& part : asked["parts"]) {
       auto& own = job.parts.emplace_back(truewatt::SimulatedJob::Part{{}, part["steps"], part.value("name", 0)});
       for (const nlohmann::json& points : part["cards"]) {

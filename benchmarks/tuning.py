@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """How much tune saves, in replay and on the stand-in driver. Exits with 1 on a miss.
 
-Usage: tuning.py [replay] [phases] [receipt] [live] [kills] [CURVES.csv...]
+Usage: tuning.py [replay] [phases] [uneven] [receipt] [live] [kills] [CURVES.csv...]
 """
 
 import contextlib
@@ -30,6 +30,7 @@ from evidence.tuning import (
     part,
     real_curves,
     tuned,
+    uneven_jobs,
 )
 
 SEED = 50_000  # the method was tuned on those below
@@ -71,6 +72,21 @@ def phases(_: list[Curve]) -> bool:
         met.append(
             show(what, tuned([job] * 100, 0.03, SEED), best_fixed(compute, memory))[0] > 1 or (steps, name) == (100, 0)
         )
+    return all(met)
+
+
+def uneven(_: list[Curve]) -> bool:
+    met = []
+    for seconds in (120, 1800):
+        for name, job in uneven_jobs(seconds).items():
+            runs = tuned([job] * 50, 0.02, SEED)
+            broken = sum(run["slowdown"] > LIMIT + 0.005 for run in runs)
+            held = [mean(holds_truth(r, *keys) for r in runs) for keys in ((), ("told_slowdown", "slowdown"))]
+            print(
+                f"{name + f', {seconds} s':<44} saves {mean(run['saved'] for run in runs):5.1%};",
+                f"breaks the limit on {broken} of 50; the intervals hold {held[0]:.0%} and {held[1]:.0%}",
+            )
+            met.append(broken <= 2 and min(held) >= 0.9)
     return all(met)
 
 
@@ -169,7 +185,7 @@ def kills(_: list[Curve]) -> bool:
 
 
 def main() -> int:
-    parts = {"replay": replay, "phases": phases, "receipt": receipt, "live": live, "kills": kills}
+    parts = {"replay": replay, "phases": phases, "uneven": uneven, "receipt": receipt, "live": live, "kills": kills}
     curves = real_curves([Path(word) for word in sys.argv[1:] if word not in parts])
     met = [parts[name](curves) for name in [word for word in sys.argv[1:] if word in parts] or parts]
     return 0 if all(met) else 1

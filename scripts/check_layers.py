@@ -15,6 +15,7 @@ MAY_USE = {
     "platform": ["core"],
     "sensors": ["platform"],
     "store": ["platform"],
+    "history": ["store"],
     "importers": ["store"],
     "estimate": ["core"],
     "report": ["platform"],
@@ -30,7 +31,7 @@ MAY_USE = {
     "measure": ["live", "report"],
     "experiment": ["live", "llm"],
     "proxy": ["serve", "llm"],
-    "cli": ["experiment", "proxy", "tune", "report"],
+    "cli": ["experiment", "proxy", "tune", "history", "report"],
 }
 MOST_FILES = 22
 

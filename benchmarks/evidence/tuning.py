@@ -46,6 +46,26 @@ def part(*cards: Curve, steps: int = STEPS, name: int = 0) -> Json:
     return {"cards": cards, "steps": steps, "name": name}
 
 
+def uneven_jobs(seconds: float) -> dict[str, Json]:
+    """Steps as training runs have them, for about so long."""
+
+    def cycle(*parts: Json) -> Json:
+        once_s = sum(one["steps"] * one["cards"][0][-1][1] for one in parts)
+        return {"parts": list(parts) * round(seconds / once_s)}
+
+    def steps(count: int, step_s: float, watts: float = 400, clock: float = 0.95, name: int = 0) -> Json:
+        return part(modelled(watts, clock, step_s)[::5], steps=count, name=name)
+
+    return {
+        "batches that differ by 25%": cycle(steps(100, 0.3)) | {"unevenness": 0.25},
+        "batches that differ by 60%": cycle(steps(100, 0.1)) | {"unevenness": 0.6},
+        "each 8th step four times as long": cycle(steps(7, 0.1), steps(1, 0.4)),
+        "unmarked evaluation after 10 steps": cycle(steps(10, 0.5, 380, 0.75), steps(30, 0.05, 400, 1, -1)),
+        "unmarked evaluation after 100 steps": cycle(steps(100, 0.2, 380, 0.75), steps(80, 0.05, 400, 1, -1)),
+        "an idle checkpoint after 20 steps": cycle(steps(20, 0.3), steps(80, 0.05, 61, 0, -1)),
+    }
+
+
 def tuned(jobs: Iterable[Json], noise: float = 0.03, first_seed: int = 0) -> list[Json]:
     lines = "".join(
         json.dumps({"noise": noise, "seed": 2 * (first_seed + n)} | job) + "\n" for n, job in enumerate(jobs)

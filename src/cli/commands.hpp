@@ -13,6 +13,7 @@ std::unique_ptr<Command> proxy_command();
 std::unique_ptr<Command> analyze_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> runs_command();
 std::unique_ptr<Command> limit_command();
 std::unique_ptr<Command> restore_command();
 std::unique_ptr<Command> sweep_command();

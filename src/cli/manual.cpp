@@ -37,7 +37,8 @@ std::string man_page(const Commands& commands) {
   page += ".SH PRESETS\n" + roff(preset_names()) + "\n.SH ENVIRONMENT\n";
   for (const auto& [variable, meaning] :
        {std::pair{"TRUEWATT_SYSROOT", "Where sys, proc and dev of the measured host are found; by default /"},
-        {"TRUEWATT_STATE_DIR", "Where profiles and the undo journal are kept"},
+        {"TRUEWATT_STATE_DIR", "Where profiles, the history and the undo journal are kept"},
+        {"TRUEWATT_NO_HISTORY", "Leave no entries for truewatt runs"},
         {"TRUEWATT_SOCKET", "Where truewatt serve listens for local users"},
         {"TRUEWATT_CUPTI", "The libcupti that --kernels is to use"},
         {"CUDA_VISIBLE_DEVICES", "GPUs that it hides are left out of the total"},

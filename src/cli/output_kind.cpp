@@ -26,7 +26,7 @@ bool starts_as_our_perfetto(std::string_view start) {
 
 std::optional<OutputKind> kind_of_output(const std::string& path) {
   constexpr std::array kSchemas{"result",  "bench", "sweep", "profile", "comparison", "nodes",
-                                "sensors", "top",   "limit", "restore", "tune"};
+                                "sensors", "top",   "limit", "restore", "tune",       "runs"};
   std::string start(std::size_t{1} << 16U, '\0');
   std::ifstream file(path, std::ios::binary);
   start.resize(file.read(start.data(), std::ssize(start)).gcount());
@@ -47,6 +47,9 @@ std::optional<OutputKind> kind_of_output(const std::string& path) {
   if (start.starts_with(
           "id,tenant,model,start,first_token,end,input_tokens,output_tokens,cached_tokens,estimated,energy_j,"))
     return OutputKind::kRequestTable;
+  if (start.starts_with("id,started,kind,command,exit_status,") ||
+      start.starts_with("runs,measured,failed,incomplete,"))
+    return OutputKind::kRunTable;
   if (start.starts_with("(outside regions) ") || start.starts_with("(simulated);")) return OutputKind::kFolded;
   if (start.starts_with("name,start,end\nload,")) return OutputKind::kLoadTimes;
   return starts_as_our_perfetto(start) ? std::optional(OutputKind::kPerfetto) : std::nullopt;

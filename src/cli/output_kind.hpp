@@ -5,7 +5,7 @@
 
 namespace truewatt {
 
-/// What a command can write. The first eleven are JSON.
+/// What a command can write. The first twelve are JSON.
 enum class OutputKind {
   kResult,
   kBench,
@@ -18,12 +18,14 @@ enum class OutputKind {
   kLimit,
   kRestore,
   kTune,
+  kRuns,
   kHtml,
   kMarkdown,
   kCurve,
   kRegionTable,
   kTenantTable,
   kRequestTable,
+  kRunTable,
   kFolded,
   kPerfetto,
   kLoadTimes,

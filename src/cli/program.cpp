@@ -76,10 +76,11 @@ int dispatch(Words words) {
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make : {run_command,   record_command,       analyze_command, bench_command,  compare_command,
-                          limit_command, restore_command,      sweep_command,   tune_command,   sensors_command,
-                          top_command,   serve_command,        proxy_command,   report_command, export_command,
-                          nodes_command, characterize_command, load_command,    mark_command,   manual_command}) {
+  for (const auto make :
+       {run_command,   record_command,  analyze_command, bench_command,  compare_command, runs_command,
+        limit_command, restore_command, sweep_command,   tune_command,   sensors_command, top_command,
+        serve_command, proxy_command,   report_command,  export_command, nodes_command,   characterize_command,
+        load_command,  mark_command,    manual_command}) {
     commands.push_back(make());
   }
   return commands;

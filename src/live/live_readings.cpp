@@ -36,9 +36,12 @@ void LiveReadings::add_power(int number, Sample sample) {
   const auto last = std::exchange(feed.last, sample);
   if (last && last->value != sample.value) feed.changed_at = sample.time;
   sum.seen_w = {std::min(sum.seen_w.start, sample.value), std::max(sum.seen_w.end, sample.value)};
-  if (number != sum.summed || !last) return;
+  if (!last) return;
   const double wait_s = std::max(sample.time - last->time, 0.0);
-  if (wait_s < sum.timeout_s) sum.bridged_j += (sample.value + last->value) / 2 * wait_s;
+  const double joules = wait_s < sum.timeout_s ? (sample.value + last->value) / 2 * wait_s : 0;
+  if (number == sum.shown) sum.quick_j += joules;
+  if (number != sum.summed) return;
+  sum.bridged_j += joules;
   const double spacing_s = std::max(wait_s, feed.model.period_s);
   if (sample.time - sum.counted_until > sum.timeout_s)
     sum.unseen_variance += square(wait_s < sum.timeout_s ? (sample.value - last->value) * spacing_s *
@@ -52,6 +55,7 @@ void LiveReadings::add_count(Feed& feed, Sample sample) {
   const auto last = std::exchange(feed.last, sample);
   Sum& sum = sums_[feed.device];
   const double bridged_j = std::exchange(sum.bridged_j, 0);
+  sum.quick_j = 0;
   double step = last ? sample.value - last->value : bridged_j;
   if (step < 0) step += feed.channel.wrap_j;
   const double seconds = last ? sample.time - last->time : 0;
@@ -88,6 +92,7 @@ LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
   // How long ago the work ran that the sum holds, and how unsure that is.
   double behind_s = sum.counted_until > -kForever ? now - sum.counted_until : 0;
   double unsure_s = sum.update_s;
+  double bridged_j = sum.bridged_j;
   if (sum.summed >= 0 && feeds_[sum.summed].last) {
     const SensorModel& model = feeds_[sum.summed].model;
     const double period_s = model.period_s > 0 ? model.period_s : kUnknownPeriodS;
@@ -97,11 +102,16 @@ LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
     const bool is_bridge = now - sum.counted_until < sum.timeout_s;
     behind_s = waited_s + (is_bridge ? period_s / 2 : filter_s);
     unsure_s = is_bridge ? filter_s + period_s / 2 : period_s / 2;
+    // A slow mean still shows work that the counter has counted already.
+    if (is_bridge && sum.shown != sum.summed && feeds_[sum.shown].last) {
+      bridged_j = sum.quick_j;
+      unsure_s = std::max(unsure_s, now - sum.counted_until);
+    }
   }
   const PowerLimits& limits = devices[device].device.limits;
   const double most_w = std::max({sum.seen_w.end, limits.default_w.value_or(2 * watts), watts});
   return {
-      sum.counted_j + sum.bridged_j + watts * behind_s,
+      sum.counted_j + bridged_j + watts * behind_s,
       {watts * behind_s + std::max(sum.seen_w.end, watts) * unsure_s, (most_w - watts) * behind_s + most_w * unsure_s},
       sum.unseen_variance};
 }

@@ -51,6 +51,7 @@ class LiveReadings {
     int shown = -1;   ///< and the quickest
     double counted_j = 0;
     double bridged_j = 0;  ///< from power, since the counter last moved
+    double quick_j = 0;    ///< the same, from the quickest channel
     Interval seen_w{kForever, 0};
     double unseen_variance = 0;
     double counted_until = -kForever;

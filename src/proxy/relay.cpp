@@ -134,9 +134,9 @@ void Relay::connect(Link& link) {
 }
 
 /// In place of the upstream's, and the last on this connection.
-void Relay::answer(Link& link, std::string text) {
+void Relay::answer(Link& link, const std::string& text) {
   link.conversation.end(link.stage == Link::Stage::kConnected && link.client.has_ended);
-  link.client.unsent += std::move(text);
+  link.client.unsent += text;
   link.upstream = {Descriptor(), &link};
   link.enter(Link::Stage::kLastAnswer);
 }

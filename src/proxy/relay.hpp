@@ -50,7 +50,7 @@ class Relay {
   void watch(Side& side, std::optional<std::uint32_t> events);
   void admit(Side& door);
   void connect(Link& link);
-  void answer(Link& link, std::string text);
+  void answer(Link& link, const std::string& text);
   void refuse(Link& link, std::string_view status, std::string_view why);
   void read_client(Link& link);
   void read_upstream(Link& link);

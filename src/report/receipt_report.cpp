@@ -60,7 +60,7 @@ std::string render_receipt(const std::string& subject, const Receipt& receipt, c
   }
   line("Counts",
        fmt::format("{} (boundary: {})", printable(describe_some(receipt.counted)), name_of(receipt.boundary)));
-  line("Against", fmt::format("{} control stretches at the settings that were found, in {:.0f} steps; 95% intervals",
+  line("Against", fmt::format("{} control stretch(es) at the settings that were found, in {:.0f} steps; 95% intervals",
                               receipt.control_stretches, receipt.steps));
   if (!receipt.apply.empty()) line("To repeat", printable(receipt.apply));
   return out + phase_table(receipt, style) + render_warnings(receipt.warnings, style);

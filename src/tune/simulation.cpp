@@ -128,7 +128,9 @@ Receipt tune_simulated(const SimulatedJob& job, double most_slowdown) {
     };
     const auto [found_s, found_w] = step_under([&](std::size_t) { return cards.found_w(); });
     for (std::size_t step = 0; step < part.steps; ++step) {
-      const double longer = std::exp(noise(random)) * (1 + job.drift * done++ / all_steps);
+      const double longer =
+          std::exp(noise(random) * std::hypot(job.noise + 1e-12, job.unevenness) / (job.noise + 1e-12)) *
+          (1 + job.drift * done++ / all_steps);
       const double higher = std::exp(noise(random));
       const auto [seconds, watts] = step_under([&](std::size_t card) { return cards.cap_w(card); });
       cards.run(longer * seconds, higher * watts);

@@ -86,6 +86,7 @@ struct SimulatedJob {
   double noise = 0;  ///< of each step's time and power
   double drift = 0;  ///< by which steps grow longer from the first to the last
   unsigned seed = 1;
+  double unevenness = 0;  ///< more noise of its time alone, as from batches of unlike size
 };
 
 /// Steps that are bound by arithmetic and steps that are bound by memory, in turns, on that preset's card.

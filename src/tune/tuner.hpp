@@ -5,6 +5,7 @@
 #include "core/results/receipt.hpp"
 #include "tune/plant.hpp"
 #include "tune/policy/policy.hpp"
+#include "tune/rhythm.hpp"
 
 namespace truewatt {
 
@@ -43,6 +44,7 @@ class Tuner {
     Interval time;
     double count;
     double pace_s;
+    bool is_settled;
   };
 
   void take(const Step& step, double now);
@@ -52,7 +54,7 @@ class Tuner {
   void break_off(double until, double now);
   [[nodiscard]] std::span<const Taken> settled(std::size_t count) const;
   [[nodiscard]] bool has_changed_pace() const;
-  [[nodiscard]] double longest_wait_s(int name) const;
+  [[nodiscard]] bool has_enough_steps(double length_s);
   [[nodiscard]] double wanted_length_s(double now) const;
 
   Plant& plant_;
@@ -64,7 +66,11 @@ class Tuner {
   std::optional<int> name_;  // nothing during a pause
   std::vector<Taken> steps_;
   std::optional<double> last_end_;
-  std::map<int, std::deque<double>> recent_waits_;
+  int last_name_ = 0;
+  bool has_just_changed_ = false;
+  std::map<int, Rhythm> rhythms_;
+  Rhythm::Pattern pattern_;    // of the present name
+  std::size_t looked_at_ = 0;  // how many steps the stretch had then
 };
 
 }  // namespace truewatt

@@ -15,6 +15,7 @@ PLACES = {
         "cli/test_outputs.py",
         "cli/test_secrets.py",
         "cluster/test_merging.py",
+        "history",
         "importers",
         "store/test_formats.py",
         "tools",

@@ -4,7 +4,7 @@ from statistics import mean
 
 import pytest
 
-from evidence.tuning import LIMIT, best_fixed, holds_truth, modelled, part, real_curves, tuned
+from evidence.tuning import LIMIT, best_fixed, holds_truth, modelled, part, real_curves, tuned, uneven_jobs
 
 COMPUTE, MEMORY, LIGHT = modelled(400, 1), modelled(330, 0.75), modelled(95, 1)
 
@@ -49,6 +49,15 @@ def test_warm_up_and_unmarked_work_are_not_taken_for_savings():
     turn = [part(COMPUTE, steps=400), part(modelled(400, 1.3), steps=100, name=-1)]
     receipts = tuned([{"parts": [part(modelled(200, 1, 0.2), steps=10), *turn * 5]}] * 30)
     assert within_limit(receipts) and saved(receipts) > 0.03 and mean(map(holds_truth, receipts)) >= 0.9
+
+
+@pytest.mark.parametrize("name", uneven_jobs(1))
+@pytest.mark.parametrize("seconds", [120, 900])
+def test_uneven_steps_neither_break_the_limit_nor_fool_the_receipt(name, seconds):
+    receipts = tuned([uneven_jobs(seconds)[name]] * 20, 0.02)
+    assert sum(not within_limit([one]) for one in receipts) <= 1 and (seconds == 120 or saved(receipts) > 0.05)
+    assert mean(map(holds_truth, receipts)) >= 0.9
+    assert mean(holds_truth(one, "told_slowdown", "slowdown") for one in receipts) >= 0.85
 
 
 def test_without_steps_nothing_changes():

@@ -128,6 +128,10 @@ def test_ranks_are_tuned_together(standin):
     assert len(result_of("analyze", "job")["devices"]) == 2
 
 
+def test_a_limit_that_could_be_a_fraction_is_refused():
+    assert_refused(truewatt("tune", "--max-slowdown", "0.05", "--", "true"), 125, "5% or 0.05%")
+
+
 def test_a_rank_without_a_folder_is_refused(standin):
     done = truewatt(*TUNE, "--", "true", env=os.environ | {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"})
     assert_refused(done, 125, "-o DIR/")

@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/measuring/history_note.hpp"
 #include "cli/measuring/killed_runs.hpp"
 #include "report/bench_report.hpp"
 
@@ -17,6 +18,7 @@ class BenchCommand final : public Command {
                 Tail::kAnywhere) {
     bind_bench(options, bench_);
     bind_settings(options, bench_.live.requested);
+    history_.bind(options);
     bind_json({OutputKind::kBench});
     markdown_ =
         &bind_output("--markdown", "FILE", "Write the figures and the audit as Markdown", {OutputKind::kMarkdown});
@@ -25,6 +27,7 @@ class BenchCommand final : public Command {
   int act(const Words& words) override {
     const auto commands = commands_of(words, bench_);
     check_outputs(bench_.live.record.output, bench_.live.record.force);
+    history_.begin(RunKind::kBench, words, bench_.live.record.output);
     print(stderr, describe_killed_runs(Killed::kNew));
     Bench bench(bench_, words, print_progress);
     const BenchResult result = bench.conduct([&] {
@@ -36,6 +39,7 @@ class BenchCommand final : public Command {
       bench.warm_up(subjects);
       bench.run_trials(subjects);
     });
+    history_.add(result);
     deliver({{json_output, [&](std::ostream& out) { write_bench_json(result, out); }},
              {markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); }}},
             "\n" + render_bench(result, style_for(stdout)));
@@ -46,6 +50,7 @@ class BenchCommand final : public Command {
 
  private:
   BenchOptions bench_;
+  HistoryNote history_;
   OutputFile* markdown_;
 };
 

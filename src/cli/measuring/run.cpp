@@ -3,6 +3,7 @@
 #include "analysis/measurement_analysis.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/measuring/history_note.hpp"
 #include "cli/measuring/killed_runs.hpp"
 #include "control/scoped_settings.hpp"
 #include "core/base/text.hpp"
@@ -34,6 +35,7 @@ class Run final : public Command {
     options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
                  hooks_.mpi_clocks);
     options.flag("--mpi-calls", "The same, and make the MPI calls that wait regions", hooks_.mpi_calls);
+    history_.bind(options);
     bind_json({OutputKind::kResult});
   }
 
@@ -41,6 +43,7 @@ class Run final : public Command {
     if (command.empty())
       throw UsageError("there is no command to measure", "write it after --, as in: truewatt run -- python train.py");
     check_destination();
+    if (!is_part_of_job() || launch_.rank == 0) history_.begin(RunKind::kRun, command, live_.record.output);
     const std::vector<int> inherited = folder_.empty() ? std::vector<int>{} : open_descriptors();
     MarkMemory marks;
     marks.offer_to_children();
@@ -160,8 +163,10 @@ class Run final : public Command {
     RecordingFile& file = recorder.writer().file();
     const auto& misplacement = file.misplacement();
     if (is_part_of_job()) {
-      if (launch_.rank == 0)
+      if (launch_.rank == 0) {
+        history_.add_without_result(status);
         print_progress("once all ranks have ended, see their energy with: truewatt analyze " + printable(folder_));
+      }
       if (misplacement) print_error(*misplacement);
       return !misplacement;
     }
@@ -176,6 +181,7 @@ class Run final : public Command {
       keep_readings();
       throw;
     }
+    history_.add(*result);
     const auto write_json = [&](std::ostream& out) { write_result_json(*result, out); };
     const std::string text = "\n" + render_result(*result, style_for(stderr));
     if (attempt([&] { deliver({{json_output, write_json}}, text, stderr); }, status)) return !misplacement;
@@ -185,6 +191,7 @@ class Run final : public Command {
 
   LiveOptions live_;
   HookChoice hooks_;
+  HistoryNote history_;
   LaunchInfo launch_ = detect_launch();
   std::string folder_;  // that all ranks share; empty if -o names none
   std::optional<JobRank> rank_;

@@ -3,6 +3,7 @@
 #include "analysis/measurement_analysis.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/measuring/history_note.hpp"
 #include "cli/measuring/killed_runs.hpp"
 #include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
@@ -43,9 +44,15 @@ class Tune final : public Command {
   Tune()
       : Command("tune", "Save energy while a command runs: truewatt tune --max-slowdown 5% -- CMD...",
                 Tail::kAnywhere) {
-    options.number(
+    Option& limit = options.number(
         "--max-slowdown", "P", "How much longer the whole run may take, such as 5%", 0, 100,
         [&](double percent) { goal_.most_slowdown = percent / 100; }, "%");
+    limit.take = [take = limit.take](const std::string& text) {
+      if (const double bare = parse_number(text).value_or(0); bare > 0 && bare < 1)
+        throw UsageError("--max-slowdown " + quote(text) + " could be a fraction or a percentage",
+                         fmt::format("write {:g}% or {:g}%", 100 * bare, bare));
+      take(text);
+    };
     options.text("--region", "NAME", "The region that is one step; by default one that repeats", goal_.region);
     options.flag("--torch", "Mark the steps of PyTorch", hooks_.torch);
     options.text("--tokens-from", "URL", "Follow the token counters of vLLM, SGLang or llama.cpp", goal_.tokens_from)
@@ -63,6 +70,7 @@ class Tune final : public Command {
     options.flag("--dry-run", "Show what would be tried", dry_run_);
     bind_as_root(options);
     bind_live(options, live_);
+    history_.bind(options);
     bind_json({OutputKind::kTune});
   }
 
@@ -75,6 +83,8 @@ class Tune final : public Command {
                        "write it after --; or to see it work with no GPU, add --simulate a100");
     if (is_simulated && !live_.record.output.empty())
       throw UsageError("a simulated card's time is its own, so there is no recording", "leave out -o");
+    if (is_simulated && knob_ == KnobChoice::kClock)
+      throw UsageError("a simulated card has a power cap, and no clock", "leave out --knob");
     if (launch_.has_fellows() && !dry_run_ && (!is_job_folder(live_.record.output) || launch_.ranks == 0))
       throw UsageError(
           "this is one rank of several, which must be tuned together",
@@ -82,10 +92,13 @@ class Tune final : public Command {
     check_outputs(live_.record.output, live_.record.force);
     live_.sensors.may_sleep = false;
     if (dry_run_) return show_plan();
-    if (command.empty())
-      return report({"a made-up job"},
-                    tune_simulated(example_job(live_.sensors.simulate), goal_.most_slowdown.value_or(0))),
-             0;
+    const Words made_up{"a made-up job"};
+    if (launch_.rank.value_or(0) == 0)
+      history_.begin(RunKind::kTune, command.empty() ? made_up : command, live_.record.output);
+    if (command.empty()) {
+      report(made_up, tune_simulated(example_job(live_.sensors.simulate), goal_.most_slowdown.value_or(0)), 0);
+      return 0;
+    }
     MarkMemory marks;
     marks.offer_to_children();
     hook_warnings_ = offer_hooks(hooks_);
@@ -151,7 +164,7 @@ class Tune final : public Command {
     receipt.truth = {1 - simulated.cards.joules() / (simulated.untuned_s * simulated.response.points.back().watts),
                      simulated.cards.now() / simulated.untuned_s - 1};
     child.reap();
-    report(command, std::move(receipt));
+    report(command, std::move(receipt), status);
     return status;
   }
 
@@ -217,7 +230,7 @@ class Tune final : public Command {
     std::tie(receipt->counted, receipt->boundary) = std::tie(power.counted, power.boundary);
     if (launch_.has_fellows()) receipt->counted.push_back(fmt::format("those of {} more rank(s)", launch_.ranks - 1));
     if (!launch_.has_fellows()) receipt->result = total_of(recorder.read());
-    report(command, std::move(*receipt));
+    report(command, std::move(*receipt), ending.status);
     return recorder.writer().file().misplacement() ? kRunFailure : ending.status;
   }
 
@@ -230,11 +243,12 @@ class Tune final : public Command {
     return std::nullopt;
   }
 
-  void report(const Words& command, Receipt receipt) const {
+  void report(const Words& command, Receipt receipt, int status) const {
+    history_.add(receipt, status);
     Words words;
     std::ranges::transform(mask_secrets(command), std::back_inserter(words), shell_word);
-    if (!receipt.phases.empty() && !receipt.phases.front().limit_options.empty() && !receipt.simulated)
-      receipt.apply = "sudo truewatt limit " + receipt.phases.front().limit_options + " -- " + join(words, " ");
+    if (!receipt.limit_options.empty() && !receipt.simulated)
+      receipt.apply = "sudo truewatt limit " + receipt.limit_options + " -- " + join(words, " ");
     for (const Warning& warning : receipt.result ? receipt.result->warnings : hook_warnings_) {
       if (warning.code != WarningCode::kPowerBound) receipt.warnings.push_back(warning);
     }
@@ -245,6 +259,7 @@ class Tune final : public Command {
   LiveOptions live_;
   TuneGoal goal_;
   HookChoice hooks_;
+  HistoryNote history_;
   KnobChoice knob_ = KnobChoice::kAny;
   bool dry_run_ = false;
   LaunchInfo launch_ = detect_launch();

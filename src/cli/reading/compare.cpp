@@ -6,7 +6,9 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "core/base/text.hpp"
+#include "history/history.hpp"
 #include "importers/io/line_reader.hpp"
+#include "platform/host.hpp"
 #include "report/bench_report.hpp"
 #include "report/outcome_report.hpp"
 #include "store/recording_reader.hpp"
@@ -15,6 +17,11 @@ namespace truewatt {
 namespace {
 
 std::string result_in(const std::string& path) {
+  if (path.starts_with('@') && !is_present(path)) {
+    std::string result;
+    History::of_user([&](const History& history) { result = history.result_of(path.substr(1)); });
+    return result;
+  }
   if (looks_like_recording(path)) return json_of(analyze({path}, FileOptions{}));
   LineReader lines(path);
   return trim(lines.opening()).starts_with('{') ? lines.rest() : "";
@@ -24,7 +31,8 @@ class Compare final : public Command {
  public:
   Compare() : Command("compare", "Did energy really change from A to B?") {
     options
-        .reads(options.text("A", "", "The result to compare with: JSON of bench, run or analyze, or a recording", a_))
+        .reads(options.text(
+            "A", "", "The result to compare with: JSON of bench, run or analyze, a recording, or @ID from runs", a_))
         .required = true;
     options.reads(options.text("B", "", "The new result", b_)).required = true;
     options.flag("--marginal", "Compare the energy above idle", marginal_);

@@ -47,7 +47,8 @@ struct Receipt {
   double steps = 0;
   std::size_t control_stretches = 0;
   std::vector<Phase> phases;     ///< the longest first
-  std::string apply;             ///< the command that holds the first one's setting
+  std::string limit_options;     ///< that hold the best setting for all of them, if there is one
+  std::string apply;             ///< the command with those
   std::optional<Truth> truth;    ///< of a simulated job
   std::optional<Result> result;  ///< as `run` gives it, for this process's devices
   std::vector<Warning> warnings;

@@ -99,6 +99,12 @@ std::string TimeAxis::exact(double time) const {
       absl::UTCTimeZone());
 }
 
+std::string date_and_time(double utc_s, const TimeZone& zone) {
+  const absl::CivilSecond at = absl::CivilSecond(1970) + std::llround(std::floor(utc_s + zone.offset_at(utc_s)));
+  return fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02}", at.year(), at.month(), at.day(), at.hour(), at.minute(),
+                     at.second());
+}
+
 std::string TimeAxis::format(double time) const {
   double seconds = origin_whole_s + origin_fraction_s + time;
   if (spelling == Spelling::kNumber || !(std::abs(seconds) < 1e12))

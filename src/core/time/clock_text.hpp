@@ -39,4 +39,7 @@ struct TimeAxis {
   void settle(DateOrder found);
 };
 
+/// A time since 1970 as "2026-03-01 14:05:09".
+std::string date_and_time(double utc_s, const TimeZone& zone);
+
 }  // namespace truewatt

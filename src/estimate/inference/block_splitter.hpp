@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 #include <span>
 #include <vector>
 
@@ -14,7 +13,9 @@ namespace truewatt {
 class BlockSplitter {
  public:
   BlockSplitter(const Edges& regions, const Edges& windows, int queries)
-      : lists_{regions, windows}, local_(queries, kUnused), open_(queries, 0) {}
+      : lists_{{{regions.begin(), regions.end()}, {windows.begin(), windows.end()}}},
+        local_(queries, kUnused),
+        open_(queries, 0) {}
 
   BlockQueries deal(Interval block, bool is_last) {
     std::vector<Edge> carried;
@@ -27,14 +28,13 @@ class BlockSplitter {
     for (const Edge& edge : carried) add(edge, queries);
     const std::size_t first_own = queries.edges.size();
     while (true) {
-      auto& list =
-          lists_[0].empty() || (!lists_[1].empty() && lists_[1][0].time < lists_[0][0].time) ? lists_[1] : lists_[0];
-      if (list.empty() || (!is_last && list.front().time >= block.end)) break;
-      open_[list.front().query] -= list.front().sign;
-      Edge edge = list.front();
+      auto& list = lists_[0].empty() || (!lists_[1].empty() && lists_[1].next->time < lists_[0].next->time) ? lists_[1]
+                                                                                                            : lists_[0];
+      if (list.empty() || (!is_last && list.next->time >= block.end)) break;
+      open_[list.next->query] -= list.next->sign;
+      Edge edge = *list.next++;
       edge.time = std::clamp(edge.time, block.start, block.end);
       add(edge, queries);
-      list.advance(1);
     }
     has_own_edges_ = queries.edges.size() > first_own;
     for (const Edge& edge : involved_) {
@@ -50,6 +50,11 @@ class BlockSplitter {
   [[nodiscard]] int query_of(int local) const { return involved_[local].query; }
 
  private:
+  struct Rest {
+    Edges::const_iterator next;
+    Edges::const_iterator end;
+    [[nodiscard]] bool empty() const { return next == end; }
+  };
   static constexpr int kUnused = -1;
 
   void add(const Edge& edge, BlockQueries& queries) {
@@ -60,7 +65,7 @@ class BlockSplitter {
     queries.edges.push_back({edge.time, local_[edge.query], edge.sign, edge.shared});
   }
 
-  std::array<std::ranges::subrange<Edges::const_iterator>, 2> lists_;
+  std::array<Rest, 2> lists_;
   std::vector<int> local_;
   std::vector<int> open_;
   std::vector<Edge> involved_;

@@ -1,6 +1,7 @@
 #include "platform/process/caller.hpp"
 #include <grp.h>
 #include <pwd.h>
+#include <sys/fsuid.h>
 #include <unistd.h>
 #include <algorithm>
 #include "core/base/text.hpp"
@@ -18,7 +19,8 @@ std::optional<Caller> Caller::behind_sudo() {
   const passwd* entry = ::getpwuid(caller.user_);
   caller.group_ = environment("SUDO_GID") ? id_in("SUDO_GID") : entry != nullptr ? entry->pw_gid : caller.user_;
   if (entry != nullptr) {
-    caller.variables_ = {std::string("HOME=") + entry->pw_dir, std::string("USER=") + entry->pw_name,
+    caller.home_ = entry->pw_dir;
+    caller.variables_ = {"HOME=" + caller.home_, std::string("USER=") + entry->pw_name,
                          std::string("LOGNAME=") + entry->pw_name};
     int count = 4096;
     caller.groups_.resize(count);
@@ -31,6 +33,19 @@ std::optional<Caller> Caller::behind_sudo() {
   }
   caller.pointers_.resize(caller.variables_.size() + 1);
   return caller;
+}
+
+void Caller::with_their_file_rights(const std::function<void()>& work) const {
+  struct Earlier {
+    ~Earlier() {
+      ::setfsuid(user);
+      ::setfsgid(group);
+    }
+    int group;
+    int user;
+  };
+  const Earlier earlier{::setfsgid(group_), ::setfsuid(user_)};
+  work();
 }
 
 void Caller::execute(char* const* argv) const {

@@ -20,19 +20,19 @@ Steering::Steering(const TuneGoal& goal, Plant& plant, MarkCollector& marks,
       say_(std::move(say)),
       tuner_(plant, goal.most_slowdown.value_or(kAnySlowdown),
              goal.tokens_from.empty() ? Tuner::kShortestStretchS : kServerStretchS),
-      progress_(goal.region, std::max(1.3 * (plant.settling_s() + plant.response_s()), 8 * plant.settling_s())),
+      finder_(goal.region, std::max(1.3 * (plant.settling_s() + plant.response_s()), 8 * plant.settling_s())),
       server_(goal.latency) {
   if (!goal.tokens_from.empty()) {
     parse_url(goal.tokens_from, "--tokens-from");
     return;
   }
   marks_.on_region = [this](const std::string& name, std::int64_t start_ns, std::int64_t end_ns) {
-    if (const auto step = progress_.take(name, {seconds_of_(start_ns), seconds_of_(end_ns)})) steps_.push_back(*step);
+    if (const auto step = finder_.take(name, {seconds_of_(start_ns), seconds_of_(end_ns)})) steps_.push_back(*step);
   };
 }
 
 Tuner::News Steering::from_marks() {
-  return {seconds_of_(now_ns()), std::exchange(steps_, {}), progress_.running(marks_.open_names())};
+  return {seconds_of_(now_ns()), std::exchange(steps_, {}), finder_.running(marks_.open_names())};
 }
 
 /// The command may well be the server, which has yet to start.
@@ -81,7 +81,7 @@ double Steering::steer() {
 Receipt Steering::finish(double used_j) {
   marks_.on_region = {};
   Receipt receipt = tuner_.finish(seconds_of_(now_ns()), used_j, [&](int name) {
-    return goal_.tokens_from.empty() ? progress_.name_of(name) : "token";
+    return goal_.tokens_from.empty() ? finder_.name_of(name) : "token";
   });
   if (!goal_.most_slowdown) receipt.most_slowdown.reset();
   if (!has_progress_) {

@@ -3,7 +3,7 @@
 #include "record/marks/mark_collector.hpp"
 #include "tune/live/controller.hpp"
 #include "tune/live/server_pace.hpp"
-#include "tune/progress.hpp"
+#include "tune/step_finder.hpp"
 
 namespace truewatt {
 
@@ -36,7 +36,7 @@ class Steering final : public Controller {
   std::function<double(std::int64_t)> seconds_of_;
   Say say_;
   Tuner tuner_;
-  Progress progress_;
+  StepFinder finder_;
   std::vector<Step> steps_;
   std::optional<TokenCounters> counters_;
   ServerPace server_;

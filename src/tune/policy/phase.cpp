@@ -17,6 +17,7 @@ Phase::Phase(int its_name, const Stretch::Sample& first, const Stretch::Sample& 
              double most_slowdown)
     : name(its_name),
       arms{{{std::vector(deepest.caps.size(), 0)}, 0, 2}},
+      cycle_(second.cycle),
       deepest_(std::move(deepest)),
       most_slowdown_(most_slowdown),
       time_(std::log(first.pace_s), std::log(second.pace_s)),
@@ -78,13 +79,16 @@ double Phase::surprise(std::size_t arm, const Stretch::Sample& sample) const {
   constexpr double kLeastPowerSd = 0.01;
   const auto [slower, time_sd] = time_.innovation(arm, std::log(sample.pace_s), sample.pace_sd);
   const auto [higher, power_sd] = power_.innovation(arm, log_power(sample), 0);
-  // Nothing tells how slow a setting is before it is tried.
-  return std::max(arms[arm].tries == 0 && slower > 0 ? 0 : std::abs(slower) / std::max(time_sd, kLeastTimeSd),
+  if (sample.cycle != cycle_) return kForever;
+  // Before a setting is tried, nothing but physics tells how slow it is.
+  const double room = arms[arm].tries == 0 ? -std::log1p(-most_lost(arms[arm].setting)) : 0;
+  return std::max(std::max(slower - room, -slower) / std::max(time_sd, kLeastTimeSd),
                   std::abs(higher) / std::max(power_sd, kLeastPowerSd));
 }
 
 bool Phase::could_give(const Rungs& setting, const Stretch::Sample& sample) const {
   constexpr double kSds = 3;
+  if (sample.cycle != cycle_) return false;
   for (std::size_t arm = 0; arm < arms.size(); ++arm) {
     const Rungs& own = arms[arm].setting;
     if (arms[arm].tries == 0 || own.clock > setting.clock ||

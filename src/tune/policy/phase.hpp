@@ -64,6 +64,7 @@ class Phase {
   void add_below(std::size_t parent, const Rungs& move, double slowdown);
   void grow(std::size_t arm);
 
+  std::size_t cycle_;
   Rungs deepest_;
   double most_slowdown_;
   Effects time_;

@@ -52,7 +52,7 @@ int Policy::found_phase(const Stretch& stretch, const Stretch::Sample& sample, T
   constexpr double kAlike = 0.02;
   if (!stretch.setting.is_original()) return FiledStretch::kNoPhase;
   const auto before = std::exchange(track.control, sample);
-  if (!before) return FiledStretch::kNoPhase;
+  if (!before || before->cycle != sample.cycle) return FiledStretch::kNoPhase;
   // The steadier one's noise, as slow first steps make the other's large.
   const double room = 4 * std::min(before->pace_sd, sample.pace_sd) + kAlike * ++track.disagreements;
   if (std::abs(std::log(sample.pace_s / before->pace_s)) > room ||
@@ -115,9 +115,12 @@ void Policy::observe(Stretch its_stretch) {
     if (track.before_trials && track.before_trials->arms.size() > *arm) track.before_trials->bar(*arm);
   }
   if (!stretch.sample) {
+    track.needs_control = track.needs_control || stretch.steps == 0;
     const double lost =
-        std::max({entry.expected.slowdown,
-                  arm && stretch.steps > 0 ? plausibly_lost(stretch, phases_[track.phase].pace_s()) : 0, 0.0});
+        arm && stretch.steps > 0
+            ? std::clamp(std::max(entry.expected.slowdown, plausibly_lost(stretch, phases_[track.phase].pace_s())), 0.0,
+                         most_lost(stretch.setting))
+            : most_lost(stretch.setting);
     other_lost_s_ += stretch.setting.is_original() ? 0 : stretch.time.length() * lost;
     entry.next_phase = FiledStretch::kNoPhase;
     return;
@@ -170,11 +173,36 @@ std::size_t Policy::best_at_price(const Phase& phase, double watts_of_time) {
   return best;
 }
 
+Rungs Policy::best_for_whole_run() const {
+  constexpr double kLeastShare = 0.03;
+  double all_s = 0;
+  for (const Phase& phase : phases_) all_s += phase.seconds();
+  Rungs best = original();
+  if (phases_.empty()) return best;
+  double most_j = 0;
+  for (const Phase::Arm& candidate : std::ranges::max_element(phases_, {}, &Phase::seconds)->arms) {
+    double lost_s = 0;
+    double saved_j = 0;
+    for (const Phase& phase : phases_) {
+      const auto arm = phase.find(candidate.setting);
+      if (arm && phase.arms[*arm].tries > 0 && phase.is_allowed(*arm)) {
+        lost_s += phase.seconds() * phase.outlook(*arm).slowdown;
+        saved_j += phase.seconds() * phase.watts() * phase.outlook(*arm, -kZ95).saving;
+      } else if (phase.seconds() > kLeastShare * all_s) {
+        lost_s = kForever;
+      }
+    }
+    if (lost_s <= most_slowdown_ * all_s && saved_j > most_j)
+      std::tie(best, most_j) = std::tie(candidate.setting, saved_j);
+  }
+  return best;
+}
+
 Rungs Policy::choose(int name, double elapsed_s, double length_s) const {
   const auto track = tracks_.find(name);
   if (track == tracks_.end() || track->second.phase == FiledStretch::kNoPhase) return original();
   const Phase& phase = phases_[track->second.phase];
-  if (is_control_due(phase)) return original();
+  if (track->second.needs_control || is_control_due(phase)) return original();
   const double spare = spare_s(elapsed_s);
   const auto is_affordable = [&](std::size_t arm) {
     return length_s * (phase.outlook(arm, -0.5).slowdown - most_slowdown_) <= spare;
@@ -195,8 +223,10 @@ Rungs Policy::choose(int name, double elapsed_s, double length_s) const {
   while (wanted < phase.arms.size() && (phase.arms[wanted].tries > 0 || !phase.is_allowed(wanted))) ++wanted;
   if (wanted == phase.arms.size()) wanted = best_at_price(phase, std::exp(log_price.start));
   if (is_affordable(wanted)) return phase.arms[wanted].setting;
-  for (double price = std::exp(log_price.end); price < 1e7; price *= 1.5) {
-    if (const std::size_t arm = best_at_price(phase, price); is_affordable(arm)) return phase.arms[arm].setting;
+  constexpr double kRise = 0.4;
+  for (int rises = 0; log_price.end + kRise * rises < 16; ++rises) {
+    const std::size_t arm = best_at_price(phase, std::exp(log_price.end + kRise * rises));
+    if (is_affordable(arm)) return phase.arms[arm].setting;
   }
   return original();
 }

@@ -34,6 +34,8 @@ class Policy {
   /// For a stretch of about that length, which starts `elapsed_s` into the run.
   [[nodiscard]] Rungs choose(int name, double elapsed_s, double length_s) const;
   [[nodiscard]] Rungs original() const { return {std::vector(deepest_.caps.size(), 0)}; }
+  /// The setting that surely saves most within the limit, if all phases had to share one.
+  [[nodiscard]] Rungs best_for_whole_run() const;
   void forbid_clock();
 
   [[nodiscard]] const std::deque<FiledStretch>& entries() const { return entries_; }
@@ -49,6 +51,7 @@ class Policy {
     std::vector<std::size_t> strays;  // since the phase was lost
     std::optional<Stretch::Sample> control;
     int disagreements = 0;
+    bool needs_control = false;  // it is not known what ran last
   };
 
   [[nodiscard]] std::span<const Phase> recent_phases() const;

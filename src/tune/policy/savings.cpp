@@ -15,6 +15,10 @@ struct Tally {
   Interval bounds;  // of errors that do not average out
 
   void allow(Interval more) { bounds = {bounds.start + more.start, bounds.end + more.end}; }
+  void add_within(double best, Interval range) {
+    sum += best;
+    allow(range.reaching(best).moved(-best));
+  }
   void add_between(double one, double other) {
     sum += (one + other) / 2;
     allow(Interval{}.widened(std::abs(one - other) / 2));
@@ -55,6 +59,7 @@ struct Baseline {
 void add_savings(const Policy& policy, double used_j, Receipt& receipt) {
   // So sure must a saving be before its interval leaves out 0, as the policy has picked whatever looked best.
   constexpr double kSureSds = 4;
+  constexpr double kWidestRung = 1.5;  // against the usual one, as caps are round numbers
   constexpr int kNearPhases = 16;
   std::vector<Baseline> baselines(policy.phases().size());
   // A control that happens to be quick makes the budget look short, and so is followed by more. Lest that bias the
@@ -74,15 +79,22 @@ void add_savings(const Policy& policy, double used_j, Receipt& receipt) {
     const double seconds = stretch.time.length();
     Baseline& baseline = baselines[phase];
     Control& control = baseline.nearest(stretch.time.middle());
+    const double joules = seconds * stretch.watts.value_or(used_j / receipt.duration_s);
+    if (stretch.steps == 0) {
+      // Anything may have run: nothing, or work that needs all that the setting withholds.
+      const double most = most_lost(stretch.setting);
+      lost.add_within(seconds * expected.slowdown, {0, seconds * most});
+      const double most_withheld = std::min(kWidestRung * most, 0.9);
+      saved.add_within(0, {-joules * most, joules * most_withheld / (1 - most_withheld)});
+      continue;
+    }
     if (next_phase != phase || !stretch.watts) {
       // It may have been of either phase, or of work that the setting does not touch.
-      const double own_lost =
-          stretch.steps > 0 ? plausibly_lost(stretch, control.sample.pace_s) : std::max(expected.slowdown, 0.0);
+      const double own_lost = std::min(plausibly_lost(stretch, control.sample.pace_s), most_lost(stretch.setting));
       const bool has_next = next_phase != FiledStretch::kNoPhase;
       const double other_lost =
           has_next ? plausibly_lost(stretch, baselines[next_phase].nearest(stretch.time.middle()).sample.pace_s) : 0;
       lost.add_between(seconds * own_lost, seconds * other_lost);
-      const double joules = seconds * stretch.watts.value_or(used_j / receipt.duration_s);
       const double other_w = policy.phases()[has_next ? next_phase : phase].watts();
       const double other_j = has_next && stretch.sample
                                  ? stretch.steps * stretch.pace_s * (1 - other_lost) * other_w - joules
@@ -119,11 +131,14 @@ void add_savings(const Policy& policy, double used_j, Receipt& receipt) {
   }
   for (std::size_t i = 0; i < baselines.size(); ++i) {
     Baseline& baseline = baselines[i];
+    double of_time = policy.phases()[i].time().noise_variance();
+    double of_steps = 0;
     for (const Control& control : baseline.controls) {
+      of_steps += square(control.sample.pace_sd) / static_cast<double>(baseline.controls.size());
       baseline.squares_s += square(control.stands_for_s);
       baseline.squares_j += square(control.stands_for_j);
     }
-    const double of_time = policy.phases()[i].time().noise_variance();
+    of_time = std::max(of_time, of_steps);
     lost.variance += baseline.squares_s * baseline.relative_variance(&Stretch::Sample::pace_s, of_time);
     saved.variance +=
         baseline.squares_j *

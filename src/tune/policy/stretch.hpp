@@ -17,6 +17,14 @@ struct Rungs {
   auto operator<=>(const Rungs&) const = default;
 };
 
+/// The most of its time that work of an unknown kind can lose under a setting. A rung takes up to about a tenth off the
+/// cap or the clock, and speed falls no quicker than those.
+inline double most_lost(const Rungs& setting) {
+  int rungs = setting.clock;
+  for (const int cap : setting.caps) rungs = std::max(rungs, cap);
+  return std::min(0.1 * rungs, 0.75);
+}
+
 /// Some time under one setting.
 struct Stretch {
   /// Of the steps after the setting had taken hold.
@@ -24,6 +32,7 @@ struct Stretch {
     double pace_s = 0;
     double pace_sd = 0;  ///< the standard error of that mean, as a share of it
     double step_j = 0;
+    std::size_t cycle = 1;  ///< the steps repeat after so many
   };
 
   Rungs setting;

@@ -1,4 +1,4 @@
-#include "tune/progress.hpp"
+#include "tune/step_finder.hpp"
 
 #include <utility>
 
@@ -17,13 +17,16 @@ bool says_step(const std::string& name) {
 
 }  // namespace
 
-bool Progress::takes_over(const Seen& seen) const {
+bool StepFinder::holds_leader(const Seen& seen) const {
+  return leader_ >= 0 && seen_[leader_].last.middle() > seen.last.start;
+}
+
+bool StepFinder::takes_over(const Seen& seen) const {
   constexpr double kLongestStepS = 60;
   if (leader_ < 0) return seen.count >= kRepeats || (seen.count > 1 && seen.last.length() >= long_s_);
   const Seen& leader = seen_[leader_];
-  const bool holds_leader = leader.last.middle() > seen.last.start;
-  if (!holds_leader)
-    return (seen.count > 1 && seen.last.length() >= long_s_) ||
+  if (!holds_leader(seen))
+    return seen.is_proven ||
            (seen.since_step >= kRepeats && seen.last.end - leader.last.end > kRepeats * leader.period_s);
   // An epoch is no better a step than its steps. A step is better than its layers, whose rhythm is uneven.
   const bool is_leader_sparse = leader.last.length() < leader.period_s / 2 || leader.period_s > seen.last.length() / 2;
@@ -31,7 +34,7 @@ bool Progress::takes_over(const Seen& seen) const {
          (seen.says_step || is_leader_sparse || seen.last.length() < long_s_);
 }
 
-std::optional<Step> Progress::take(const std::string& name, Interval time) {
+std::optional<Step> StepFinder::take(const std::string& name, Interval time) {
   constexpr int kMostNames = 10'000;
   if (wanted_.empty() ? names_.size() == kMostNames && names_.find(name) < 0 : name != wanted_) return std::nullopt;
   const int number = names_.intern(name);
@@ -42,15 +45,18 @@ std::optional<Step> Progress::take(const std::string& name, Interval time) {
   seen.last = time;
   const double last_step = leader_ < 0 ? 0 : seen_[leader_].last.end;
   seen.since_step = std::exchange(seen.at_step, last_step) == last_step ? seen.since_step + 1 : 1;
-  if (number != leader_ && wanted_.empty() && !takes_over(seen)) return seen.is_long_step = false, std::nullopt;
-  leader_ = number;
-  seen.is_long_step = time.length() >= long_s_;
+  const bool leads = number == leader_ || !wanted_.empty() || takes_over(seen);
+  seen.is_long_step = time.length() >= long_s_ && (leads || (seen.count > 1 && !holds_leader(seen)));
+  if (!leads && !seen.is_long_step) return std::nullopt;
+  if (leads) std::tie(leader_, seen.is_proven) = std::pair(number, seen.says_step);
   return Step{number, time.end};
 }
 
-std::optional<int> Progress::running(const std::vector<std::string>& open) const {
+std::optional<int> StepFinder::running(const std::vector<std::string>& open) const {
   for (const std::string& name : open) {
-    if (const int number = names_.find(name); number >= 0 && seen_[number].is_long_step) return number;
+    if (const int number = names_.find(name);
+        number >= 0 && (number == leader_ || seen_[number].is_long_step || seen_[number].is_proven))
+      return number;
   }
   return std::nullopt;
 }

@@ -1,4 +1,4 @@
-#include "tune/progress.hpp"
+#include "tune/step_finder.hpp"
 
 #include <gtest/gtest.h>
 
@@ -15,7 +15,7 @@ struct Marked {
 
 /// The names of the steps in the last of ten rounds of these regions.
 std::vector<std::string> steps_among(const std::vector<Marked>& round, const std::string& wanted = "") {
-  Progress progress(wanted, 0.4);
+  StepFinder progress(wanted, 0.4);
   std::vector<std::string> names;
   for (int turn = 0; turn < 10; ++turn) {
     names.clear();
@@ -35,14 +35,14 @@ std::vector<Marked> repeated(const std::string& name, int count, double from, do
 
 using Words = std::vector<std::string>;
 
-TEST(Progress, TheStepAroundItsPartsCountsOnce) {
+TEST(StepFinder, TheStepAroundItsPartsCountsOnce) {
   const std::vector<Marked> round{{"forward", {0, 0.02}}, {"backward", {0.02, 0.05}}, {"step", {0, 0.06}}};
   EXPECT_EQ(steps_among(round), Words{"step"});
   EXPECT_EQ(steps_among(round, "backward"), Words{"backward"});
   EXPECT_EQ(steps_among({round[0], round[1]}).size(), 1U);
 }
 
-TEST(Progress, AnEpochIsNoStepAndALayerIsNone) {
+TEST(StepFinder, AnEpochIsNoStepAndALayerIsNone) {
   std::vector<Marked> epoch = repeated("work", 100, 0, 0.02);
   epoch.push_back({"epoch", {0, 2}});
   EXPECT_EQ(steps_among(epoch), Words(100, "work"));
@@ -51,11 +51,11 @@ TEST(Progress, AnEpochIsNoStepAndALayerIsNone) {
   EXPECT_EQ(steps_among(step), Words{"train_step"});
 }
 
-TEST(Progress, RanksThatMarkOneStepCountOnce) {
+TEST(StepFinder, RanksThatMarkOneStepCountOnce) {
   EXPECT_EQ(steps_among({{"step", {0, 0.015}}, {"step", {0.001, 0.019}}, {"step", {0, 0.02}}}), Words{"step"});
 }
 
-TEST(Progress, LongRegionsInTurnAreStepsOfTheirOwn) {
+TEST(StepFinder, LongRegionsInTurnAreStepsOfTheirOwn) {
   EXPECT_EQ(steps_among({{"compute", {0, 1}}, {"log", {1, 1.01}}, {"memory", {1.01, 2}}}),
             (Words{"compute", "memory"}));
 }

@@ -12,14 +12,14 @@ namespace truewatt {
 ///
 /// One short region that repeats sets the pace, until another takes over or one around it proves a better choice.
 /// Regions that are long enough for a setting of their own are steps too. Ranks that mark one step together count once.
-class Progress {
+class StepFinder {
  public:
   /// With a name, only that region counts.
-  Progress(std::string wanted, double long_s) : wanted_(std::move(wanted)), long_s_(long_s) {}
+  StepFinder(std::string wanted, double long_s) : wanted_(std::move(wanted)), long_s_(long_s) {}
 
   /// In the order of their ends.
   std::optional<Step> take(const std::string& name, Interval time);
-  /// The innermost of the open regions that is a long step.
+  /// The innermost of the open regions that is known to be a step.
   [[nodiscard]] std::optional<int> running(const std::vector<std::string>& open) const;
   [[nodiscard]] const std::string& name_of(int name) const { return names_[name]; }
 
@@ -32,7 +32,9 @@ class Progress {
     double at_step = 0;  // the end of the step since which that counts
     bool is_long_step = false;
     bool says_step = false;
+    bool is_proven = false;  // it says so, and has set the pace before
   };
+  [[nodiscard]] bool holds_leader(const Seen& seen) const;
   [[nodiscard]] bool takes_over(const Seen& seen) const;
 
   std::string wanted_;
