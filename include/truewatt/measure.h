@@ -26,6 +26,16 @@ typedef struct truewatt_total {
   int simulated;
   int warnings; /* how many the text and the JSON hold */
 } truewatt_total;
+
+/* Later versions may add members at the end. */
+typedef struct truewatt_running {
+  double energy_j;
+  double low_j; /* the 95% interval */
+  double high_j;
+  double watts; /* now */
+  double duration_s;
+  int simulated;
+} truewatt_running;
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
 
 /* Starts measuring, after about 0.15 s in which idle power is read. `options` is NULL, or a list that ends with NULL,
@@ -43,6 +53,15 @@ truewatt_measurement* truewatt_analyze(const char* const* paths, const char* con
 const truewatt_total* truewatt_stop(truewatt_measurement* measurement);
 const char* truewatt_json(truewatt_measurement* measurement);
 const char* truewatt_text(truewatt_measurement* measurement);
+
+/* The energy up to now, of the total if `device` is NULL, and else of the device with that id. It makes no fit and
+ * never waits: what a sensor has yet to show is filled in at the present power, so the figure can step back.
+ * It lasts until the next call for this measurement. Returns NULL on failure, as when the measurement has ended. */
+const truewatt_running* truewatt_so_far(truewatt_measurement* measurement, const char* device);
+
+/* The id, such as "gpu0", of each device in the total of a measurement from truewatt_start. They count from 0, and past
+ * the last it returns NULL. An id lasts until truewatt_free. */
+const char* truewatt_device(const truewatt_measurement* measurement, int index);
 
 void truewatt_free(truewatt_measurement* measurement);
 

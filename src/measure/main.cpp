@@ -1,4 +1,8 @@
 // The C interface of libtruewatt-measure.so.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cmath>
 
 #include "analysis/analyze.hpp"
@@ -9,6 +13,8 @@
 
 struct truewatt_measurement {              // NOLINT(readability-identifier-naming): a C name
   std::optional<truewatt::Window> window;  // nothing for one that was read from files
+  std::vector<std::string> devices;
+  truewatt_running running{};
   std::optional<truewatt_total> total;
   std::string json;
   std::string text;
@@ -68,6 +74,7 @@ truewatt_measurement* truewatt_start(const char* const* options) {
   return or_null([&] {
     auto measurement = std::make_unique<truewatt_measurement>();
     measurement->window.emplace(strings_in(options), truewatt::Window::Edges::kAtRest);
+    measurement->devices = measurement->window->counted_devices();
     return measurement.release();
   });
 }
@@ -95,6 +102,27 @@ const char* truewatt_json(truewatt_measurement* measurement) {
 
 const char* truewatt_text(truewatt_measurement* measurement) {
   return has_result(measurement) ? measurement->text.c_str() : nullptr;
+}
+
+const truewatt_running* truewatt_so_far(truewatt_measurement* measurement, const char* device) {
+  if (measurement == nullptr) return nullptr;
+  return or_null([&] {
+    if (!measurement->window) throw truewatt::Error("this measurement was read from files", "read its result");
+    const auto& ids = measurement->devices;
+    if (device != nullptr && std::find(ids.begin(), ids.end(), device) == ids.end()) {
+      throw truewatt::Error(fmt::format("there is no device '{}' in the total", device),
+                            fmt::format("use one of {}", fmt::join(ids, ", ")));
+    }
+    const auto now = device != nullptr ? measurement->window->so_far(device) : measurement->window->so_far();
+    const truewatt::Energy& energy = now.energy;
+    measurement->running = {energy.best_j(), energy.low_j(), energy.high_j(), now.watts, now.duration_s, now.simulated};
+    return &measurement->running;
+  });
+}
+
+const char* truewatt_device(const truewatt_measurement* measurement, int index) {
+  if (measurement == nullptr || index < 0 || index >= std::ssize(measurement->devices)) return nullptr;
+  return measurement->devices[index].c_str();
 }
 
 void truewatt_free(truewatt_measurement* measurement) { delete measurement; }

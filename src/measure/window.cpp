@@ -136,7 +136,20 @@ void Window::require_open() const {
   if (end_ns_ != 0) throw UsageError("this measurement has ended", "read its result");
 }
 
-Window::SoFar Window::so_far() {
+std::vector<std::string> Window::counted_devices() {
+  check_owner();
+  const std::lock_guard lock(mutex_);
+  require_open();
+  const Selection selection = merge(analysis_.selection, session_->options().selection);
+  const Exclusions left_out = select_devices(session_->devices(), selection, true);
+  std::vector<std::string> ids;
+  for (std::size_t i = 0; i < left_out.size(); ++i) {
+    if (!left_out[i]) ids.push_back(session_->devices()[i].id);
+  }
+  return ids;
+}
+
+Window::SoFar Window::so_far(std::optional<std::string_view> device) {
   check_owner();
   const std::lock_guard lock(mutex_);
   require_open();
@@ -144,9 +157,10 @@ Window::SoFar Window::so_far() {
   const Selection selection = merge(analysis_.selection, session_->options().selection);
   const Exclusions left_out = select_devices(session_->devices(), selection, true);
   SoFar found{.duration_s = static_cast<double>(now_ns() - start_ns_) * 1e-9, .simulated = session_->is_simulated()};
+  const double factor = device ? 1 : selection.scaling.factor();  // as in a result, a device is never scaled
   double most_w = 0;
   for (std::size_t i = 0; i < left_out.size(); ++i) {
-    if (left_out[i]) continue;
+    if (left_out[i] || (device && session_->devices()[i].id != *device)) continue;
     if (now.watts[i] > most_w) std::tie(most_w, found.rhythm) = std::pair(now.watts[i], now.rhythms[i]);
     const LiveReadings::UpToNow& start = at_start_[i];
     const LiveReadings::UpToNow& end = now.energy[i];
@@ -156,8 +170,8 @@ Window::SoFar Window::so_far() {
     if (!is_whole_session_) own.budget.add(ErrorSource::kEdgeLag, {start.unshown.above_j, start.unshown.below_j});
     own.budget.add(ErrorSource::kPosterior, kZ95 * std::sqrt(end.unseen_variance - start.unseen_variance));
     own.budget.add(ErrorSource::kNonlinearity, kEstimator.priors.power_nonlinearity * own.joules);
-    found.energy += own.scaled(selection.scaling.factor());
-    found.watts += now.watts[i] * selection.scaling.factor();
+    found.energy += own.scaled(factor);
+    found.watts += now.watts[i] * factor;
   }
   return found;
 }

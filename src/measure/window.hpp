@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/options.hpp"
@@ -38,8 +39,10 @@ class Window {
     bool simulated = false;
     LiveReadings::Rhythm rhythm;  ///< of the device that draws most
   };
-  /// Of an open window, at once and with no fit. Throws an Error.
-  SoFar so_far();
+  /// Of an open window, at once and with no fit; of one device in the total, if that is named. Throws an Error.
+  SoFar so_far(std::optional<std::string_view> device = std::nullopt);
+  /// The ids of the devices in an open window's total. Throws an Error.
+  std::vector<std::string> counted_devices();
   /// The full result of an open window up to now, for which it waits for the sensors. Throws an Error.
   Result interim_result();
   /// The session's response and tail. Throws an Error once it is closed.
