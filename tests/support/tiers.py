@@ -21,7 +21,7 @@ PLACES = {
     ],
     "accuracy": ["estimate", "tune/test_policy.py"],
     "frameworks": ["frameworks"],
-    "system": ["cluster/test_launchers.py", "install", "report"],
+    "system": ["cluster/test_launchers.py", "install", "papi", "python/test_tables.py", "report", "rust"],
 }
 
 
