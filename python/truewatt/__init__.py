@@ -6,6 +6,7 @@ from truewatt._measure import Measurement, analyze, begin_window, end_window, me
 from truewatt._native import active
 from truewatt._native import version as __version__
 from truewatt._region import region
+from truewatt._tables import to_arrow, write_parquet
 from truewatt.results import Result, SoFar
 
 __all__ = [
@@ -23,4 +24,6 @@ __all__ = [
     "end_window",
     "measure",
     "region",
+    "to_arrow",
+    "write_parquet",
 ]
