@@ -4,6 +4,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "importers/profiles/trace_regions.hpp"
+#include "importers/traces/otf2_trace.hpp"
 #include "store/scratch_file.hpp"
 
 namespace truewatt {
@@ -32,6 +33,11 @@ ProfileTrace read_database(ByteStream& bytes, const std::string& path, const std
 void add_regions_or_trace(std::unique_ptr<ByteStream> bytes, const std::string& path, const std::string& encoding,
                           Measurement& measurement, const RegionClock& clock, const std::vector<std::string>& gpus) {
   const std::string name = name_of_file(path);
+  if (path.ends_with(".otf2")) {
+    if (!gpus.empty())
+      throw UsageError("--trace-gpus is for kernels, and those of " + name + " are not read", "leave it out");
+    return add_trace(read_otf2_ranges(path), measurement, clock, gpus, Timing::kHost);
+  }
   bytes = unpacked(std::move(bytes), name);
   std::string head(1024, '\0');
   head.resize(bytes->read(head));

@@ -184,7 +184,7 @@ void add_device_work(ProfileTrace& trace, const std::map<int, int>& device_of, R
 }  // namespace
 
 void add_trace(ProfileTrace trace, Measurement& measurement, const RegionClock& clock,
-               const std::vector<std::string>& gpus) {
+               const std::vector<std::string>& gpus, Timing of_ranges) {
   if (trace.work.empty() && trace.ranges.empty())
     throw Error(trace.file + " has no kernel, copy, operator or annotation",
                 "let the profiler trace kernels, as with rocprofv3 --kernel-trace or nsys profile -t cuda,nvtx");
@@ -193,8 +193,9 @@ void add_trace(ProfileTrace trace, Measurement& measurement, const RegionClock& 
   if (trace.work.empty()) {
     TraceNames names(trace, regions);
     for (const ProfileTrace::Range& range : trace.ranges)
-      regions.all.push_back({range.time, names.number_of(range.name)});
-    if (std::ranges::count(measurement.devices, DeviceKind::kGpu, &Device::kind) > 0)
+      regions.all.push_back({.time = range.time, .name = names.number_of(range.name), .timing = of_ranges});
+    // The analysis has a warning of its own for host timing.
+    if (of_ranges != Timing::kHost && std::ranges::count(measurement.devices, DeviceKind::kGpu, &Device::kind) > 0)
       measurement.warnings.push_back({WarningCode::kHostTiming, trace.file,
                                       "it has no work on a GPU, so its ranges have the host's times",
                                       "if the program uses a GPU, let the profiler trace that too"});

@@ -11,8 +11,8 @@ void add_regions_or_trace(std::unique_ptr<ByteStream> bytes, const std::string& 
                           Measurement& measurement, const RegionClock& clock, const std::vector<std::string>& gpus);
 
 /// Kernels and copies become regions on their GPUs, and the ranges that launched them their owners. Without any, the
-/// ranges are the regions. Throws an Error.
+/// ranges are the regions, with the timing `of_ranges`. Throws an Error.
 void add_trace(ProfileTrace trace, Measurement& measurement, const RegionClock& clock,
-               const std::vector<std::string>& gpus);
+               const std::vector<std::string>& gpus, Timing of_ranges = Timing::kGiven);
 
 }  // namespace truewatt

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <filesystem>
 #include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "core/formats/host_list.hpp"
 #include "core/formats/kernel_name.hpp"
 #include "importers/common/log_builder.hpp"
@@ -32,10 +33,7 @@ class TraceReader {
 
   Measurement read() && {
     builder_.log.format = "otf2";
-    for (const auto& location : all_.locations) errors_.check(OTF2_Reader_SelectLocation(reader_.get(), location.id));
-    const bool has_local_definitions = OTF2_Reader_OpenDefFiles(reader_.get()) == OTF2_SUCCESS;
-    errors_.check(OTF2_Reader_OpenEvtFiles(reader_.get()));
-    for (const auto& location : all_.locations) read_location(location, has_local_definitions);
+    read_events();
     if (assumed_units_)
       builder_.warn(WarningCode::kAssumed, "its metrics carry no units, so those that PAPI uses are taken",
                     "check the mean power");
@@ -53,7 +51,36 @@ class TraceReader {
            "it holds truewatt's own estimates, without their warnings or the intervals of their regions",
            "analyze what it was exported from"});
     }
+    if (has_own_events_) {
+      trace.warnings.push_back({WarningCode::kAssumed, trace.file,
+                                "its counters are truewatt's running totals, which can trail the work by a second; the "
+                                "intervals do not allow for that",
+                                "for short regions, record with truewatt run -o, and give the trace with --regions"});
+    }
     place_regions(trace);
+    return trace;
+  }
+
+  ProfileTrace read_ranges() && {
+    ProfileTrace trace;
+    trace.file = builder_.lines.name();
+    std::erase_if(all_.locations, [](const auto& location) { return location.is_gpu_stream; });
+    all_.members.clear();  // the power comes from elsewhere
+    read_events();
+    if (std::ranges::any_of(places_, [&](const Place& place) { return place.host != places_.front().host; }))
+      throw Error(trace.file + " is a trace of several nodes, and --regions takes one of a single node",
+                  "record power in the trace through PAPI, and analyze the trace itself");
+    if (regions_.all.empty())
+      throw Error(trace.file + " has no region on the host", "instrument the program, as with scorep --user");
+    // Score-P's timer gettimeofday counts from 1970.
+    const double origin_s = all_.unix_origin_s.value_or(static_cast<double>(all_.first_tick) / all_.ticks_per_s);
+    constexpr double kYear2200S = 7258118400;
+    if (origin_s < kYear2001S || origin_s > kYear2200S)
+      throw Error(trace.file + " does not say at what time of day it ran", "trace with SCOREP_TIMER=gettimeofday");
+    trace.origin_ns = std::llround(origin_s * 1e9);
+    for (const Region& region : regions_.all)
+      trace.ranges.push_back(
+          {.time = region.time, .name = trace.name_for(regions_.names[region.name], RegionKind::kMark)});
     return trace;
   }
 
@@ -82,6 +109,13 @@ class TraceReader {
       reader.failure_ = std::current_exception();
       return OTF2_CALLBACK_INTERRUPT;
     }
+  }
+
+  void read_events() {
+    for (const auto& location : all_.locations) errors_.check(OTF2_Reader_SelectLocation(reader_.get(), location.id));
+    const bool has_local_definitions = OTF2_Reader_OpenDefFiles(reader_.get()) == OTF2_SUCCESS;
+    errors_.check(OTF2_Reader_OpenEvtFiles(reader_.get()));
+    for (const auto& location : all_.locations) read_location(location, has_local_definitions);
   }
 
   void read_location(const Otf2Definitions::Location& location, bool has_local_definitions) {
@@ -161,6 +195,7 @@ class TraceReader {
   Feed feed_for(const TraceMetric& metric, const std::string& host) {
     std::optional<MetricMeaning> meaning = meaning_of_trace_metric(metric, builder_.options, assumed_units_);
     if (!meaning) return {};
+    has_own_events_ = has_own_events_ || metric.name.starts_with(kOwnPapiEvents);
     Device& device = meaning->device;
     // The trace describes only the GPUs that were used. The others on their node are taken to be alike.
     for (const auto& entry : all_.tree) {
@@ -214,6 +249,7 @@ class TraceReader {
   Regions regions_;
   std::vector<Place> places_;
   bool assumed_units_ = false;
+  bool has_own_events_ = false;
   std::exception_ptr failure_;
   // Of the location that is being read.
   double now_ = 0;
@@ -231,7 +267,15 @@ Measurement read_otf2(const std::string& anchor, const LogOptions& options) {
   LogBuilder builder(only_a_name, options);
   return TraceReader(anchor, builder).read();
 }
+
+ProfileTrace read_otf2_ranges(const std::string& anchor) {
+  LineReader only_a_name(printable(anchor), memory_bytes("OTF2\n"));
+  const LogOptions options;
+  LogBuilder builder(only_a_name, options);
+  return TraceReader(anchor, builder).read_ranges();
+}
 #else
+ProfileTrace read_otf2_ranges(const std::string& /*anchor*/) { lack_otf2(); }
 Measurement read_otf2(const std::string& /*anchor*/, const LogOptions& /*options*/) { lack_otf2(); }
 #endif
 

@@ -47,10 +47,23 @@ std::optional<MetricMeaning> known_to_papi(const std::string& name) {
   return std::nullopt;
 }
 
+/// An event of libtruewatt-papi. Only a real device's energy counts: the total and the powers repeat it.
+std::optional<MetricMeaning> own_event(const std::string& name) {
+  constexpr std::string_view kStart = "sde:::truewatt::";
+  constexpr std::string_view kEnd = "::energy_uj";
+  if (!name.starts_with(kStart) || !name.ends_with(kEnd) || name.size() <= kStart.size() + kEnd.size())
+    return std::nullopt;
+  const std::string id = name.substr(kStart.size(), name.size() - kStart.size() - kEnd.size());
+  return MetricMeaning{{id, kind_of_device(id)},
+                       {.name = "energy_uj", .quantity = Quantity::kEnergy, .unit = "uJ", .header = name},
+                       1e-6};
+}
+
 }  // namespace
 
 std::optional<MetricMeaning> meaning_of_trace_metric(const TraceMetric& metric, const LogOptions& options,
                                                      bool& assumed) {
+  if (metric.name.starts_with(kOwnPapiEvents)) return own_event(metric.name);
   const bool has_unit = watts_per(metric.unit) || joules_per(metric.unit);
   if (auto known = known_to_papi(metric.name)) {
     if (has_unit) known->size = metric.factor * read_amount("1", known->spec.unit = metric.unit).value_or(1);

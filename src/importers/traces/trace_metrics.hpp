@@ -2,10 +2,14 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include "importers/common/metric_meaning.hpp"
 #include "importers/log_options.hpp"
 
 namespace truewatt {
+
+/// How the events of libtruewatt-papi start.
+constexpr std::string_view kOwnPapiEvents = "sde:::truewatt";
 
 /// A metric as a trace defines it.
 struct TraceMetric {
