@@ -28,6 +28,17 @@ else()
   message(STATUS "Building without OTF2 3, so traces in that format are neither read nor written")
 endif()
 
+find_path(PAPI_SDE_INCLUDE_DIR sde_lib.h)
+find_library(PAPI_SDE_LIBRARY sde)
+if(PAPI_SDE_INCLUDE_DIR AND PAPI_SDE_LIBRARY AND NOT TRUEWATT_PORTABLE AND NOT SKBUILD)
+  file(STRINGS ${PAPI_SDE_INCLUDE_DIR}/sde_lib.h sde_has_callbacks REGEX "int papi_sde_register_counter_cb")
+endif()
+if(sde_has_callbacks)
+  set(TRUEWATT_WITH_PAPI ON)
+else()
+  message(STATUS "Building without PAPI 7's libsde, so there is no libtruewatt-papi")
+endif()
+
 # Abseil's own CMake package names only its shared libraries.
 if(TRUEWATT_PORTABLE)
   foreach(part IN ITEMS time time_zone strings int128 base raw_logging_internal spinlock_wait throw_delegate)

@@ -35,6 +35,10 @@ if(NOT SKBUILD AND TARGET truewatt-measure)
   install(FILES ${PROJECT_BINARY_DIR}/truewattConfigVersion.cmake DESTINATION ${lib}/cmake/truewatt)
 endif()
 
+if(TARGET truewatt-papi)
+  install(TARGETS truewatt-papi DESTINATION ${lib})
+endif()
+
 # The program writes these from its own table of options.
 function(truewatt_manual format folder name)
   set(file ${PROJECT_BINARY_DIR}/manual/${name})

@@ -20,6 +20,7 @@ MAY_USE = {
     "report": ["platform"],
     "marks": [],
     "hooks": ["marks"],
+    "papi": [],
     "record": ["sensors", "marks", "store"],
     "analysis": ["importers", "estimate"],
     "control": ["sensors"],

@@ -103,3 +103,12 @@ target_link_libraries(truewatt-measure PRIVATE truewatt_measure PUBLIC truewatt)
 target_link_options(truewatt-measure PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/measure/exports.map
                     LINKER:-z,nodelete)
 set_target_properties(truewatt-measure PROPERTIES SOVERSION 0 EXPORT_NAME measure INSTALL_RPATH $ORIGIN)
+
+if(TRUEWATT_WITH_PAPI)
+  add_library(truewatt-papi SHARED papi/events.cpp)
+  target_include_directories(truewatt-papi SYSTEM PRIVATE ${PAPI_SDE_INCLUDE_DIR})
+  target_link_libraries(truewatt-papi PRIVATE truewatt-measure ${PAPI_SDE_LIBRARY} ${CMAKE_DL_LIBS})
+  target_link_options(truewatt-papi PRIVATE LINKER:-z,nodelete)
+  # On clusters, PAPI is seldom in one of the loader's folders.
+  set_target_properties(truewatt-papi PROPERTIES SOVERSION 0 INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
