@@ -50,6 +50,16 @@ def test_papi_reads_known_power_and_a_trace_of_it_counts_each_device_once(standi
     assert any("running totals" in warning["message"] for warning in result["warnings"])
 
 
+@pytest.mark.parametrize("card", ["a100", "h100"])
+def test_events_follow_regions_shorter_than_the_cards_mean(standin, card):
+    standin.set(f"card={card}")
+    rows, _ = read(GPU0)
+    joules = [(end[1] - start[1]) / 1e6 for start, end in zip(rows[::2], rows[1::2])]
+    found = {"high": sum(joules[::2]), "low": sum(joules[1::2])}
+    print({name: found[name] / truth - 1 for name, truth in true_regions(standin, rows).items()})
+    assert found == pytest.approx(true_regions(standin, rows), rel=0.3)
+
+
 def test_a_recording_corrects_the_regions_of_a_trace(standin):
     """This sensor gives only a mean over more than a region's length."""
     standin.set("card=h100,counter=0,instant=0,ring=0")

@@ -35,6 +35,14 @@ std::vector<Marked> repeated(const std::string& name, int count, double from, do
 
 using Words = std::vector<std::string>;
 
+TEST(StepFinder, ALongCheckpointHidesNoSteps) {
+  std::vector<Marked> round = repeated("step", 20, 0, 0.3);
+  round.push_back({"checkpoint", {6, 10}});
+  Words wanted(20, "step");
+  wanted.emplace_back("checkpoint");
+  EXPECT_EQ(steps_among(round), wanted);
+}
+
 TEST(StepFinder, TheStepAroundItsPartsCountsOnce) {
   const std::vector<Marked> round{{"forward", {0, 0.02}}, {"backward", {0.02, 0.05}}, {"step", {0, 0.06}}};
   EXPECT_EQ(steps_among(round), Words{"step"});
