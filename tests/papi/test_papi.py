@@ -56,8 +56,7 @@ def test_events_follow_regions_shorter_than_the_cards_mean(standin, card):
     rows, _ = read(GPU0)
     joules = [(end[1] - start[1]) / 1e6 for start, end in zip(rows[::2], rows[1::2])]
     found = {"high": sum(joules[::2]), "low": sum(joules[1::2])}
-    print({name: found[name] / truth - 1 for name, truth in true_regions(standin, rows).items()})
-    assert found == pytest.approx(true_regions(standin, rows), rel=0.3)
+    assert found == pytest.approx(true_regions(standin, rows), rel=0.2)
 
 
 def test_a_recording_corrects_the_regions_of_a_trace(standin):
