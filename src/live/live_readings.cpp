@@ -84,6 +84,11 @@ void LiveReadings::update_watts(std::size_t device, double now) {
     watts = (sum.recent.back().value - sum.recent.front().value) / span_s;
 }
 
+/// Between a counter's values, a slow mean would show work again that the counter has counted.
+double LiveReadings::joules_of(const Sum& sum, double now) {
+  return sum.counted_j + (now - sum.counted_until < sum.timeout_s && sum.quick_j > 0 ? sum.quick_j : sum.bridged_j);
+}
+
 LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
   constexpr double kUnknownPeriodS = 0.1;
   const Sum& sum = sums_[device];
@@ -92,7 +97,6 @@ LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
   // How long ago the work ran that the sum holds, and how unsure that is.
   double behind_s = sum.counted_until > -kForever ? now - sum.counted_until : 0;
   double unsure_s = sum.update_s;
-  double bridged_j = sum.bridged_j;
   if (sum.summed >= 0 && feeds_[sum.summed].last) {
     const SensorModel& model = feeds_[sum.summed].model;
     const double period_s = model.period_s > 0 ? model.period_s : kUnknownPeriodS;
@@ -102,16 +106,12 @@ LiveReadings::UpToNow LiveReadings::up_to_now(std::size_t device) const {
     const bool is_bridge = now - sum.counted_until < sum.timeout_s;
     behind_s = waited_s + (is_bridge ? period_s / 2 : filter_s);
     unsure_s = is_bridge ? filter_s + period_s / 2 : period_s / 2;
-    // A slow mean still shows work that the counter has counted already.
-    if (is_bridge && sum.shown != sum.summed && feeds_[sum.shown].last) {
-      bridged_j = sum.quick_j;
-      unsure_s = std::max(unsure_s, now - sum.counted_until);
-    }
+    if (is_bridge && sum.shown != sum.summed) unsure_s = std::max(unsure_s, now - sum.counted_until);
   }
   const PowerLimits& limits = devices[device].device.limits;
   const double most_w = std::max({sum.seen_w.end, limits.default_w.value_or(2 * watts), watts});
   return {
-      sum.counted_j + bridged_j + watts * behind_s,
+      joules_of(sum, now) + watts * behind_s,
       {watts * behind_s + std::max(sum.seen_w.end, watts) * unsure_s, (most_w - watts) * behind_s + most_w * unsure_s},
       sum.unseen_variance};
 }
@@ -142,7 +142,7 @@ void LiveReadings::add(const std::vector<RawSample>& samples) {
   }
   const double now = static_cast<double>(clock_.now_ns()) * 1e-9;
   for (std::size_t i = 0; i < devices.size(); ++i) {
-    devices[i].joules = std::max(devices[i].joules, sums_[i].counted_j + sums_[i].bridged_j);
+    devices[i].joules = std::max(devices[i].joules, joules_of(sums_[i], now));
     devices[i].has_energy = devices[i].joules > 0;
     update_watts(i, now);
   }

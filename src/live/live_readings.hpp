@@ -60,6 +60,7 @@ class LiveReadings {
   };
   void add_power(int number, Sample sample);
   void add_count(Feed& feed, Sample sample);
+  static double joules_of(const Sum& sum, double now);
   void update_watts(std::size_t device, double now);
 
   const Clock& clock_;

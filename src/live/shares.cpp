@@ -28,7 +28,7 @@ LiveProcess identify(pid_t process) {
       if (part.starts_with("job_"))
         std::tie(found.group_kind, found.group) = std::pair(GroupKind::kSlurmJob, part.substr(4));
       if (id.size() == 64 && id.find_first_not_of("0123456789abcdef") == std::string::npos)
-        std::tie(found.group_kind, found.group) = std::pair(GroupKind::kContainer, id.substr(0, 12));
+        std::tie(found.group_kind, found.group) = std::pair(GroupKind::kContainer, id.substr(0, kContainerIdDigits));
       if (found.group_kind != GroupKind::kCgroup) return found;
     }
   }
@@ -67,6 +67,7 @@ struct Shares::Census {
   std::condition_variable changed;
   bool stopping = false;
   bool ended = false;
+  bool is_stale = false;
   Holders holders;
 
   void run(std::vector<std::shared_ptr<Source>> sources) {
@@ -89,7 +90,8 @@ struct Shares::Census {
       for (auto& entry : found) normalise(entry.second);
       std::unique_lock lock(mutex);
       holders = std::move(found);
-      going = !changed.wait_for(lock, std::chrono::seconds(1), [&] { return stopping; });
+      changed.wait_for(lock, std::chrono::seconds(1), [&] { return stopping || is_stale; });
+      std::tie(going, is_stale) = std::pair(!stopping, false);
     }
     sources.clear();
     const std::lock_guard lock(mutex);
@@ -118,6 +120,11 @@ void Shares::charge(LiveDevice& live, double joules, double seconds, double now_
   const bool has_work = is_gpu ? live.state(Quantity::kUtilization).value_or(is_claimed ? 1 : 0) > 0 ||
                                      (live.idle_w > 0 && joules > kWorkAboveIdle * live.idle_w * seconds)
                                : is_claimed;
+  // A count that was taken at rest says nothing of whose work this is.
+  if (!std::exchange(live.has_work, has_work) && has_work && is_gpu) {
+    census_->is_stale = true;
+    census_->changed.notify_all();
+  }
   if (live.watts && (!is_gpu || !has_work || live.idle_w > 0))
     live.idle_w = live.idle_w > 0 ? std::min(live.idle_w, *live.watts) : *live.watts;
   if (is_gpu && !has_work && !live.processes.empty()) live.wasted_j += joules;
@@ -143,7 +150,8 @@ const std::vector<LiveDevice>& Shares::update(const std::vector<LiveDevice>& lat
   for (std::size_t i = 0; i < latest.size(); ++i) {
     const LiveDevice before = std::exchange(devices_[i], latest[i]);
     LiveDevice& live = devices_[i];
-    std::tie(live.idle_w, live.idle_j, live.wasted_j) = std::tie(before.idle_w, before.idle_j, before.wasted_j);
+    std::tie(live.idle_w, live.idle_j, live.wasted_j, live.has_work) =
+        std::tie(before.idle_w, before.idle_j, before.wasted_j, before.has_work);
     live.processes = census_->holders[live.device.id];
     charge(live, live.joules - before.joules, seconds, now_s);
   }

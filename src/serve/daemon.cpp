@@ -16,6 +16,7 @@
 #include "serve/listener.hpp"
 #include "serve/metrics.hpp"
 #include "serve/metrics_page.hpp"
+#include "serve/pod_energy.hpp"
 
 namespace truewatt {
 namespace {
@@ -45,12 +46,17 @@ class Published {
     }
     devices = std::move(latest);
     groups_ = groups;
+    if (pods) pods->update(groups);
     for (auto& entry : groups_) entry.second.joules = std::floor(entry.second.joules);
     time_ns_ = now_ns();
     page_ = state_ = nullptr;
   }
 
-  Reply page() { return page_ ? page_ : page_ = http_reply("200 OK", render_metrics(devices, groups_, options_)); }
+  Reply page() {
+    return page_ ? page_
+                 : page_ =
+                       http_reply("200 OK", render_metrics(devices, groups_, options_) + (pods ? pods->metrics() : ""));
+  }
 
   Reply state() {
     if (state_) return state_;
@@ -69,6 +75,7 @@ class Published {
   }
 
   std::vector<LiveDevice> devices;
+  std::optional<PodEnergy> pods;
 
  private:
   MetricsOptions options_;
@@ -181,6 +188,7 @@ void serve(ServeOptions options, const Say& say) {
   LiveView view(std::move(*discovery), options.live);
   Shares shares(view.discovery());
   Published published({!options.live.sensors.simulate.empty(), options.dcgm_names});
+  if (!options.kubernetes_node.empty()) published.pods.emplace(options.kubernetes_node, say);
   std::map<uid_t, int> connections_of;
 
   Listener listener;

@@ -12,6 +12,7 @@ struct ServeOptions {
   std::string socket;  ///< empty for the usual place, if that can be written
   bool has_socket = true;
   std::string cap_group;
+  std::string kubernetes_node;
   bool dcgm_names = false;
 };
 

@@ -99,7 +99,7 @@ def test_analyze_repeats_the_result_of_the_run(monkeypatch):
     result = json.loads(truewatt(*RUN, "-o", "a.twr", "--json", "-", "--", *load).stdout)
     assert result == result_of("analyze", "a.twr")
     assert result["simulated"] and "simulated" in codes(result)
-    assert os.listdir() == ["a.twr"] and b"hunter2" not in Path("a.twr").read_bytes()
+    assert sorted(os.listdir()) == ["a.twr", "state"] and b"hunter2" not in Path("a.twr").read_bytes()
     truth = float(result["devices"][0]["facts"]["true_energy_j"])
     assert result["total"]["energy_j"] == pytest.approx(truth, rel=0.1)
     assert result["total"]["mean_w"] > 1.3 * result["total"]["idle_w"]
@@ -112,7 +112,7 @@ def test_a_recording_is_replaced_only_with_force_and_only_by_a_run():
     assert Path("a.twr").read_text() == "precious"
     assert truewatt(*RUN, "-o", "a.twr", "--force", "--", "true").returncode == 0
     assert_refused(truewatt("analyze", "a.twr", "--json", "a.twr"), 2, "overwritten")
-    assert os.listdir() == ["a.twr"] and result_of("analyze", "a.twr")["command"] == ["true"]
+    assert sorted(os.listdir()) == ["a.twr", "state"] and result_of("analyze", "a.twr")["command"] == ["true"]
 
 
 def test_after_sigkill_all_but_the_last_second_opens():

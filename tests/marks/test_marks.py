@@ -75,7 +75,7 @@ def test_the_library_needs_only_libc_and_exports_only_its_api():
     library = BUILD / "lib" / "libtruewatt.so"
     needed = [line.split()[-1] for line in output_of("readelf", "-d", library).splitlines() if "NEEDED" in line]
     assert [name for name in needed if not name.startswith("[ld-linux")] == ["[libc.so.6]"]
-    api = ("active", "begin", "begin_synced", "count", "end", "end_synced", "share_marks")
+    api = ("active", "begin", "begin_synced", "count", "end", "end_synced", "region_at", "share_marks")
     exported = output_of("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
     assert exported == [f"truewatt_{name}" for name in api]
 

@@ -9,19 +9,18 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from evidence.program import PROGRAM
+from exporter import PACKAGING, get, metrics, serving
 from harness import assert_refused, plain_build, truewatt, wait_until
 from machine import measure, watts
 
 ENERGY = 'truewatt_energy_joules_total{device="gpu0"}'
-PACKAGING = Path(__file__).parents[2] / "packaging"
 
 
 @pytest.fixture(autouse=True)
@@ -30,29 +29,6 @@ def short_socket_path(monkeypatch):
         os.chmod(folder, 0o755)
         monkeypatch.setenv("TRUEWATT_SOCKET", f"{folder}/socket")
         yield
-
-
-@contextmanager
-def serving(*options):
-    with subprocess.Popen([PROGRAM, "serve", "--listen", ":0", *options], stderr=subprocess.PIPE, text=True) as daemon:
-        try:
-            daemon.port = int(
-                next(re.search(r"127.0.0.1:(\d+)", line)[1] for line in daemon.stderr if "http://" in line)
-            )
-            yield daemon
-        finally:
-            daemon.terminate()
-    assert daemon.returncode == 0
-
-
-def get(port, path="/metrics"):
-    return build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}", timeout=20).read().decode()
-
-
-def metrics(daemon):
-    return {
-        line.rpartition(" ")[0]: float(line.split()[-1]) for line in get(daemon.port).splitlines() if line[0] != "#"
-    }
 
 
 @plain_build

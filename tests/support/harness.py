@@ -56,8 +56,8 @@ def assert_refused(done, status, *words):
         assert word in done.stderr, done.stderr
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 30
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

@@ -22,7 +22,15 @@ PLACES = {
     ],
     "accuracy": ["estimate", "tune/test_policy.py"],
     "frameworks": ["frameworks"],
-    "system": ["cluster/test_launchers.py", "install", "papi", "python/test_tables.py", "report", "rust"],
+    "system": [
+        "serve/test_kubernetes.py",
+        "cluster/test_launchers.py",
+        "install",
+        "papi",
+        "python/test_tables.py",
+        "report",
+        "rust",
+    ],
 }
 
 

@@ -10,6 +10,7 @@ class Serve final : public Command {
   Serve() : Command("serve", "Metrics for Prometheus, and RAPL and the BMC for users without root") {
     options.text("--listen", "HOST:PORT", "Where to serve /metrics; 127.0.0.1:9743 by default", serve_.listen);
     options.flag("--dcgm-names", "Also serve dcgm-exporter's names, for existing dashboards", serve_.dcgm_names);
+    options.text("--kubernetes", "NODE", "Name the pods of this node; for use in a pod", serve_.kubernetes_node);
     options.text("--socket", "PATH", "The socket for local users; /run/truewatt/socket by default", serve_.socket);
     options.flag("--no-socket", "Offer no such socket", serve_.has_socket, false).excludes = "--socket";
     options.text("--cap-group", "GROUP", "Let this group set power caps through the socket", serve_.cap_group)

@@ -17,6 +17,8 @@ struct Names<GroupKind> {
   static constexpr std::array<std::string_view, 4> kAll{"unknown", "cgroup", "container", "slurm_job"};
 };
 
+constexpr std::size_t kContainerIdDigits = 12;
+
 /// A process's estimated part of a device's power above idle.
 struct LiveProcess {
   int process = 0;
@@ -40,6 +42,7 @@ struct LiveDevice {
   std::size_t failed_reads = 0;
   std::size_t restarts = 0;
   std::vector<LiveProcess> processes;
+  bool has_work = false;
   double idle_w = 0;    ///< the least that it was seen to draw at rest; 0 until it has been
   double idle_j = 0;    ///< the part of `joules` that is nobody's
   double wasted_j = 0;  ///< while a process held it and gave it nothing to do
