@@ -18,5 +18,5 @@ def test_requests_and_tenants_are_close_and_their_intervals_hold(name, real_data
 @pytest.mark.parametrize("name", HARD_CASES)
 def test_intervals_hold_where_the_times_tell_less(name, real_data, tmp_path):
     """The requests of one run share their prices' errors, so it takes several runs to show how often that is."""
-    scores = [score for seed in (7, 8, 9) for score in run_case(HARD_CASES[name], seed, 180, tmp_path).values()]
+    scores = [score for seed in range(7, 15) for score in run_case(HARD_CASES[name], seed, 180, tmp_path).values()]
     assert mean(score.requests_held for score in scores) >= 0.9
