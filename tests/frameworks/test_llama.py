@@ -51,7 +51,8 @@ def llama():
 
 
 def client_of(url):
-    return openai.OpenAI(base_url=url + "/v1", api_key="k", max_retries=0)
+    """llama.cpp closes a connection after a stream, so a client that kept it would race with that."""
+    return openai.OpenAI(base_url=url + "/v1", api_key="k", max_retries=0, default_headers={"Connection": "close"})
 
 
 def answers_from(url):
