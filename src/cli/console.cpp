@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
+#include "core/base/secrets.hpp"
+#include "core/base/text.hpp"
 #include "platform/host.hpp"
 
 namespace truewatt {
@@ -13,6 +16,12 @@ namespace truewatt {
 Style style_for(std::FILE* stream) {
   return {::isatty(::fileno(stream)) == 1 && environment("NO_COLOR").value_or("").empty() &&
           environment("TERM") != "dumb"};
+}
+
+std::string masked_shell_line(const std::vector<std::string>& command) {
+  std::vector<std::string> words = mask_secrets(command);
+  std::ranges::transform(words, words.begin(), shell_word);
+  return join(words, " ");
 }
 
 void print(std::FILE* stream, const std::string& text) {

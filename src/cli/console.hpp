@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <string>
+#include <vector>
 
 #include "core/base/error.hpp"
 #include "report/text/terminal.hpp"
@@ -10,6 +11,8 @@ namespace truewatt {
 
 /// Colour only on a terminal, and not against NO_COLOR.
 Style style_for(std::FILE* stream);
+/// A command as users can paste it into a shell, with its secrets masked.
+std::string masked_shell_line(const std::vector<std::string>& command);
 void print(std::FILE* stream, const std::string& text);
 void print_error(const Error& error);
 /// A line on standard error about what is going on.

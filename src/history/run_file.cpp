@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <zstd.h>
 
-#include <memory>
 #include <sstream>
 
 #include "core/base/text.hpp"
 #include "platform/draft_file.hpp"
+#include "store/sample_codec.hpp"
 
 namespace truewatt {
 namespace {
@@ -76,16 +76,6 @@ struct CellReader {
   std::string_view cell;
 };
 
-std::string as_frame(std::string_view text) {
-  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  if (!context) throw std::bad_alloc();
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
-  std::string frame(ZSTD_compressBound(text.size()), '\0');
-  const std::size_t size = ZSTD_compress2(context.get(), frame.data(), frame.size(), text.data(), text.size());
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
-  return frame.substr(0, size);
-}
-
 std::string_view first_frame(std::string_view bytes) {
   const std::size_t size = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
   return bytes.substr(0, ZSTD_isError(size) != 0 ? 0 : size);
@@ -93,9 +83,7 @@ std::string_view first_frame(std::string_view bytes) {
 
 std::string text_of_frame(std::string_view frame) {
   constexpr std::size_t kLongest = 256U << 20U;
-  const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  std::string text(size > kLongest ? 0 : size, '\0');
-  return ZSTD_isError(ZSTD_decompress(text.data(), text.size(), frame.data(), frame.size())) != 0 ? "" : text;
+  return decompress(frame, kLongest).value_or("");
 }
 
 }  // namespace
@@ -121,7 +109,7 @@ void RunFile::write(const std::filesystem::path& path, const std::vector<PastRun
     rows.back() = '\n';
   }
   DraftFile draft(path);
-  draft.out() << as_frame(rows) << as_frame(join(results, "\n") + "\n");
+  draft.out() << compress(rows) << compress(join(results, "\n") + "\n");
   draft.replace_target();
 }
 

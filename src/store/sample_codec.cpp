@@ -70,10 +70,9 @@ std::string compress(std::string_view bytes) {
   return frame;
 }
 
-std::optional<std::string> decompress(std::string_view frame) {
-  constexpr unsigned long long kLargestChunk = 64ULL << 20U;
+std::optional<std::string> decompress(std::string_view frame, std::size_t longest) {
   const unsigned long long size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > kLargestChunk) return std::nullopt;
+  if (size > longest) return std::nullopt;
   std::string bytes(size, '\0');
   if (ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size()) != size) return std::nullopt;
   return bytes;

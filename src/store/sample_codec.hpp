@@ -17,6 +17,7 @@ std::optional<std::vector<RawSample>> decode_samples(std::string_view bytes);
 
 /// One zstd frame with a checksum.
 std::string compress(std::string_view bytes);
-std::optional<std::string> decompress(std::string_view frame);
+/// Nothing if the frame is damaged, or holds more than `longest` bytes.
+std::optional<std::string> decompress(std::string_view frame, std::size_t longest = 64U << 20U);
 
 }  // namespace truewatt

@@ -1,7 +1,6 @@
 #include "tune/clean_power.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "estimate/sampling/readings.hpp"
 

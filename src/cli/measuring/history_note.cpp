@@ -82,13 +82,11 @@ void HistoryNote::bind(Options& options) {
 void HistoryNote::begin(RunKind kind, const Words& command, const std::string& recording) {
   is_wanted_ = is_wanted_ && environment("TRUEWATT_NO_HISTORY").value_or("").empty();
   if (!is_wanted_) return;
-  Words words;
-  std::ranges::transform(mask_secrets(command), std::back_inserter(words), shell_word);
   std::error_code ignored;
   const std::filesystem::path directory = std::filesystem::current_path(ignored);
   begun_.kind = kind;
   begun_.started_s = static_cast<double>(wall_now_ns()) * 1e-9;
-  begun_.command = shortened(join(words, " "), kLongestText);
+  begun_.command = shortened(masked_shell_line(command), kLongestText);
   begun_.directory = printable(directory.string());
   begun_.recording = recording.empty() ? "" : printable((directory / recording).lexically_normal().string());
   begun_.host = printable(host_name());

@@ -245,10 +245,8 @@ class Tune final : public Command {
 
   void report(const Words& command, Receipt receipt, int status) const {
     history_.add(receipt, status);
-    Words words;
-    std::ranges::transform(mask_secrets(command), std::back_inserter(words), shell_word);
     if (!receipt.limit_options.empty() && !receipt.simulated)
-      receipt.apply = "sudo truewatt limit " + receipt.limit_options + " -- " + join(words, " ");
+      receipt.apply = "sudo truewatt limit " + receipt.limit_options + " -- " + masked_shell_line(command);
     for (const Warning& warning : receipt.result ? receipt.result->warnings : hook_warnings_) {
       if (warning.code != WarningCode::kPowerBound) receipt.warnings.push_back(warning);
     }
