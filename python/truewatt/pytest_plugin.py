@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -52,9 +53,14 @@ def _judge(now: truewatt.Benchmark, before: dict[str, Any], limit: float) -> Non
         if getattr(now, key) != before[key]:
             pytest.fail(f"the baseline has {key} {before[key]}, and this run {getattr(now, key)}", pytrace=False)
     rise = now.energy_j / before["energy_j"] - 1
-    if rise > limit and now.low_j > before["high_j"]:
+    if rise <= limit:
+        return
+    if now.low_j > before["high_j"]:
         slower = now.duration_s / before["duration_s"] - 1
         pytest.fail(f"energy has risen by {rise:.1%}, and time by {slower:.1%}: {now}", pytrace=False)
+    warnings.warn(
+        f"energy may have risen by {rise:.1%}, but the intervals overlap; give a longer max_time: {now}", stacklevel=3
+    )
 
 
 @pytest.fixture

@@ -76,7 +76,8 @@ def test_the_energy_so_far_holds_the_truth(standin, card):
 
 
 def run_pytest(watts, *options):
-    test = f"def test_step(energy): energy(gpu.operator({watts}, 0.05), max_time='2.5s', sync=gpu.rest)\n"
+    """It measures until the default precision is reached; a fixed short time may leave too few readings to judge."""
+    test = f"def test_step(energy): energy(gpu.operator({watts}, 0.05), sync=gpu.rest)\n"
     Path("test_it.py").write_text(PRELUDE + test)
     command = [sys.executable, "-B", "-m", "pytest", "-p", "truewatt.pytest_plugin", "-rs", "test_it.py", *options]
     return subprocess.run(command, capture_output=True, text=True)
@@ -87,6 +88,11 @@ def test_the_fixture_fails_a_test_only_if_its_energy_has_risen(standin):
     assert run_pytest(200, "--energy-save", "base.json").returncode == 0
     same, more = (run_pytest(watts, "--energy-compare", "base.json") for watts in (202, 280))
     assert (same.returncode, more.returncode, "energy has risen by" in more.stdout) == (0, 1, True)
+    stored = json.loads(Path("base.json").read_text())
+    stored["tests"]["test_it.py::test_step"]["high_j"] *= 2
+    Path("vague.json").write_text(json.dumps(stored))
+    unsure = run_pytest(280, "--energy-compare", "vague.json")
+    assert (unsure.returncode, "energy may have risen by" in unsure.stdout) == (0, True)
     assert run_pytest(200, "--energy-save", "test_it.py").returncode == 4
     standin.set("init=9")
     assert "no power sensor" in run_pytest(200).stdout
