@@ -202,6 +202,7 @@ Result analyze_once(const Measurement& measurement, const AnalysisOptions& optio
   const Timelines timelines(measurement, left_out, result.window);
 
   std::vector<DeviceEstimate> estimates(measurement.devices.size());
+  std::vector<std::vector<Energy>> of_stretches(estimates.size());
   in_parallel(estimates.size(), threads_for(measurement, options), [&](std::size_t device) {
     DeviceQuery query{measurement, measurement.devices[device], *timelines.of_device[device], result.window, {},
                       options};
@@ -214,8 +215,7 @@ Result analyze_once(const Measurement& measurement, const AnalysisOptions& optio
                       std::back_inserter(query.occurrences));
     estimates[device] = analyze_device(query);
     if (const std::span all(estimates[device].of_occurrence); all.size() > of_regions)
-      estimates[device].processes =
-          share_among_processes(measurement, query.device.id, result.window, all.subspan(of_regions));
+      of_stretches[device].assign(all.begin() + static_cast<std::ptrdiff_t>(of_regions), all.end());
     estimates[device].device.device.left_out = left_out[device];
     estimates[device].device.in_total = !left_out[device];
   });
@@ -230,7 +230,6 @@ Result analyze_once(const Measurement& measurement, const AnalysisOptions& optio
     }
     result.complete = result.complete && (estimate.complete || !estimate.device.in_total);
     std::ranges::move(estimate.warnings, std::back_inserter(result.warnings));
-    std::ranges::move(estimate.processes, std::back_inserter(result.processes));
     result.devices.push_back(std::move(estimate.device));
   }
   result.boundary = boundary_of(result.devices);
@@ -244,6 +243,7 @@ Result analyze_once(const Measurement& measurement, const AnalysisOptions& optio
   }
   add_up(result);
   apply_scaling(selection.scaling, result);
+  add_sharing(measurement, of_stretches, result);
   if (options.nodes_with_tracks > 0) result.tracks = tracks_of(measurement, result);
   if (options.stacks) result.stacks = stacks_of(measurement.regions, result);
   return result;

@@ -17,7 +17,9 @@ std::vector<pid_t> holders_of(const Device& gpu, const Discovery& discovery) {
   std::vector<pid_t> holders;
   for (const auto& source : discovery.sources) {
     if (source->devices.front().id != gpu.id) continue;
-    for (const ProcessUse& use : source->processes()) holders.push_back(use.process);
+    for (const ProcessUse& use : source->processes()) {
+      if (!use.has_ended) holders.push_back(use.process);
+    }
   }
   return holders;
 }

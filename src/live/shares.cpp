@@ -1,20 +1,18 @@
 #include "live/shares.hpp"
+
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
-#include <thread>
+
 #include "core/base/text.hpp"
-#include "platform/clock.hpp"
 #include "platform/host.hpp"
 
 namespace truewatt {
 namespace {
 
-using Holders = std::map<std::string, std::vector<LiveProcess>>;
+constexpr const char* kUnattributed = "unattributed";
 
 LiveProcess identify(pid_t process) {
   const std::filesystem::path folder = host_path("proc") / std::to_string(process);
-  LiveProcess found{process, text_in(folder / "comm"), GroupKind::kUnknown};
+  LiveProcess found{process, text_in(folder / "comm"), GroupKind::kUnknown, kUnattributed};
   for (const std::string& line : split(text_in(folder / "cgroup"), '\n')) {
     const std::string path = line.substr(std::min(line.find('/'), line.size()));
     if (path.empty() || (found.group_kind != GroupKind::kUnknown && path == "/")) continue;
@@ -35,109 +33,72 @@ LiveProcess identify(pid_t process) {
   return found;
 }
 
-void normalise(std::vector<LiveProcess>& processes) {
-  double sum = 0;
-  for (const LiveProcess& one : processes) sum += one.share;
-  for (LiveProcess& one : processes) one.share = sum > 0 ? one.share / sum : 0;
-  std::ranges::stable_sort(processes, std::greater{}, &LiveProcess::share);
-}
-
-/// By CPU time since `ticks` was taken.
-std::vector<LiveProcess> cpu_users(std::map<pid_t, double>& ticks) {
-  constexpr std::size_t kUserTime = 11;
-  std::vector<LiveProcess> users;
-  const std::map<pid_t, double> before = std::exchange(ticks, {});
-  for (const std::filesystem::path& folder : entries_of(host_path("proc"))) {
-    const auto process = static_cast<pid_t>(parse_number(folder.filename().string()).value_or(0));
-    const std::string stat = process > 0 ? text_in(folder / "stat") : "";
-    const std::vector<std::string> fields = words_of(stat.substr(stat.rfind(')') + 1));
-    if (fields.size() <= kUserTime + 1) continue;
-    const double now = ticks[process] =
-        parse_number(fields[kUserTime]).value_or(0) + parse_number(fields[kUserTime + 1]).value_or(0);
-    const double used = now - (before.contains(process) ? before.at(process) : before.empty() ? now : 0);
-    if (used > 0) users.emplace_back(identify(process)).share = used;
-  }
-  return users;
-}
-
 }  // namespace
 
-struct Shares::Census {
-  std::mutex mutex;
-  std::condition_variable changed;
-  bool stopping = false;
-  bool ended = false;
-  bool is_stale = false;
-  Holders holders;
-
-  void run(std::vector<std::shared_ptr<Source>> sources) {
-    std::map<pid_t, double> ticks;
-    for (bool going = true; going;) {
-      Holders found;
-      std::optional<std::vector<LiveProcess>> on_cpus;
-      for (const auto& source : sources) {
-        for (const ProcessUse& use : source->processes()) {
-          LiveProcess& one = found[source->devices.front().id].emplace_back(identify(use.process));
-          one.instance = use.instance;
-          one.memory_mib = use.memory_mib;
-          one.share = use.busy_percent.value_or(std::max(use.memory_mib, 1.0));
+Shares::Shares(const Discovery& discovery)
+    : census_(discovery, cpu_times_of_all, [this](const CensusCount& count) {
+        Headcounts found;
+        for (const auto& [device, users] : count.users) {
+          Users& of_device = found[device];
+          for (const ProcessUse& use : users) {
+            LiveProcess& one = of_device.processes.emplace_back(identify(use.process));
+            one.instance = use.instance;
+            one.memory_mib = use.memory_mib;
+            of_device.claims.push_back({use.process,
+                                        use.busy_percent ? std::optional(*use.busy_percent / 100) : std::nullopt,
+                                        use.memory_mib});
+          }
         }
-        for (const Device& device : source->devices) {
-          if (device.kind == DeviceKind::kCpu && !on_cpus) on_cpus = cpu_users(ticks);
-          if (device.kind == DeviceKind::kCpu && on_cpus) found[device.id] = *on_cpus;
-        }
-      }
-      for (auto& entry : found) normalise(entry.second);
-      std::unique_lock lock(mutex);
-      holders = std::move(found);
-      changed.wait_for(lock, std::chrono::seconds(1), [&] { return stopping || is_stale; });
-      std::tie(going, is_stale) = std::pair(!stopping, false);
-    }
-    sources.clear();
-    const std::lock_guard lock(mutex);
-    ended = true;
-    changed.notify_all();
-  }
-};
+        const std::lock_guard lock(mutex_);
+        fresh_ = std::move(found);
+      }) {}
 
-Shares::Shares(const Discovery& discovery) : census_(std::make_shared<Census>()) {
-  std::thread([census = census_, sources = discovery.sources]() mutable { census->run(std::move(sources)); }).detach();
-}
-
-Shares::~Shares() {
-  std::unique_lock lock(census_->mutex);
-  census_->stopping = true;
-  census_->changed.notify_all();
-  census_->changed.wait_for(lock, std::chrono::milliseconds(500), [&] { return census_->ended; });
-}
-
-void Shares::charge(LiveDevice& live, double joules, double seconds, double now_s) {
+GroupEnergy& Shares::account(const std::string& device, const LiveProcess& process, double now_s) {
   constexpr std::size_t kMostGroups = 2000;
+  GroupTable::key_type key{device, process.group_kind, process.group};
+  if (groups.size() >= kMostGroups && !groups.contains(key)) key = {device, GroupKind::kUnknown, kUnattributed};
+  GroupEnergy& energy = groups[key];
+  energy.last_seen_s = now_s;
+  return energy;
+}
+
+void Shares::settle(LiveDevice& live, Ledger& ledger, Users users, double now_s) {
+  const double work_j = std::exchange(ledger.work_j, 0);
+  const double seconds = std::exchange(ledger.seconds, 0);
+  if (ledger.recent.size() >= SharingRule::kStretchesPerFit) ledger.recent.erase(ledger.recent.begin());
+  ledger.recent.push_back({seconds, seconds > 0 ? work_j / seconds : 0, std::move(users.claims)});
+  const std::vector<Portion> portions =
+      SharingRule(live.device, live.idle_w, ledger.recent).split(ledger.recent.back());
+  live.processes = std::move(users.processes);
+  for (std::size_t i = 0; i < portions.size(); ++i) {
+    live.processes[i].share = portions[i].share;
+    GroupEnergy& energy = account(live.device.id, live.processes[i], now_s);
+    energy.least_j += portions[i].least * work_j;
+    energy.most_j += portions[i].most * work_j;
+  }
+  std::ranges::stable_sort(live.processes, std::greater{}, &LiveProcess::share);
+}
+
+void Shares::charge(LiveDevice& live, Ledger& ledger, double joules, double seconds, double now_s) {
   constexpr double kWorkAboveIdle = 2;  // a context alone adds less
   const bool is_gpu = live.device.kind == DeviceKind::kGpu;
-  const bool is_claimed = !live.processes.empty() && live.processes.front().share > 0;
+  const bool is_counted = !ledger.recent.empty() && ledger.recent.back().seconds > 0;
+  const bool is_claimed = is_counted && !ledger.recent.back().is_at_rest(live.device.kind);
   // Utilisation describes a moment. Power far above idle shows the bursts that it misses.
-  const bool has_work = is_gpu ? live.state(Quantity::kUtilization).value_or(is_claimed ? 1 : 0) > 0 ||
-                                     (live.idle_w > 0 && joules > kWorkAboveIdle * live.idle_w * seconds)
-                               : is_claimed;
+  const bool has_work = live.state(Quantity::kUtilization).value_or(is_claimed || !is_counted ? 1 : 0) > 0 ||
+                        (live.idle_w > 0 && joules > kWorkAboveIdle * live.idle_w * seconds);
   // A count that was taken at rest says nothing of whose work this is.
-  if (!std::exchange(live.has_work, has_work) && has_work && is_gpu) {
-    census_->is_stale = true;
-    census_->changed.notify_all();
-  }
-  if (live.watts && (!is_gpu || !has_work || live.idle_w > 0))
+  if (!std::exchange(live.has_work, has_work) && has_work && is_gpu) census_.hurry();
+  if (live.watts && (!has_work || live.idle_w > 0))
     live.idle_w = live.idle_w > 0 ? std::min(live.idle_w, *live.watts) : *live.watts;
   if (is_gpu && !has_work && !live.processes.empty()) live.wasted_j += joules;
-  const double worked_j = has_work ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
-  live.idle_j += joules - worked_j;
-  const auto add = [&](GroupTable::key_type key, double share) {
-    if (groups.size() >= kMostGroups && !groups.contains(key)) key = {live.device.id, GroupKind::kUnknown, ""};
-    groups[key] = {groups[key].joules + worked_j * share, now_s};
-  };
-  for (const LiveProcess& one : live.processes)
-    add({live.device.id, one.group_kind, one.group},
-        is_claimed ? one.share : 1 / static_cast<double>(live.processes.size()));
-  if (live.processes.empty() && worked_j > 0) add({live.device.id, GroupKind::kUnknown, ""}, 1);
+  const double work_j = has_work || (!is_gpu && live.idle_w > 0) ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
+  live.idle_j += joules - work_j;
+  ledger.work_j += work_j;
+  ledger.seconds += seconds;
+  // The counters must add up at any moment, so they cannot wait for the next count.
+  for (const LiveProcess& one : live.processes) account(live.device.id, one, now_s).joules += work_j * one.share;
+  if (live.processes.empty() && work_j > 0) account(live.device.id, {.group = kUnattributed}, now_s).joules += work_j;
 }
 
 const std::vector<LiveDevice>& Shares::update(const std::vector<LiveDevice>& latest) {
@@ -146,14 +107,20 @@ const std::vector<LiveDevice>& Shares::update(const std::vector<LiveDevice>& lat
   const double seconds = static_cast<double>(now - std::exchange(last_ns_, now)) * 1e-9;
   const double now_s = static_cast<double>(now) * 1e-9;
   devices_.resize(latest.size());
-  const std::lock_guard lock(census_->mutex);
+  ledgers_.resize(latest.size());
+  std::optional<Headcounts> counts;
+  {
+    const std::lock_guard lock(mutex_);
+    counts.swap(fresh_);
+  }
   for (std::size_t i = 0; i < latest.size(); ++i) {
-    const LiveDevice before = std::exchange(devices_[i], latest[i]);
+    LiveDevice before = std::exchange(devices_[i], latest[i]);
     LiveDevice& live = devices_[i];
     std::tie(live.idle_w, live.idle_j, live.wasted_j, live.has_work) =
         std::tie(before.idle_w, before.idle_j, before.wasted_j, before.has_work);
-    live.processes = census_->holders[live.device.id];
-    charge(live, live.joules - before.joules, seconds, now_s);
+    live.processes = std::move(before.processes);
+    if (counts) settle(live, ledgers_[i], std::move((*counts)[live.device.id]), now_s);
+    charge(live, ledgers_[i], live.joules - before.joules, seconds, now_s);
   }
   std::erase_if(groups, [&](const auto& entry) { return now_s - entry.second.last_seen_s > kForgetAfterS; });
   return devices_;

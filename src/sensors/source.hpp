@@ -31,7 +31,8 @@ struct ProcessUse {
   pid_t process = 0;
   std::optional<double> busy_percent;  ///< since the last call, where the driver tells
   double memory_mib = 0;
-  int instance = -1;  ///< of MIG
+  int instance = -1;       ///< of MIG
+  bool has_ended = false;  ///< it let go of the device since the last call
 };
 
 /// One live sensor: usually one device. Only one thread at a time calls `read`, unless `reads_apart` allows one

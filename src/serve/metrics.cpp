@@ -56,12 +56,20 @@ std::string render_metrics(const std::vector<LiveDevice>& devices, const GroupTa
              [&](auto& d) { return if_read(d, !d.in_total, d.joules); });
   per_device("truewatt_idle_energy_joules_total", "The part of a device's energy that is charged to no group.",
              [&](auto& d) { return if_read(d, d.in_total, d.idle_j); });
-  page.family("truewatt_estimated_group_energy_joules_total",
-              "A group's estimated share of a device's energy above idle.");
-  for (const auto& [key, energy] : groups)
-    page.sample(
-        {{"device", std::get<0>(key)}, {"kind", std::string(name_of(std::get<1>(key)))}, {"group", std::get<2>(key)}},
-        energy.joules);
+  const auto per_group = [&](std::string_view name, std::string_view help, double (*value)(const GroupEnergy&)) {
+    page.family(name, help);
+    for (const auto& [key, energy] : groups) {
+      const auto& [device, kind, group] = key;
+      page.sample({{"device", device}, {"kind", std::string(name_of(kind))}, {"group", group}}, value(energy));
+    }
+  };
+  per_group("truewatt_estimated_group_energy_joules_total",
+            "A group's estimated share of a device's energy above idle.",
+            [](const GroupEnergy& energy) { return energy.joules; });
+  per_group("truewatt_group_least_joules_total", "The least that this share can have been.",
+            [](const GroupEnergy& energy) { return std::min(energy.least_j, energy.joules); });
+  per_group("truewatt_group_most_joules_total", "The most that this share can have been.",
+            [](const GroupEnergy& energy) { return std::max(energy.most_j, energy.joules); });
   per_device("truewatt_power_watts", "The latest reading.", [](auto& d) { return d.watts; });
   status("truewatt_power_limit_watts", "The enforced cap.", Quantity::kPowerLimit);
   status("truewatt_temperature_celsius", "Temperature.", Quantity::kTemperature);

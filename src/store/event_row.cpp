@@ -50,6 +50,15 @@ EventRow row_of(const Event& event) {
   return std::visit([](const auto& one) { return as_row(one); }, event);
 }
 
+EventRow row_of(const ProcessActivity& use) {
+  EventRow row{"process",
+               {use.time},
+               {{"pid", use.process}, {"memory_mib", use.memory_mib}},
+               {{"device", use.device}, {"owner", std::string(name_of(use.owner))}}};
+  if (use.busy) row.numbers["busy"] = *use.busy;
+  return row;
+}
+
 EventRow row_of(const Plan& plan) { return {.kind = "plan", .texts = to_facts(plan)}; }
 
 void add_row(const EventRow& row, Measurement& recording) {
@@ -79,6 +88,10 @@ void add_row(const EventRow& row, Measurement& recording) {
   } else if (row.kind == "counted") {
     add(event::Counted{
         row.head, {number("input_tokens"), number("cached_tokens"), number("output_tokens")}, number("uncounted")});
+  } else if (row.kind == "process") {
+    recording.processes.push_back({fact(row.texts, "device"), static_cast<int>(std::clamp(number("pid"), -1.0, 1e9)),
+                                   "", row.head.time, known("busy"), number("memory_mib"),
+                                   from_name<Whose>(fact(row.texts, "owner")).value_or(Whose::kUnknown)});
   } else if (row.kind == "finished") {
     add(event::Finished{row.head});
   }

@@ -25,6 +25,7 @@ struct EventRow {
 };
 
 EventRow row_of(const Event& event);
+EventRow row_of(const ProcessActivity& use);
 EventRow row_of(const Plan& plan);
 /// Adds it to the recording's events or plan. A kind that this version does not know is passed over.
 void add_row(const EventRow& row, Measurement& recording);

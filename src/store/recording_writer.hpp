@@ -56,6 +56,7 @@ class RecordingWriter {
   void note_event(const Event& event);
   void note_plan(const Plan& part) { note_row(row_of(part), false); }
   void note_warning(Warning warning);
+  void note_use(const ProcessActivity& use) { note_row(row_of(use), true); }
   void note_request(NamedRequest request);
   /// If the file fails, the recording moves on to another place, in the end to memory.
   void commit(const std::vector<RawSample>& samples);

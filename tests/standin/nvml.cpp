@@ -28,6 +28,7 @@
 #include "replay.hpp"
 #include "sensors/gpu/nvml_api.hpp"
 #include "settings.hpp"
+#include "tenants.hpp"
 #include "true_power.hpp"
 
 using namespace truewatt::nvml;  // NOLINT(google-build-using-namespace)
@@ -207,6 +208,13 @@ Status give_list(std::initializer_list<unsigned> values, unsigned* count, unsign
 std::vector<ProcessInfo> holders_of(Handle gpu) {
   constexpr unsigned kOfAnotherNamespace = 4'200'000;
   const Driver& d = driver();
+  if (const auto tenants = standin::tenants(); !tenants.empty() && gpu->index == 0) {
+    std::vector<ProcessInfo> present;
+    for (const standin::Tenant& one : tenants) {
+      if (one.start <= standin::now() && standin::now() < one.end) present.push_back({one.process, 1U << 30U, ~0U});
+    }
+    return present;
+  }
   if (d.scoped == 0 || gpu->index + 1 != static_cast<int>(d.gpus))
     return std::vector<ProcessInfo>(watts_now(gpu) > standin::kIdleWatts + 1 ? 1 : 0,
                                     {kOfAnotherNamespace, 1U << 30U, ~0U});
@@ -369,8 +377,19 @@ Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, Proc
   std::ranges::copy(holders, out);
   return kSuccess;
 }
-Status nvmlDeviceGetProcessUtilization(Handle gpu, ProcessSample* out, unsigned* count, unsigned long long) {
+Status nvmlDeviceGetProcessUtilization(Handle gpu, ProcessSample* out, unsigned* count, unsigned long long seen_us) {
   if (driver().mig > 0) return kNotSupported;
+  // nvml.h: one sample for each process that was busy since the given time, in whole percents.
+  if (const auto tenants = standin::tenants(); !tenants.empty() && gpu->index == 0) {
+    const double now = standin::now();
+    const double since = std::max(static_cast<double>(seen_us) * 1e-6, now - 1.2);
+    *count = 0;
+    for (const standin::Tenant& one : tenants) {
+      const auto percent = static_cast<unsigned>(std::lround(100 * one.busy_s(since, now) / (now - since)));
+      if (percent > 0) out[(*count)++] = {one.process, static_cast<unsigned long long>(now * 1e6), percent};
+    }
+    return *count > 0 ? kSuccess : kNotFound;
+  }
   if (!is_busy(gpu)) return kNotFound;
   *count = 0;
   for (const ProcessInfo& scoped : holders_of(gpu))

@@ -2,15 +2,15 @@
 
 #include <span>
 #include <vector>
+
 #include "core/results/result.hpp"
 
 namespace truewatt {
 
-/// The stretches, in order, for which it is known how busy the device's processes were.
+/// Cuts the window wherever the count of the device's processes was taken. Empty if there is no such count.
 std::vector<Interval> process_stretches(const Measurement& measurement, const std::string& device, Interval window);
 
-/// Splits the energy of each of those stretches by how busy each process was. Energy while none was busy is nobody's.
-std::vector<ProcessShare> share_among_processes(const Measurement& measurement, const std::string& device,
-                                                Interval window, std::span<const Energy> of_stretch);
+/// Shares out the total, from the energy of each device's stretches, and warns if others had a part in it.
+void add_sharing(const Measurement& measurement, std::span<const std::vector<Energy>> of_stretches, Result& result);
 
 }  // namespace truewatt

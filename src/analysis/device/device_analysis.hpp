@@ -13,7 +13,6 @@ struct DeviceEstimate {
   std::vector<Energy> of_query;  ///< for the timeline's queries
   std::vector<Energy> of_occurrence;
   std::vector<Warning> warnings;
-  std::vector<ProcessShare> processes;
   bool complete = true;
   Interval read = kAllTime;  ///< if it is not complete
   bool edges_show = false;   ///< the readings were seen to follow the single regions

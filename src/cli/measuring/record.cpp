@@ -7,6 +7,7 @@
 #include "cli/measuring/killed_runs.hpp"
 #include "cli/measuring/watching_command.hpp"
 #include "core/base/units.hpp"
+#include "live/neighbours.hpp"
 #include "live/running_work.hpp"
 #include "llm/token_counters.hpp"
 #include "platform/process/stop_signals.hpp"
@@ -71,7 +72,10 @@ class Record final : public WatchingCommand {
     if (process != 0) subject.push_back(fmt::format("{} ({})", program_of(process), process));
     if (counters) subject.push_back(counters->url().text);
     Recorder recorder(*discovery, subject, live_.recording());
+    std::optional<Neighbours> neighbours;
+    if (process != 0) neighbours.emplace(*discovery, recorder, process);
     join_work(recorder);
+    if (neighbours) neighbours->work_starts();
     print_progress(fmt::format("recording{}{}; Ctrl-C ends it",
                                duration_s_ < kForever ? " for " + format_duration(duration_s_) : "",
                                process != 0 ? fmt::format(" while process {} runs", process) : ""));
@@ -86,6 +90,7 @@ class Record final : public WatchingCommand {
     end.set_value();
     if (counting.valid()) counting.get();
     recorder.work_ended(0);
+    neighbours.reset();
     signals.clear();
     return conclude(recorder);
   }

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "analysis/measurement_analysis.hpp"
 #include "cli/commands.hpp"
@@ -8,6 +9,7 @@
 #include "control/scoped_settings.hpp"
 #include "core/base/text.hpp"
 #include "live/job_rank.hpp"
+#include "live/neighbours.hpp"
 #include "live/setup.hpp"
 #include "platform/process/child.hpp"
 #include "platform/process/orphans.hpp"
@@ -64,10 +66,14 @@ class Run final : public Command {
     if (worker_) worker_->expect_orphans();
     Recorder recorder(*discovery, command, live_.recording(), marks.get());
     if (hooks_.kernels) recorder.expect_kernels();
+    // The ranks of a job would take each other for strangers.
+    std::optional<Neighbours> neighbours;
+    if (!launch_.has_fellows() && !worker_) neighbours.emplace(*discovery, recorder, ::getpid());
     recorder.lead_in();
     if (rank_) rank_->wait_for_start();
     if (const int signal = Child::pending_stop()) return 128 + signal;
     recorder.work_starts(child.process());
+    if (neighbours) neighbours->work_starts();
     try {
       child.start();
     } catch (const ExecError& error) {
@@ -78,6 +84,7 @@ class Run final : public Command {
     const Ending ending = worker_ ? worker_->wait() : child.wait();
     const int status = ending.status;
     recorder.work_ended(status);
+    neighbours.reset();
     if (ending.stop_signal != 0) recorder.writer().note_run_fact("stop_signal", ending.stop_signal);
     const bool is_still_needed = rank_ && rank_->work_ended();
     if (const auto warning = left_running(worker_ ? worker_->names_of_orphans() : orphans.names_of_living()))

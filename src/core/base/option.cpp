@@ -14,6 +14,7 @@ namespace truewatt {
 
 Option& Options::parsed(std::string flags, std::string shape, std::string help, Take take) {
   Option& option = all.emplace_back(Option{std::move(flags), std::move(shape), std::move(help)});
+  option.section = section_;
   option.take = [name = option.name(), take = std::move(take)](const std::string& text) {
     if (text.empty()) throw UsageError(name + " is empty", "give it a value, or leave it out");
     take(text);
@@ -41,8 +42,10 @@ Option& Options::list(std::string flags, std::string shape, std::string help, st
 }
 
 Option& Options::flag(std::string flags, std::string help, bool& value, bool when_given) {
-  return all.emplace_back(
+  Option& option = all.emplace_back(
       Option{std::move(flags), "", std::move(help), [&value, when_given](const std::string&) { value = when_given; }});
+  option.section = section_;
+  return option;
 }
 
 Option& Options::duration(const std::string& flag, std::string help, std::function<void(double)> take) {

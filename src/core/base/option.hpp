@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace truewatt {
@@ -19,6 +20,7 @@ struct Option {
   std::vector<std::string> choices;
   std::string needs;  ///< the name of another option
   std::string excludes;
+  std::string section;  ///< its heading in the help; empty for a command's main options
 
   /// The long flag, or the positional's name.
   [[nodiscard]] std::string name() const { return flags.substr(flags.rfind(',') + 1); }
@@ -28,6 +30,20 @@ struct Option {
 /// Binds options to the variables that they set, which must outlive it. A returned reference holds until the next call.
 class Options {
  public:
+  /// The options that are bound while this lives come under its heading.
+  class Section {
+   public:
+    Section(Options& options, std::string heading)
+        : options_(options), outer_(std::exchange(options.section_, std::move(heading))) {}
+    ~Section() { options_.section_ = std::move(outer_); }
+    Section(const Section&) = delete;
+    Section& operator=(const Section&) = delete;
+
+   private:
+    Options& options_;
+    std::string outer_;
+  };
+
   using Take = std::function<void(const std::string&)>;
   Option& parsed(std::string flags, std::string shape, std::string help, Take take);
   Option& text(std::string flags, std::string shape, std::string help, std::string& value);
@@ -53,6 +69,9 @@ class Options {
 
   std::vector<Option> all;
   std::vector<std::string> files_read;
+
+ private:
+  std::string section_;
 };
 
 }  // namespace truewatt

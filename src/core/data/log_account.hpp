@@ -81,13 +81,22 @@ struct LogAccount {
   std::vector<std::string> named;  ///< those that --column gave and that it has, in small letters
 };
 
+/// Whose a process is, as a measured command sees it.
+enum class Whose { kUnknown, kOwn, kOther };
+template <>
+struct Names<Whose> {
+  static constexpr std::array<std::string_view, 3> kAll{"unknown", "own", "other"};
+};
+
 /// How busy a process kept a device for a while.
 struct ProcessActivity {
   std::string device;
-  int process = 0;
+  int process = 0;  ///< 0 for all of its owner's together
   std::string name;
   Interval time;
-  double busy = 0;
+  std::optional<double> busy;  ///< from 0 to 1; absent if the driver does not tell
+  double memory_mib = 0;
+  Whose owner = Whose::kOther;
 };
 
 }  // namespace truewatt

@@ -61,8 +61,10 @@ constexpr auto kErrorSources = std::to_array<ErrorSourceInfo>({
      "log times with fractions of a second"},
     {"unread_time", ErrorRule::kBound, ErrorScope::kRun, "time in which a device was not read",
      "check whether the device or its logger failed"},
+    {"other_users", ErrorRule::kBound, ErrorScope::kRun, "how a shared device's power was split among its users",
+     "measure on a device of your own"},
 });
-static_assert(kErrorSources.size() == static_cast<std::size_t>(ErrorSource::kUnreadTime) + 1);
+static_assert(kErrorSources.size() == static_cast<std::size_t>(ErrorSource::kOtherUsers) + 1);
 
 double in_quadrature(double a, double b) { return std::sqrt(a * a + b * b); }
 

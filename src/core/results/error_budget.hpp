@@ -36,6 +36,7 @@ enum class ErrorSource {
   kUnseenStart,
   kTimeAxis,
   kUnreadTime,
+  kOtherUsers,
 };
 
 /// How the terms of a source add up, over sources, devices and stretches of time.

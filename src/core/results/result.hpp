@@ -127,12 +127,23 @@ struct Occurrence {
   [[nodiscard]] bool measured() const { return energy.high_j() > 0 || time.length() == 0; }
 };
 
-/// An estimate: the device's energy is shared out by how busy each process kept it.
+/// An estimate of a process's part of a device's energy above idle.
 struct ProcessShare {
   std::string device;
   int process = 0;
   std::string name;
-  double energy_j = 0;
+  Whose owner = Whose::kOther;
+  Energy energy;
+};
+
+/// Who used the total, if devices were shared. The parts are estimates, and add up to it.
+struct Sharing {
+  Energy own;
+  Energy others;
+  Energy unattributed;
+  Energy idle;
+  bool is_idle_known = true;  ///< false if a device was never at rest, so that its idle power lies in the other parts
+  std::vector<ProcessShare> processes;
 };
 
 /// Occurrences that nest properly, as viewers of traces need them: in order of their starts, parents first.
@@ -223,7 +234,7 @@ struct Result {
   std::vector<Occurrence> occurrences;
   std::vector<Warning> warnings;
   std::vector<LogAccount> inputs;
-  std::vector<ProcessShare> processes;
+  std::optional<Sharing> sharing;
   Scaling scaling;  ///< applied to the total and the regions; devices and channels stay as measured
   Boundary measured_boundary = Boundary::kGpu;
   std::optional<double> tdp_w;  ///< the default power limits of all devices in the total, if each has one

@@ -75,7 +75,7 @@ void read_pmon(LogBuilder& builder) {
     own.processes.push_back(process);
     if (const double pid = parse_number(process).value_or(0); pid > 0 && pid < 1e9)
       builder.log.processes.push_back({gpu, static_cast<int>(pid), std::string(table.cell("command")), own.time,
-                                       parse_number(table.cell("sm")).value_or(0)});
+                                       parse_number(table.cell("sm")).value_or(0) / 100});
   }
 }
 

@@ -42,7 +42,8 @@ class ResultWriter {
       if (result_.token_energy) write_token_energy(result_, *result_.token_energy, json_);
       if (result_.bill) write_bill(result_, *result_.bill, json_);
       json_.objects("inputs", result_.inputs, [&](auto& item) { input(item); });
-      json_.objects("processes", result_.processes, [&](auto& item) { process(item); });
+      if (result_.sharing) sharing(*result_.sharing);
+      json_.objects("processes", result_.sharing.value_or(Sharing{}).processes, [&](auto& item) { process(item); });
       json_.warnings(result_.warnings);
     });
   }
@@ -114,11 +115,29 @@ class ResultWriter {
     });
   }
 
+  void share(const Energy& energy) {
+    json_.number("estimated_j", energy.best_j());
+    json_.number("low_j", energy.low_j());
+    json_.number("high_j", energy.high_j());
+    json_.flag("resolved", energy.resolved());
+  }
+
+  void sharing(const Sharing& parts) {
+    json_.object("shares", [&] {
+      json_.object("own", [&] { share(parts.own); });
+      json_.object("others", [&] { share(parts.others); });
+      json_.object("unattributed", [&] { share(parts.unattributed); });
+      json_.object("idle", [&] { share(parts.idle); });
+      json_.flag("idle_known", parts.is_idle_known);
+    });
+  }
+
   void process(const ProcessShare& item) {
     json_.text("device", item.device);
-    json_.number("pid", item.process);
+    json_.number("pid", item.process > 0 ? std::optional(item.process) : std::nullopt);
     json_.text("name", item.name);
-    json_.number("estimated_j", item.energy_j);
+    json_.text("owner", name_of(item.owner));
+    share(item.energy);
   }
 
   void usage(const Usage& used) {

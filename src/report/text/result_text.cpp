@@ -60,6 +60,9 @@ std::string headline(const Result& result, const Style& style) {
     line("Energy", style.bold(format.with_interval(energy)) +
                        style.dim(fmt::format("  ({}95% interval; {})", watt_hours, calibration)));
     if (!energy.resolved()) line("", note_on(energy));
+    if (result.sharing && result.command)
+      line("Own share",
+           format.with_interval(result.sharing->own) + style.dim("  (an estimate, as others used it too)"));
     line("Plain sum", plain_beside(energy, format));
     if (result.above_idle) {
       const AboveIdle& above = *result.above_idle;
@@ -117,13 +120,27 @@ std::string inputs(const Result& result) {
 }
 
 std::string processes(const Result& result, const Style& style) {
-  if (result.processes.empty()) return "";
-  const EnergyFormat format(std::ranges::max(result.processes, {}, &ProcessShare::energy_j).energy_j);
-  Table table({"process", "pid", "device", "estimated share"});
-  for (const ProcessShare& share : result.processes)
-    table.add({shortened(share.name, 40), std::to_string(share.process), printable(share.device),
-               format.plain(share.energy_j, share.energy_j / 10)});
-  return "\n" + table.render(style);
+  constexpr std::size_t kMostRows = 10;
+  if (!result.sharing || !result.total.energy) return "";
+  const Sharing& parts = *result.sharing;
+  const EnergyFormat format(result.total.energy->high_j());
+  Table table({"used by", "estimated share", ""}, 1);
+  const auto add = [&](const std::string& who, const Energy& energy) {
+    if (energy.high_j() > 0) table.add({who, format.with_interval(energy), energy.resolved() ? "" : "unresolved"});
+  };
+  add("this command", parts.own);
+  add("other programs", parts.others);
+  for (const ProcessShare& one : std::span(parts.processes).first(std::min(parts.processes.size(), kMostRows))) {
+    if (one.process > 0 && one.owner == Whose::kOther)
+      add(fmt::format("  {} {} on {}", one.name.empty() ? "process" : shortened(one.name, 40), one.process,
+                      printable(one.device)),
+          one.energy);
+  }
+  add("unattributed", parts.unattributed);
+  add("idle", parts.idle);
+  return "\n" + table.render(style) +
+         (parts.is_idle_known ? ""
+                              : "  A device was never seen at rest, so its idle power lies within these shares.\n");
 }
 
 std::string sensor_of(const Result& result, const DeviceResult& device) {

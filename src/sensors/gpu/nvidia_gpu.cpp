@@ -95,10 +95,13 @@ class NvidiaGpu final : public Source {
                                                      tells_memory ? static_cast<double>(info.memory_used >> 20U) : 0,
                                                      static_cast<int>(info.gpu_instance)});
       if (status == kSuccess || status == nvml::kNotFound) use.busy_percent = 0;  // idle ones are not listed
-      for (const nvml::ProcessSample& sample : samples) {
-        if (sample.process == info.process) use.busy_percent = sample.busy;
-        sampled_until_us_ = std::max(sampled_until_us_, sample.time_us);
-      }
+    }
+    for (const nvml::ProcessSample& sample : samples) {
+      const auto process = static_cast<pid_t>(sample.process);
+      const auto use = std::ranges::find(uses, process, &ProcessUse::process);
+      (use != uses.end() ? *use : uses.emplace_back(ProcessUse{.process = process, .has_ended = true})).busy_percent =
+          sample.busy;
+      sampled_until_us_ = std::max(sampled_until_us_, sample.time_us);
     }
     return uses;
   }
