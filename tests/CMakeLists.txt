@@ -20,6 +20,7 @@ foreach(driver IN LISTS drivers)
   set_target_properties(standin_${source} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
 endforeach()
+target_sources(standin_nvml PRIVATE standin/mig.cpp)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
 foreach(rocm IN ITEMS amdhip64 hiprtc)
   file(CREATE_LINK libcuda.so.1 ${PROJECT_BINARY_DIR}/standin/lib${rocm}.so SYMBOLIC)

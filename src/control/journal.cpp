@@ -6,6 +6,8 @@
 #include <unistd.h>
 #include <algorithm>
 #include <cstring>
+#include "control/gpu_users.hpp"
+#include "control/mig_json.hpp"
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
 
@@ -13,6 +15,8 @@ namespace truewatt {
 namespace {
 
 constexpr const char* kJournalSchema = "truewatt.journal/1";
+// A reader of the first would skip the layout, and delete the only record of it.
+constexpr const char* kJournalSchemaWithLayout = "truewatt.journal/2";
 constexpr const char* kKeptLocks = ".kept";
 
 /// Root's is the same whoever called sudo, so that any administrator can restore.
@@ -49,14 +53,18 @@ Descriptor open_lock(const std::string& uuid) {
   throw Error(std::string("cannot make a lock file: ") + std::strerror(errno), "make /run/lock or /tmp writable");
 }
 
+[[noreturn]] void reject_journal(const std::filesystem::path& file) {
+  throw Error(printable(file.string()) + " is damaged, or from a later truewatt",
+              "check the device's settings by hand, and delete the file");
+}
+
 /// A journal makes its reader write to devices, so only one's own is believed.
 nlohmann::json read_journal(const std::filesystem::path& file) {
   struct stat about {};
   if (::lstat(file.c_str(), &about) != 0 || about.st_uid != ::geteuid()) return nullptr;
   nlohmann::json journal = parse_json(text_in(file));
-  if (json_string(journal, "/schema") != kJournalSchema)
-    throw Error(printable(file.string()) + " is damaged, or from a later truewatt",
-                "check the device's settings by hand, and delete the file");
+  const std::string schema = json_string(journal, "/schema");
+  if (schema != kJournalSchema && schema != kJournalSchemaWithLayout) reject_journal(file);
   return journal;
 }
 
@@ -88,8 +96,14 @@ std::string put_back(const Setting& earlier, std::optional<double> ours, Knobs& 
 std::optional<DeviceJournal> DeviceJournal::claim(const std::string& uuid) {
   Descriptor lock = open_lock(uuid);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return std::nullopt;
-  DeviceJournal journal(std::move(lock), journal_folder() / (as_file_name(boot_id() + "-" + uuid) + ".json"));
+  DeviceJournal journal(std::move(lock), journal_folder() / (as_file_name(boot_id() + "-" + uuid) + ".json"), uuid);
   journal.entries_ = load(journal.file_, uuid);
+  if (const nlohmann::json found = read_journal(journal.file_);
+      json_string(found, "/schema") == kJournalSchemaWithLayout) {
+    const std::optional<MigLayout> earlier = layout_from_json(json_at(found, "/mig/value"));
+    if (!earlier) reject_journal(journal.file_);
+    journal.layout_ = {json_string(found, "/mig/device"), *earlier, layout_from_json(json_at(found, "/mig/set"))};
+  }
   return journal;
 }
 
@@ -107,14 +121,19 @@ std::vector<DeviceJournal::Entry> DeviceJournal::load(const std::filesystem::pat
 }
 
 // A journal is void after a restart of the machine, so it need not wait for the disk.
-void DeviceJournal::save(const std::filesystem::path& file, const std::vector<Entry>& entries) {
+void DeviceJournal::save(const std::filesystem::path& file, const std::vector<Entry>& entries,
+                         const std::optional<LayoutEntry>& layout) const {
   std::error_code ignored;
-  if (entries.empty()) {
+  if (entries.empty() && !layout) {
     std::filesystem::remove(file, ignored);
     return;
   }
-  nlohmann::json journal{
-      {"schema", kJournalSchema}, {"boot", boot_id()}, {"host", host_name()}, {"uuid", entries.front().earlier.uuid}};
+  nlohmann::json journal{{"schema", layout ? kJournalSchemaWithLayout : kJournalSchema},
+                         {"boot", boot_id()},
+                         {"host", host_name()},
+                         {"uuid", uuid_}};
+  if (layout) journal["mig"] = {{"device", layout->device}, {"value", layout_as_json(layout->earlier)}};
+  if (layout && layout->ours) journal["mig"]["set"] = layout_as_json(*layout->ours);
   for (const auto& [one, ours] : entries) {
     nlohmann::json& entry = journal["settings"].emplace_back(
         nlohmann::json{{"device", one.device}, {"file", one.file}, {"knob", name_of(one.knob)}, {"value", one.value}});
@@ -156,18 +175,66 @@ void DeviceJournal::change(const Setting& setting, Knobs& knobs) {
                 "ask who did, before you change it again");
   }
   entry->ours.reset();
-  save(file_, next);
+  save(file_, next, layout_);
   entries_ = next;
   try {
     knobs.write(setting);
   } catch (const Refusal& refusal) {
-    if (refusal.why != Refusal::Why::kOther) save(file_, entries_ = before);  // then nothing has changed
+    if (refusal.why != Refusal::Why::kOther) save(file_, entries_ = before, layout_);  // then nothing has changed
     throw;
   }
   // Only a clock that is seen to follow its lock can later show that the lock is gone.
   if (!is_lock(setting.knob) || knobs.evidence_of(setting) == LockEvidence::kHolds) entry->ours = setting.value;
   last_set_[setting.knob] = setting;
-  save(file_, entries_ = next);
+  save(file_, entries_ = next, layout_);
+}
+
+template <typename Wanted>
+MigLayout DeviceJournal::write_layout(const Wanted& wanted, bool changes_mode, MigGpu& gpu) {
+  const std::vector<Entry> before = entries_;
+  for (const Setting& setting : changes_mode ? gpu.settings_at_risk() : std::vector<Setting>{}) {
+    auto entry = std::ranges::find(entries_, setting.knob, [](const Entry& one) { return one.earlier.knob; });
+    if (entry == entries_.end()) entry = entries_.insert(entry, {setting});
+    entry->ours.reset();
+  }
+  save();
+  MigLayout made = gpu.write(wanted);
+  entries_ = before;
+  return made;
+}
+
+MigLayout DeviceJournal::change(const MigRequest& request, MigGpu& gpu) {
+  const MigLayout present = gpu.read();
+  if (layout_ && layout_->ours && !present.is_like(*layout_->ours)) {
+    throw Error(
+        fmt::format("somebody else has set the MIG layout of {} to {}", printable(gpu.device()), present.text()),
+        "ask who did, before you change it again");
+  }
+  gpu.check(request);
+  layout_ = LayoutEntry{gpu.device(), layout_ ? layout_->earlier : present};
+  MigLayout made = write_layout(request, present.is_on == request.instances.empty(), gpu);
+  layout_->ours = made;
+  save();
+  return made;
+}
+
+std::string DeviceJournal::put_layout_back(LayoutEntry& entry, Knobs& knobs) {
+  const std::string subject = printable(entry.device) + ": MIG layout";
+  MigGpu gpu(knobs, entry.device, uuid_);
+  MigLayout present = gpu.read();
+  if (!present.is_like(entry.earlier)) {
+    if (entry.ours && !present.is_like(*entry.ours))
+      return fmt::format("{} stays at {}, since somebody else has set that meanwhile", subject, present.text());
+    gpu.require_unused();
+    entry.ours.reset();  // or a half-restored layout would pass for somebody else's
+    present = write_layout(entry.earlier, present.is_on != entry.earlier.is_on, gpu);
+  }
+  const std::vector<std::string> before = entry.earlier.uuids();
+  const std::vector<std::string> now = present.uuids();
+  const bool has_same_uuids = std::is_permutation(before.begin(), before.end(), now.begin(), now.end());
+  return fmt::format(
+      "{} is back at {}{}", subject, entry.earlier.text(),
+      has_same_uuids ? "" : "; instances were made anew and have other UUIDs, which truewatt sensors lists");
 }
 
 void DeviceJournal::undo(Knobs& knobs, const Say& say) {
@@ -180,7 +247,20 @@ void DeviceJournal::undo(Knobs& knobs, const Say& say) {
       failure = error.what();
     }
   }
-  save(file_, entries_);
+  save();
+  try {
+    if (layout_) {
+      say(put_layout_back(*layout_, knobs));
+      layout_.reset();
+      save();
+    }
+  } catch (const GpuInUse& busy) {
+    throw GpuInUse(std::string("the MIG layout is not put back yet: ") + busy.what(),
+                   "end that process, and if the layout does not come back then, run truewatt restore");
+  } catch (const Error& error) {
+    throw Error(std::string("the MIG layout is not put back: ") + error.what(),
+                error.remedy() + "; then run truewatt restore, as the same user");
+  }
   if (failure)
     throw Error("a setting is not put back: " + *failure,
                 "run truewatt restore once the device answers, as the same user");
@@ -193,10 +273,18 @@ void DeviceJournal::keep() {
     std::vector<Entry> kept = load(kept_locks_file(), lock.uuid);
     std::erase_if(kept, [&](const Entry& old) { return old.earlier.knob == lock.knob; });
     kept.push_back({lock});
-    save(kept_locks_file(), kept);
+    save(kept_locks_file(), kept, std::nullopt);
   }
   entries_.clear();
-  save(file_, entries_);
+  layout_.reset();
+  save();
+}
+
+void DeviceJournal::forget_what_was_set() {
+  for (Entry& entry : entries_) entry.ours.reset();
+  if (layout_) layout_->ours.reset();
+  save();
+  save(kept_locks_file(), {}, std::nullopt);
 }
 
 Restored restore_abandoned(const Say& say) {
@@ -218,6 +306,8 @@ Restored restore_abandoned(const Say& say) {
       } else {
         ++restored.in_use;
       }
+    } catch (const GpuInUse&) {
+      failure = std::current_exception();
     } catch (const Error&) {
       if (!failure && is_present(file)) failure = std::current_exception();
     }

@@ -57,10 +57,14 @@ Setting setting_for(const Device& device, Knob knob, double value) {
   return {device.id, device.identity.key(), knob == Knob::kPowerLimit ? device.limits.file : "", knob, value};
 }
 
-nvml::Handle Knobs::gpu(const std::string& uuid) {
+const NvmlSession& Knobs::driver() {
   if (!nvml_) nvml_ = std::make_unique<NvmlSession>();
+  return *nvml_;
+}
+
+nvml::Handle Knobs::gpu(const std::string& uuid) {
   unsigned count = 0;
-  if (nvml_->status == nvml::kSuccess) call(nvml_->count, &count);
+  if (driver().status == nvml::kSuccess) call(nvml_->count, &count);
   for (unsigned i = 0; i < count; ++i) {
     nvml::Handle handle = nullptr;
     if (call(nvml_->handle, i, &handle) == nvml::kSuccess && nvml_text(nvml_->uuid, handle) == uuid) return handle;

@@ -24,8 +24,11 @@ class Knobs {
   /// What the requested settings mean for these devices, each value checked against its range. Nothing is changed.
   std::vector<Setting> plan(const RequestedSettings& requested, const std::vector<Device>& devices);
 
- private:
+  /// Started on first use.
+  const NvmlSession& driver();
   nvml::Handle gpu(const std::string& uuid);
+
+ private:
   nvml::Status write_gpu(const Setting& setting);
 
   std::unique_ptr<NvmlSession> nvml_;

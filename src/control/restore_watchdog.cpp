@@ -1,4 +1,5 @@
 #include "control/restore_watchdog.hpp"
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -7,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include "control/gpu_users.hpp"
 #include "control/journal.hpp"
 #include "platform/processes.hpp"
 
@@ -31,6 +33,12 @@ namespace {
   for (int tries = 0; size <= 0 && tries < 40; ++tries) {
     try {
       if (restore_abandoned(say).in_use == 0) break;
+    } catch (const GpuInUse& busy) {
+      // The command can outlive truewatt by days. Whoever reads our messages from a pipe must not wait for that.
+      say(busy.what() + std::string("; it will be once the GPU is free"));
+      ::dup2(Descriptor(::open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDERR_FILENO);
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+      tries = 0;
     } catch (const std::exception& error) {
       if (tries == 39) say(error.what());
     }

@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
+#include <thread>
+#include "control/gpu_users.hpp"
 #include "core/base/text.hpp"
 
 namespace truewatt {
@@ -18,22 +20,26 @@ ScopedSettings::ScopedSettings(bool guarded, Say say) : say_(std::move(say)) {
 ScopedSettings::~ScopedSettings() {
   try {
     release();
-    if (watchdog_) watchdog_->dismiss();
+    if (watchdog_ && !needs_watchdog_) watchdog_->dismiss();
   } catch (const std::exception& error) {
     say_(error.what());
   }
 }
 
-void ScopedSettings::change_directly(const Setting& setting) {
-  if (!journals_.contains(setting.uuid)) {
-    auto claimed = DeviceJournal::claim(setting.uuid);
+DeviceJournal& ScopedSettings::journal_of(const std::string& device, const std::string& uuid) {
+  if (!journals_.contains(uuid)) {
+    auto claimed = DeviceJournal::claim(uuid);
     if (!claimed)
-      throw Error(fmt::format("another truewatt holds the settings of {}", printable(setting.device)),
+      throw Error(fmt::format("another truewatt holds the settings of {}", printable(device)),
                   "wait for it to end, or choose another device with --gpu");
     claimed->undo(knobs, say_);
-    journals_.emplace(setting.uuid, std::move(*claimed));
+    journals_.emplace(uuid, std::move(*claimed));
   }
-  journals_.at(setting.uuid).change(setting, knobs);
+  return journals_.at(uuid);
+}
+
+void ScopedSettings::change_directly(const Setting& setting) {
+  journal_of(setting.device, setting.uuid).change(setting, knobs);
 }
 
 void ScopedSettings::change(const Setting& setting) {
@@ -75,13 +81,44 @@ void ScopedSettings::apply(const std::vector<Setting>& settings) {
   }
 }
 
+void ScopedSettings::check(const MigRequest& layout, const std::vector<Device>& devices) {
+  for (MigGpu& gpu : mig_gpus(knobs, devices)) gpu.check(layout);
+}
+
+std::string ScopedSettings::apply(const MigRequest& layout, const std::vector<Device>& devices) {
+  std::vector<MigGpu> gpus = mig_gpus(knobs, devices);
+  // One GPU's refusal must not cost another its instances.
+  for (const MigGpu& gpu : gpus) journal_of(gpu.device(), gpu.uuid());
+  check(layout, devices);
+  std::vector<std::string> visible;
+  for (MigGpu& gpu : gpus) {
+    const MigLayout made = journal_of(gpu.device(), gpu.uuid()).change(layout, gpu);
+    std::ranges::copy(made.is_on ? made.uuids() : std::vector{gpu.uuid()}, std::back_inserter(visible));
+  }
+  return join(visible, ",");
+}
+
+/// A server that was just told to stop takes a moment to let go of its GPU.
+void ScopedSettings::undo_when_free(DeviceJournal& journal) {
+  using namespace std::chrono_literals;
+  for (const auto deadline = std::chrono::steady_clock::now() + 3s;; std::this_thread::sleep_for(100ms)) {
+    try {
+      return journal.undo(knobs, say_);
+    } catch (const GpuInUse&) {
+      if (std::chrono::steady_clock::now() < deadline) continue;
+      needs_watchdog_ = true;
+      throw;
+    }
+  }
+}
+
 void ScopedSettings::release() {
   if (daemon_) daemon_->ask("release");
   daemon_.reset();
   std::exception_ptr failure;
   for (auto& entry : std::exchange(journals_, {})) {
     try {
-      entry.second.undo(knobs, say_);
+      undo_when_free(entry.second);
     } catch (const Error&) {
       failure = std::current_exception();
     }

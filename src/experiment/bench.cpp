@@ -31,12 +31,13 @@ std::vector<std::string> counted_devices(const Measurement& recording) {
 
 }  // namespace
 
-Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell)
+Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell,
+             const std::vector<RequestedSettings>& later)
     : options_(std::move(options)),
       tell_(std::move(tell)),
       signals_(*options_.live.sensors.clock),
-      scoped_(options_.is_sweep || options_.live.requested.any(), tell_) {
-  options_.live.sensors.may_sleep = !options_.is_sweep && !options_.live.requested.any();
+      scoped_(options_.changes_settings(), tell_) {
+  options_.live.sensors.may_sleep = !options_.changes_settings();
   const bool has_marks = !options_.region.empty() || (options_.is_sweep && !options_.is_server());
   if (options_.is_server()) chat_.emplace(options_.server);
   std::vector<Warning> hook_warnings;
@@ -45,10 +46,8 @@ Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Te
     marks_.serve_children();
     hook_warnings = offer_hooks({});
   }
-  std::optional<Discovery> found =
-      open_sensors(options_.live, [&](double /*waited_s*/) { return signals_.pending() == 0; });
-  if (!found) throw Error("stopped before the first trial, so there is no figure", "let it run for longer");
-  discovery_ = std::move(*found);
+  discover();
+  if (!options_.layouts.empty()) try_layouts(later);
   if (options_.live.requested.any_for_gpus()) require_own_gpus();
   if (options_.live.requested.any())
     scoped_.apply(scoped_.knobs.plan(options_.live.requested, devices_to_set(discovery_, options_.live.selection)));
@@ -56,6 +55,35 @@ Bench::Bench(BenchOptions options, const std::vector<std::string>& arguments, Te
   recorder_ =
       std::make_unique<Recorder>(discovery_, chat_ ? std::vector{chat_->url().text, options_.server.model} : arguments,
                                  options_.live.recording(), has_marks ? marks_.get() : nullptr);
+}
+
+void Bench::discover() {
+  std::optional<Discovery> found =
+      open_sensors(options_.live, [&](double /*waited_s*/) { return signals_.pending() == 0; });
+  if (!found) throw Error("stopped before the first trial, so there is no figure", "let it run for longer");
+  discovery_ = std::move(*found);
+}
+
+/// Only making a layout proves that it fits, and a refusal should come before any waiting.
+void Bench::try_layouts(std::vector<RequestedSettings> to_check) {
+  require_known_gpus(discovery_, options_.live.selection);
+  const std::vector<Device> devices = devices_to_set(discovery_, options_.live.selection);
+  to_check.push_back(options_.live.requested);
+  for (const RequestedSettings& requested : to_check) scoped_.knobs.plan(requested, devices);
+  for (const MigRequest& layout : options_.layouts) scoped_.check(layout, devices);
+  for (std::size_t i = 0; i < options_.layouts.size(); ++i) use_layout(i);
+  discover();  // NVML asks for that after a change of mode, and the recording is to name the new instances
+  if (options_.layouts.size() == 1) return;
+  for (Device* device : discovery_.devices()) device->topology.mig_uuids.clear();
+}
+
+void Bench::use_layout(std::size_t index) {
+  if (layout_ == index) return;
+  const std::string visible =
+      scoped_.apply(options_.layouts[index], devices_to_set(discovery_, options_.live.selection));
+  // The first call comes before the samplers start. Later ones replace a value, which is safe beside other threads.
+  ::setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
+  layout_ = index;
 }
 
 BenchResult Bench::conduct(const std::function<void()>& body) {
@@ -161,7 +189,16 @@ std::vector<std::unique_ptr<Workload>> Bench::workloads(const std::vector<std::v
   return all;
 }
 
-int Bench::add(std::shared_ptr<Workload> workload, std::function<void()> prepare) {
+int Bench::add(std::shared_ptr<Workload> workload, std::function<void()> prepare, std::size_t layout) {
+  if (!options_.layouts.empty()) {
+    const std::string text = options_.layouts.at(layout).text();
+    workload->parameters.values[kLayoutParameter] = text;
+    workload->label = fmt::format("MIG {}, {}", text, workload->label);
+    prepare = [this, layout, rest = std::move(prepare)] {
+      use_layout(layout);
+      if (rest) rest();
+    };
+  }
   const auto number = static_cast<int>(subjects_.size());
   recorder_->writer().note_event(
       event::Subject{{.subject = number}, workload->label, workload->settings, workload->parameters});

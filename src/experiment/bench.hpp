@@ -15,13 +15,18 @@
 
 namespace truewatt {
 
+/// The parameter under which a benchmark names its MIG layout.
+constexpr const char* kLayoutParameter = "mig_layout";
+
 using Tell = std::function<void(const std::string&)>;
 
 /// Carries out the audit protocol, and writes what it does into the recording, from which alone the result comes.
 class Bench {
  public:
-  /// `arguments` are what the recording names as its command. Create it before any thread.
-  Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell);
+  /// `arguments` are what the recording names as its command. Create it before any thread. `later` are settings
+  /// that `body` will apply, so that a bad one is refused before a MIG layout is touched.
+  Bench(BenchOptions options, const std::vector<std::string>& arguments, Tell tell,
+        const std::vector<RequestedSettings>& later = {});
 
   /// Takes the baselines, runs the setup line, then `body`, then the cleanup line. On Ctrl-C or a failure, the
   /// finished trials count.
@@ -29,8 +34,9 @@ class Bench {
 
   // For `body`:
   std::vector<std::unique_ptr<Workload>> workloads(const std::vector<std::vector<std::string>>& commands);
-  /// Returns its number. `prepare` is called before each stretch of its work.
-  int add(std::shared_ptr<Workload> workload, std::function<void()> prepare = {});
+  /// Returns its number. Before each stretch of its work, the GPUs get the options' MIG layout of this index, if there
+  /// are any, and `prepare` is called.
+  int add(std::shared_ptr<Workload> workload, std::function<void()> prepare = {}, std::size_t layout = 0);
   void warm_up(const std::vector<int>& subjects);
   /// Interleaved, and in a new random order each round.
   void run_trials(std::vector<int> subjects);
@@ -55,6 +61,9 @@ class Bench {
     double trial_s = 0;  ///< expected
   };
   [[nodiscard]] std::vector<Holding> others() const;
+  void discover();
+  void try_layouts(std::vector<RequestedSettings> to_check);
+  void use_layout(std::size_t index);
   void baseline(IdleState state);
   void find_server();
   void plan_phase_shifts(const Measurement& recording, Interval warm_up);
@@ -72,6 +81,7 @@ class Bench {
   Discovery discovery_;
   std::unique_ptr<Recorder> recorder_;
   std::vector<Subject> subjects_;
+  std::optional<std::size_t> layout_;                 // in force
   std::optional<std::vector<Holding>> known_others_;  // after the setup line, which may have started them
   std::optional<Orphans> orphans_;
   bool has_left_running_ = false;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "control/mig_layout.hpp"
 #include "core/results/bench_result.hpp"
 #include "live/setup.hpp"
 #include "llm/chat.hpp"
@@ -27,8 +28,10 @@ struct BenchOptions {
   std::string region;
   std::string setup;
   std::string cleanup;
-  bool is_sweep = false;  ///< it changes settings, and keeps all regions
+  std::vector<MigRequest> layouts;  ///< several only for a sweep
+  bool is_sweep = false;            ///< it changes settings, and keeps all regions
 
+  [[nodiscard]] bool changes_settings() const { return is_sweep || live.requested.any() || !layouts.empty(); }
   [[nodiscard]] bool is_server() const { return !server.url.empty(); }
   /// Four trials of a server make 30 s of steady state.
   [[nodiscard]] double trial_s() const { return protocol.trial_s.value_or(is_server() ? 7.5 : protocol::kTrialS); }

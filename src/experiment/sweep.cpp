@@ -69,6 +69,18 @@ std::vector<Variant> variants_of(const std::vector<std::vector<std::string>>& co
   return all;
 }
 
+std::vector<RequestedSettings> ends_of_ranges(const SweepOptions& options) {
+  std::vector<RequestedSettings> ends(2);
+  for (const auto& [values, setting] : {std::pair{&options.caps_w, &RequestedSettings::power_w},
+                                        {&options.clocks_mhz, &RequestedSettings::clock_mhz},
+                                        {&options.memory_clocks_mhz, &RequestedSettings::memory_clock_mhz}}) {
+    if (values->empty()) continue;
+    ends[0].*setting = values->front();
+    ends[1].*setting = values->back();
+  }
+  return ends;
+}
+
 /// One stretch of work under its own label and settings, where several share a server's client.
 class PointWorkload final : public Workload {
  public:
@@ -90,13 +102,15 @@ class Sweeper {
     };
     line_length_ =
         std::max<std::size_t>(options.caps_w.size() > 1 ? options.caps_w.size() : options.clocks_mhz.size(), 1);
-    for (const auto memory : or_none(options.memory_clocks_mhz)) {
-      for (const auto clock : or_none(options.clocks_mhz)) {
-        for (const auto cap : or_none(options.caps_w)) {
-          if (grid_.size() == kMostPoints)
-            throw UsageError("the sweep has more than the limit of 1,000 points", "take fewer values");
-          const RequestedSettings requested{.power_w = cap, .clock_mhz = clock, .memory_clock_mhz = memory};
-          grid_.emplace_back(requested, bench.scoped().knobs.plan(requested, devices));
+    for (std::size_t layout = 0; layout < std::max<std::size_t>(options.bench.layouts.size(), 1); ++layout) {
+      for (const auto memory : or_none(options.memory_clocks_mhz)) {
+        for (const auto clock : or_none(options.clocks_mhz)) {
+          for (const auto cap : or_none(options.caps_w)) {
+            if (grid_.size() == kMostPoints)
+              throw UsageError("the sweep has more than the limit of 1,000 points", "take fewer values");
+            const RequestedSettings requested{.power_w = cap, .clock_mhz = clock, .memory_clock_mhz = memory};
+            grid_.push_back({requested, bench.scoped().knobs.plan(requested, devices), layout});
+          }
         }
       }
     }
@@ -129,14 +143,20 @@ class Sweeper {
   }
 
  private:
+  struct Place {
+    RequestedSettings requested;
+    std::vector<Setting> settings;
+    std::size_t layout;
+  };
+
   void apply(std::size_t place) {
-    if (grid_[place].first.any_for_gpus()) bench_.require_own_gpus();
-    bench_.scoped().apply(grid_[place].second);
+    if (grid_[place].requested.any_for_gpus()) bench_.require_own_gpus();
+    bench_.scoped().apply(grid_[place].settings);
   }
 
   int add(const std::shared_ptr<Workload>& work, std::size_t place) {
     auto point = std::make_shared<PointWorkload>(work);
-    const RequestedSettings& requested = grid_[place].first;
+    const RequestedSettings& requested = grid_[place].requested;
     for (const auto& [key, value] : {std::pair{"power_limit_w", requested.power_w},
                                      {"sm_clock_mhz", requested.clock_mhz},
                                      {"memory_clock_mhz", requested.memory_clock_mhz}}) {
@@ -145,7 +165,8 @@ class Sweeper {
       point->label =
           fmt::format("{:g} {}, {}", *value, std::string_view(key).ends_with("_w") ? "W" : "MHz", point->label);
     }
-    return bench_.add(point, [this, place] { apply(place); });
+    return bench_.add(
+        point, [this, place] { apply(place); }, grid_[place].layout);
   }
 
   void measure(const std::vector<int>& subjects) {
@@ -173,7 +194,7 @@ class Sweeper {
   const SweepOptions& options_;
   Bench& bench_;
   const Tell& tell_;
-  std::vector<std::pair<RequestedSettings, std::vector<Setting>>> grid_;
+  std::vector<Place> grid_;
   std::size_t line_length_ = 1;
   bool is_warm_ = false;
 };
@@ -187,14 +208,22 @@ void bind_sweep(Options& options, SweepOptions& sweep) {
   options.parsed("--memory-clock", "RANGE", "Memory clocks to try",
                  into_axis("--memory-clock", sweep.memory_clocks_mhz, parse_megahertz));
   options
+      .parsed("--mig", "LAYOUT", "A MIG layout to try, such as 2x3g.40gb or off; repeat it for each",
+              [&](const std::string& text) {
+                std::vector<MigRequest>& layouts = sweep.bench.layouts;
+                const MigRequest layout = parse_mig(text);
+                if (std::ranges::count(layouts, layout.text(), &MigRequest::text) == 0) layouts.push_back(layout);
+              })
+      .repeats = true;
+  options
       .parsed("--param", "NAME=A,B,...", "Values to put for {NAME} in the command",
               [&](const std::string& text) {
                 const std::size_t equals = text.find('=');
                 if (equals == 0 || equals == std::string::npos || text.starts_with("command=") ||
-                    text.starts_with("label="))
-                  throw UsageError(
-                      "--param " + quote(text) + " is not NAME=VALUES, with a name other than command or label",
-                      "write it like batch=8,16,32");
+                    text.starts_with("label=") || text.substr(0, equals) == kLayoutParameter)
+                  throw UsageError("--param " + quote(text) +
+                                       " is not NAME=VALUES, with a name other than command, label or mig_layout",
+                                   "write it like batch=8,16,32");
                 sweep.parameters[text.substr(0, equals)] = split(text.substr(equals + 1), ',');
               })
       .repeats = true;
@@ -212,10 +241,16 @@ void bind_sweep(Options& options, SweepOptions& sweep) {
 SweepOutcome run_sweep(const SweepOptions& options, const std::vector<std::string>& words, const Tell& tell) {
   const std::vector<Variant> variants = variants_of(commands_of(words, options.bench), options);
   const ServerOptions& server = options.bench.server;
-  if (options.caps_w.empty() && options.clocks_mhz.empty() && options.memory_clocks_mhz.empty() &&
+  const std::size_t layouts = options.bench.layouts.size();
+  if (layouts > 1 && options.bench.is_server())
+    throw UsageError("a MIG layout cannot change under a running server",
+                     "run bench --mig once for each layout, and start the server with --setup");
+  if (options.caps_w.empty() && options.clocks_mhz.empty() && options.memory_clocks_mhz.empty() && layouts < 2 &&
       options.parameters.empty() && server.concurrencies.size() + server.rates.size() + server.speeds.size() < 2)
-    throw UsageError("there is nothing to sweep", "give a range, such as --power 200W:700W:100W");
-  Bench bench(options.bench, words, tell);
+    throw UsageError("there is nothing to sweep",
+                     layouts == 0 ? "give a range, such as --power 200W:700W:100W"
+                                  : "repeat --mig for each layout; commas part the instances of one");
+  Bench bench(options.bench, words, tell, ends_of_ranges(options));
   Sweeper sweeper(options, bench, tell);
   bench.conduct([&] { sweeper.run(variants); });
   return {analyze_sweep(bench.finished_recording(), {}), bench.has_failed()};

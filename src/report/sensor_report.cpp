@@ -55,8 +55,28 @@ std::vector<std::string> describe_state(const LiveDevice& live) {
   if (!topology.partition_mode.empty()) parts.push_back("partitions " + printable(topology.partition_mode));
   if (!topology.second_die.empty()) parts.push_back("with its second die at " + printable(topology.second_die));
   line("modes");
-  for (const auto& [instance, uuids] : topology.mig_uuids)
-    lines.push_back(fmt::format("MIG {:<10}{}", instance, printable(uuids)));
+  return lines;
+}
+
+std::vector<std::string> describe_mig(const MigListing& mig) {
+  std::vector<std::string> lines;
+  if (mig.is_on != mig.is_on_after_reset) {
+    lines.push_back(fmt::format("{:<14}{}, and {} after the next reset", "MIG", mig.is_on ? "on" : "off",
+                                mig.is_on_after_reset ? "on" : "off"));
+  } else if (mig.is_on && mig.instances.empty()) {
+    lines.push_back(fmt::format("{:<14}on, with no instance that CUDA could use", "MIG"));
+  }
+  for (const MigListing::Instance& one : mig.instances) {
+    std::vector<std::string> parts;
+    if (!one.profile.empty()) parts.push_back(printable(one.profile));
+    if (one.multiprocessors) parts.push_back(fmt::format("{:g} SMs", *one.multiprocessors));
+    if (one.memory_mib) parts.push_back(fmt::format("{:.0f} MiB", *one.memory_mib));
+    parts.push_back(printable(one.uuid));
+    const bool is_split = std::ranges::count(mig.instances, one.gpu_instance, &MigListing::Instance::gpu_instance) > 1;
+    const std::string number =
+        is_split ? fmt::format("{}/{}", one.gpu_instance, one.compute_instance) : std::to_string(one.gpu_instance);
+    lines.push_back(fmt::format("MIG {:<10}{}", number, join(parts, ", ")));
+  }
   return lines;
 }
 
@@ -76,6 +96,9 @@ std::string render_branch(const SensorSurvey& survey, const LiveDevice& live, st
       lines.push_back(fmt::format("{:<14}{}", channel.id.substr(channel.id.rfind('/') + 1), describe_channel(channel)));
   }
   std::ranges::copy(describe_state(live), std::back_inserter(lines));
+  for (const MigListing& mig : survey.mig) {
+    if (mig.device == device.id) std::ranges::copy(describe_mig(mig), std::back_inserter(lines));
+  }
   for (const std::string& line : lines) out += indent + style.dim("| " + line) + "\n";
   for (const LiveDevice& part : survey.devices) {
     if (part.device.parent == device.id && depth < survey.devices.size())
@@ -118,6 +141,19 @@ void write_sensors_json(const SensorSurvey& survey, std::ostream& out) {
         json.model_terms(channel.model.expected());
         json.text("source", name_of(channel.model.source));
         json.text("name", channel.model.name);
+      });
+    });
+    json.objects("mig", survey.mig, [&](const MigListing& mig) {
+      json.text("device", mig.device);
+      json.flag("enabled", mig.is_on);
+      json.flag("enabled_after_reset", mig.is_on_after_reset);
+      json.objects("instances", mig.instances, [&](const MigListing::Instance& one) {
+        json.number("gpu_instance", one.gpu_instance);
+        json.number("compute_instance", one.compute_instance);
+        json.text("profile", one.profile);
+        json.text("uuid", one.uuid);
+        json.number("multiprocessors", one.multiprocessors);
+        json.number("memory_mib", one.memory_mib);
       });
     });
     json.objects("unavailable", survey.unavailable, [&](const UnavailableSensor& missing) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/data/live_state.hpp"
+#include "core/data/mig_listing.hpp"
 #include "core/data/warning.hpp"
 #include "report/text/terminal.hpp"
 
@@ -16,6 +17,7 @@ struct SensorSurvey {
   std::vector<Channel> channels;
   std::vector<UnavailableSensor> unavailable;
   std::vector<Warning> warnings;
+  std::vector<MigListing> mig;
   bool simulated = false;
 };
 

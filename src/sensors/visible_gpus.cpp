@@ -90,6 +90,11 @@ std::string GpuLists::place_of_regions(const std::string& setting, bool is_kerne
   if (equals == std::string::npos) return "";
   const std::string list = setting.substr(equals + 1);
   if (!is_kernel) {
+    // An instance that was made after discovery, for a benchmark's layout, lies on a GPU in the total.
+    const auto own = lists_.find(setting.substr(0, equals));
+    if (list.starts_with("MIG-") && own != lists_.end() &&
+        usable_entries(own->second, list).size() < split(list, ',').size())
+      return "";
     const std::set<std::string> hidden = hidden_by(setting.substr(0, equals), list);
     return hidden.empty() ? "" : kAllBut + join({hidden.begin(), hidden.end()}, ",");
   }

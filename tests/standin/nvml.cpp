@@ -9,6 +9,7 @@
 //   init        the status that nvmlInit gives   events        the clock event bits
 //   holder      a process that holds the last GPU; "second" is another, which does a quarter of the work
 //   mig         instances on each GPU            refuse        from this GPU on, settings are refused
+//   activation  the status of the reset with which a change of MIG mode takes effect; see mig.cpp
 //   old         1: no clock locks, as before Volta    serial: ends the UUIDs
 //   ring        0: no ring of samples            slow_ms       time that the counter and the process list take
 //   geforce_570 1: power is published only every 500 ms, as by driver 570 on such a card
@@ -25,6 +26,7 @@
 #include <utility>
 #include <vector>
 
+#include "mig.hpp"
 #include "replay.hpp"
 #include "sensors/gpu/nvml_api.hpp"
 #include "settings.hpp"
@@ -74,6 +76,7 @@ struct Driver {
                               {"holder", &scoped},
                               {"second", &second},
                               {"mig", &mig},
+                              {"activation", &activation},
                               {"serial", &serial},
                               {"refuse", &refuse},
                               {"old", &old},
@@ -99,12 +102,13 @@ struct Driver {
   double restart_at = 1e9, lost_at = 1e9, hang_at = 1e9, init = 0, events = 0, scoped = 0;
   double second = 0, mig = 0, serial = 0, refuse = 99, old = 0;
   double ring = 1, slow_ms = 0, geforce_570 = 0, first_slot = 0, mixed = 0;
+  double activation = 0;
   int per_module = 0;  // GPUs
   standin::Settings settings_in_force;
   double started = standin::now();
   standin::TruePower truth;
   standin::Replay replay;
-  std::array<DeviceTag, 32> devices;  // the second half are MIG instances
+  std::array<DeviceTag, standin::kMostGpus*(1 + standin::kMigDevicesPerGpu)> devices;
 };
 
 Driver& driver() {
@@ -227,11 +231,27 @@ bool is_busy(Handle gpu) { return watts_now(gpu) > standin::kIdleWatts + 1; }
 
 }  // namespace
 
+int standin::index_of(Handle handle) { return handle->index; }
+Handle standin::handle_at(int index) { return &driver().devices.at(index); }
+void standin::lose_settings(int gpu) { of(handle_at(gpu)).limit_mw = 700'000; }
+standin::MigAbility standin::mig_ability(int gpu) {
+  const Driver& d = driver();
+  const bool exists = d.card.architecture >= kAmpere && std::string(d.card.name).find("GeForce") == std::string::npos;
+  return {exists, gpu < d.refuse, d.card.architecture < kHopper, static_cast<int>(d.activation),
+          static_cast<int>(d.mig)};
+}
+
 // NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's names
 extern "C" {
-Status nvmlInit_v2() { return static_cast<Status>(driver().init); }
+Status nvmlInit_v2() {
+  if (driver().init == 0) standin::count_client(1);
+  return static_cast<Status>(driver().init);
+}
 Status nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }  // for Zeus, in the benchmark
-Status nvmlShutdown() { return kSuccess; }
+Status nvmlShutdown() {
+  standin::count_client(-1);
+  return kSuccess;
+}
 Status nvmlSystemGetDriverVersion(char* out, unsigned size) {
   if (driver().replay.is_on()) return give_text(out, size, driver().replay.driver);
   return give_text(out, size, driver().geforce_570 != 0 ? "570.86.15" : "550.54.15");
@@ -246,13 +266,17 @@ Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) {
 }
 Status nvmlDeviceGetName(Handle gpu, char* out, unsigned size) {
   if (driver().replay.is_on()) return give_text(out, size, driver().replay.name);
+  if (gpu->index >= standin::kMostGpus)
+    return give_text(out, size, driver().card.name + (" MIG " + standin::mig_profile_name(gpu->index)));
   return give_text(out, size, driver().mixed != 0 && gpu->index == 0 ? "NVIDIA H100 PCIe" : driver().card.name);
 }
 Status nvmlDeviceGetSerial(Handle gpu, char* out, unsigned size) {
   return give_text(out, size, std::to_string(1650000000000 + gpu->index / std::max(driver().per_module, 1)));
 }
 Status nvmlDeviceGetUUID(Handle gpu, char* out, unsigned size) {
-  std::snprintf(out, size, "%s-%02x000000-0000-0000-0000-%012d", gpu->index < 16 ? "GPU" : "MIG", 0xa0 + gpu->index,
+  const bool is_whole = gpu->index < standin::kMostGpus;
+  const unsigned number = is_whole ? 0xa0 + gpu->index : standin::mig_serial(gpu->index);
+  std::snprintf(out, size, "%s-%02x%06x-0000-0000-0000-%012d", is_whole ? "GPU" : "MIG", number & 0xffU, number >> 8U,
                 static_cast<int>(driver().serial));
   return kSuccess;
 }
@@ -347,7 +371,6 @@ Status nvmlDeviceGetPcieThroughput(Handle gpu, unsigned way, unsigned* kilobytes
 }
 Status nvmlDeviceGetEncoderUtilization(Handle gpu, unsigned* percent, unsigned*) { return give(gpu, percent, 12); }
 Status nvmlDeviceGetDecoderUtilization(Handle gpu, unsigned* percent, unsigned*) { return give(gpu, percent, 34); }
-Status nvmlDeviceGetMigMode(Handle gpu, unsigned* mode, unsigned*) { return give(gpu, mode, driver().mig > 0); }
 Status nvmlDeviceGetTemperature(Handle gpu, unsigned, unsigned* out) { return give(gpu, out, is_busy(gpu) ? 61 : 38); }
 Status nvmlDeviceGetClockInfo(Handle gpu, unsigned clock, unsigned* out) {
   return give(gpu, out, clock == kClockMemory ? 2619 : of(gpu).core_lock > 0 ? of(gpu).core_lock.load() : 1980);
@@ -372,7 +395,8 @@ Status nvmlDeviceGetPowerManagementLimitConstraints(Handle gpu, unsigned* least,
 }
 Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, ProcessInfo* out) {
   take_long();
-  const std::vector<ProcessInfo> holders = holders_of(gpu);
+  std::vector<ProcessInfo> holders = holders_of(gpu);
+  std::ranges::copy(standin::listed_users(gpu->index, "compute"), std::back_inserter(holders));
   if (std::exchange(*count, holders.size()) < holders.size()) return kInsufficientSize;
   std::ranges::copy(holders, out);
   return kSuccess;
@@ -395,14 +419,6 @@ Status nvmlDeviceGetProcessUtilization(Handle gpu, ProcessSample* out, unsigned*
   for (const ProcessInfo& scoped : holders_of(gpu))
     out[(*count)++] = {scoped.process, 1, scoped.process == driver().second ? 25U : 75U};
   return kSuccess;
-}
-Status nvmlDeviceGetMaxMigDeviceCount(Handle gpu, unsigned* out) { return give(gpu, out, driver().mig); }
-Status nvmlDeviceGetMigDeviceHandleByIndex(Handle gpu, unsigned index, Handle* out) {
-  *out = &driver().devices.at(16 + 4 * gpu->index + index);
-  return kSuccess;
-}
-Status nvmlDeviceGetGpuInstanceId(Handle instance, unsigned* out) {
-  return give(instance, out, instance->index % 4 + 1);
 }
 
 Status nvmlDeviceSetPowerManagementLimit(Handle gpu, unsigned mw) {

@@ -18,6 +18,7 @@ class BenchCommand final : public Command {
                 Tail::kAnywhere) {
     bind_bench(options, bench_);
     bind_settings(options, bench_.live.requested);
+    bind_mig(options, [&](MigRequest layout) { bench_.layouts = {std::move(layout)}; });
     history_.bind(options);
     bind_json({OutputKind::kBench});
     markdown_ =

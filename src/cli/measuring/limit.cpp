@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/measuring/killed_runs.hpp"
+#include "control/gpu_reset.hpp"
 #include "core/base/text.hpp"
 #include "platform/process/child.hpp"
 #include "record/marks/hooks.hpp"
@@ -22,6 +23,7 @@ class Limit final : public Command {
                  "Only these GPUs, by index or UUID; by default all that the command can see and nothing else is using",
                  live_.selection.gpus);
     bind_settings(options, live_.requested);
+    bind_mig(options, [&](MigRequest layout) { layout_ = std::move(layout); });
     options
         .parsed("--budget", "W", "Move the GPUs' caps so that together they draw this much",
                 [&](const std::string& text) { budget_w_ = parse_power(text, "--budget"); })
@@ -39,7 +41,7 @@ class Limit final : public Command {
 
   int act(const Words& command) override {
     const bool is_steered = budget_w_ || !plan_file_.empty();
-    if (!live_.requested.any() && !is_steered)
+    if (!live_.requested.any() && !is_steered && !layout_)
       throw UsageError("there is nothing to set", "give --power, --clock or another setting");
     if (is_steered && keep_) throw UsageError("--budget and --plan last only while a command runs", "leave out --keep");
     if (command.empty() && !keep_ && !dry_run_)
@@ -58,12 +60,20 @@ class Limit final : public Command {
     std::optional<Discovery> discovery = open_sensors(live_, [](double) { return Child::pending_stop() == 0; });
     if (!discovery) return 128 + Child::pending_stop();
     std::vector<Device> devices = devices_to_set(*discovery, live_.selection);
-    if (live_.requested.any_for_gpus() || is_steered) spare_busy_gpus(devices, *discovery, live_, print_progress);
+    if (layout_) {
+      require_known_gpus(*discovery, live_.selection);  // and a GPU that is in use is refused, not left out
+    } else if (live_.requested.any_for_gpus() || is_steered) {
+      spare_busy_gpus(devices, *discovery, live_, print_progress);
+    }
     Knobs knobs;
     const std::vector<Setting> settings = knobs.plan(live_.requested, devices);
-    const std::string changes = describe(settings, knobs);
+    const std::string changes = describe_layouts(devices, knobs) + describe(settings, knobs);
     if (!scoped) return show_plan(changes, plan, devices, knobs);
 
+    if (layout_) {
+      const std::string visible = scoped->apply(*layout_, devices);
+      if (child) child->set_variable("CUDA_VISIBLE_DEVICES", visible);
+    }
     scoped->apply(settings);
     print(stderr, changes);
     const std::unique_ptr<Controller> controller =
@@ -102,6 +112,17 @@ class Limit final : public Command {
     return text;
   }
 
+  std::string describe_layouts(const std::vector<Device>& devices, Knobs& knobs) {
+    if (!layout_) return "";
+    std::string text;
+    for (MigGpu& gpu : mig_gpus(knobs, devices)) {
+      if (dry_run_) gpu.check(*layout_);
+      const auto& earlier = earlier_layouts_.emplace_back(gpu.device(), gpu.read().text());
+      text += fmt::format("{}: MIG layout {} -> {}\n", printable(gpu.device()), earlier.second, layout_->text());
+    }
+    return text;
+  }
+
   int show_plan(std::string text, const PhasePlan& plan, const std::vector<Device>& devices, Knobs& knobs) {
     for (const auto& [phase, requested] : plan)
       text += (phase.empty() ? "outside the phases" : "in " + quote(phase)) + ":\n" +
@@ -126,11 +147,19 @@ class Limit final : public Command {
           json.number("before", is_lock(change.first.knob) ? std::nullopt : std::optional(change.first.value));
           json.number("value", change.second);
         });
+        if (!layout_) return;
+        json.objects("mig", earlier_layouts_, [&](const auto& earlier) {
+          json.text("device", earlier.first);
+          json.text("before", earlier.second);
+          json.text("value", layout_->text());
+        });
       });
     });
   }
 
   LiveOptions live_;
+  std::optional<MigRequest> layout_;
+  std::vector<std::pair<std::string, std::string>> earlier_layouts_;  // by device
   std::optional<double> budget_w_;
   std::string plan_file_;
   bool dry_run_ = false;
@@ -141,6 +170,8 @@ class Limit final : public Command {
 class Restore final : public Command {
  public:
   Restore() : Command("restore", "Put back the settings that a killed truewatt has left, and find its readings") {
+    options.parsed("--reset", "GPU", "First reset this GPU, given by index or UUID, unless a process is using it",
+                   [&](const std::string& gpu) { to_reset_ = gpu; });
     bind_json({OutputKind::kRestore});
     bind_force();
   }
@@ -148,10 +179,12 @@ class Restore final : public Command {
   int act(const Words& /*tail_words*/) override {
     check_outputs();
     std::FILE* const text = json_output->is_standard_output() ? stderr : stdout;
-    const Restored restored = restore_abandoned([&](const std::string& line) { print(text, line + "\n"); });
+    const Say say = [&](const std::string& line) { print(text, line + "\n"); };
+    const std::string reset = to_reset_ ? reset_gpu(*to_reset_, say) : "";
+    const Restored restored = restore_abandoned(say);
     if (restored.in_use > 0)
       print(text, fmt::format("{} device(s) are held by a running truewatt, and are left alone.\n", restored.in_use));
-    if (restored.devices + restored.in_use == 0) print(text, "There is nothing to restore.\n");
+    if (restored.devices + restored.in_use == 0 && !to_reset_) print(text, "There is nothing to restore.\n");
     print(text, describe_killed_runs(Killed::kAll));
     json_output->write([&](std::ostream& out) {
       JsonWriter json(out);
@@ -159,10 +192,14 @@ class Restore final : public Command {
         json.text("schema", "truewatt.restore/1");
         json.number("restored", restored.devices);
         json.number("in_use", restored.in_use);
+        if (to_reset_) json.text("reset", reset);
       });
     });
     return 0;
   }
+
+ private:
+  std::optional<std::string> to_reset_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "live/live_view.hpp"
 #include "report/sensor_report.hpp"
 #include "sensors/discover.hpp"
+#include "sensors/gpu/mig_devices.hpp"
 
 namespace truewatt {
 namespace {
@@ -61,6 +62,7 @@ class Sensors final : public Command {
     std::erase_if(survey.warnings, [](const Warning& warning) { return warning.code == WarningCode::kNotCovered; });
     for (const auto& source : discovery.sources)
       std::ranges::copy(source->channels, std::back_inserter(survey.channels));
+    survey.mig = list_mig(discovery.devices());
     LiveView view(std::move(discovery), live_);
     const auto is_unread = [](const LiveDevice& live) { return !live.watts && live.state(Quantity::kAsleep) != 1; };
     for (int looks = 0; looks < 8 && std::ranges::any_of(view.devices(), is_unread); ++looks) {

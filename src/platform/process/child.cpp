@@ -63,6 +63,23 @@ bool receive(int socket, int& value) {
 
 void send(int socket, int value) { ::send(socket, &value, sizeof value, MSG_NOSIGNAL); }
 
+constexpr int kGo = 0;
+
+/// Any word but kGo is the size of a NAME=VALUE that follows. False if the parent has given up.
+bool await_start(int socket) {
+  for (int size = kGo; receive(socket, size);) {
+    if (size == kGo) return true;
+    std::string setting(static_cast<std::size_t>(size), '\0');
+    ssize_t got = 0;
+    do got = ::recv(socket, setting.data(), setting.size(), 0);
+    while (got < 0 && errno == EINTR);
+    if (got != size) return false;
+    const std::size_t equals = setting.find('=');
+    ::setenv(setting.substr(0, equals).c_str(), setting.substr(equals + 1).c_str(), 1);
+  }
+  return false;
+}
+
 /// A signal does not say whether it went to the whole process group, where the command has it already. A bystander
 /// in the group can tell. It takes another name, so that a signal aimed at truewatt by name does not reach it.
 void witness_signals(int socket) {
@@ -98,7 +115,7 @@ Child::Child(std::vector<std::string> arguments) : arguments_(std::move(argument
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);  // if ignored, there would be no status to wait for
   to_witness_ = fork_with_socket(witness_, witness_signals);
   to_child_ = fork_with_socket(process_, [&](int socket) {
-    if (int go = 0; !receive(socket, go)) return;
+    if (!await_start(socket)) return;
     std::vector<char*> argv;
     for (std::string& argument : arguments_) argv.push_back(argument.data());
     argv.push_back(nullptr);
@@ -127,8 +144,14 @@ int Child::pending_stop() {
   return 0;
 }
 
+void Child::set_variable(const std::string& name, const std::string& value) {
+  const std::string setting = name + "=" + value;
+  send(to_child_.get(), static_cast<int>(setting.size()));
+  ::send(to_child_.get(), setting.data(), setting.size(), MSG_NOSIGNAL);
+}
+
 void Child::start() {
-  send(to_child_.get(), 1);
+  send(to_child_.get(), kGo);
   if (int error = 0; receive(to_child_.get(), error)) {
     throw ExecError(fmt::format("cannot run {}: {}", quote(arguments_.front()), std::strerror(error)),
                     error == ENOENT ? "check its name and PATH; for a shell line, use: truewatt run -- sh -c '...'"

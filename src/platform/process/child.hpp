@@ -37,6 +37,8 @@ class Child {
   [[nodiscard]] pid_t process() const { return process_; }
   /// A signal that asks to stop and that came before the command was started, or 0.
   [[nodiscard]] static int pending_stop();
+  /// For what is known only after the fork. Call it before `start`.
+  void set_variable(const std::string& name, const std::string& value);
   /// Throws an ExecError.
   void start();
   /// Passes signals on until the command ends. The process stays until `reap`.

@@ -5,6 +5,8 @@
 
 #include "platform/clock.hpp"
 
+#include "core/data/series.hpp"
+
 namespace truewatt {
 
 /// Tells how old a reading is from the device's own stamp, whatever that clock's zero. Unless it is the wall clock,

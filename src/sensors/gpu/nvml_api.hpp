@@ -5,6 +5,7 @@ namespace truewatt::nvml {
 
 using Status = int;
 constexpr Status kSuccess = 0;
+constexpr Status kInvalidArgument = 2;
 constexpr Status kNotSupported = 3;
 constexpr Status kNoPermission = 4;
 constexpr Status kNotFound = 6;
@@ -12,7 +13,10 @@ constexpr Status kInsufficientSize = 7;
 constexpr Status kDriverNotLoaded = 9;
 constexpr Status kFunctionNotFound = 13;
 constexpr Status kGpuIsLost = 15;
+constexpr Status kResetRequired = 16;
 constexpr Status kVersionMismatch = 18;
+constexpr Status kInUse = 19;
+constexpr Status kInsufficientResources = 23;
 
 constexpr unsigned kScopeModule = 1;
 constexpr unsigned kScopeMemory = 2;
@@ -27,6 +31,7 @@ constexpr unsigned kClockGraphics = 0;
 constexpr unsigned kClockSm = 1;
 constexpr unsigned kClockMemory = 2;
 constexpr unsigned kTemperatureGpu = 0;
+constexpr unsigned kSharedEngines = 0;
 
 enum ValueType : unsigned { kDouble, kUnsigned, kUnsignedLong, kUnsignedLongLong, kLongLong, kInt, kUnsignedShort };
 enum Architecture : unsigned { kKepler = 2, kMaxwell, kPascal, kVolta, kTuring, kAmpere, kAda, kHopper, kBlackwell };
@@ -88,6 +93,45 @@ struct PciInfo {
   char bus_id[32];
 };
 
+struct GpuInstanceTag;
+using GpuInstance = GpuInstanceTag*;
+struct ComputeInstanceTag;
+using ComputeInstance = ComputeInstanceTag*;
+
+/// Of a GPU instance in memory slices, and of a compute instance in the compute slices of its GPU instance.
+struct Placement {
+  unsigned start, size;
+};
+
+struct GpuInstanceProfile {
+  unsigned version = sizeof(GpuInstanceProfile) | 2U << 24U;
+  unsigned id, has_p2p, slices, most_instances, multiprocessors, copy_engines, decoders, encoders, jpeg, ofa;
+  unsigned long long memory_mib;
+  char name[96];
+};
+
+struct GpuInstanceInfo {
+  Handle device;
+  unsigned id, profile;
+  Placement placement;
+};
+
+struct ComputeInstanceProfile {
+  unsigned id, slices, most_instances, multiprocessors, copy_engines, decoders, encoders, jpeg, ofa;
+};
+
+struct ComputeInstanceInfo {
+  Handle device;
+  GpuInstance gpu_instance;
+  unsigned id, profile;
+  Placement placement;
+};
+
+struct Attributes {
+  unsigned multiprocessors, copy_engines, decoders, encoders, jpeg, ofa, gpu_slices, compute_slices;
+  unsigned long long memory_mib;
+};
+
 // Each entry: the member's name here, the exported symbol, and its parameters.
 #define TRUEWATT_NVML_FUNCTIONS(X)                                                                             \
   X(init, nvmlInit_v2, ())                                                                                     \
@@ -136,7 +180,32 @@ struct PciInfo {
   X(pcie, nvmlDeviceGetPcieThroughput, (Handle, unsigned, unsigned*))                                          \
   X(encoder, nvmlDeviceGetEncoderUtilization, (Handle, unsigned*, unsigned*))                                  \
   X(decoder, nvmlDeviceGetDecoderUtilization, (Handle, unsigned*, unsigned*))                                  \
-  X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))
+  X(mig_handle, nvmlDeviceGetMigDeviceHandleByIndex, (Handle, unsigned, Handle*))                              \
+  TRUEWATT_NVML_MIG_FUNCTIONS(X)
+
+// "gi" is a GPU instance, and "ci" a compute instance within one.
+#define TRUEWATT_NVML_MIG_FUNCTIONS(X)                                                                       \
+  X(mig_compute_id, nvmlDeviceGetComputeInstanceId, (Handle, unsigned*))                                     \
+  X(attributes, nvmlDeviceGetAttributes_v2, (Handle, Attributes*))                                           \
+  X(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v3, (Handle, unsigned*, ProcessInfo*))         \
+  X(mps_processes, nvmlDeviceGetMPSComputeRunningProcesses_v3, (Handle, unsigned*, ProcessInfo*))            \
+  X(set_mig_mode, nvmlDeviceSetMigMode, (Handle, unsigned, Status*))                                         \
+  X(gi_profile, nvmlDeviceGetGpuInstanceProfileInfoV, (Handle, unsigned, GpuInstanceProfile*))               \
+  X(gi_placements, nvmlDeviceGetGpuInstancePossiblePlacements_v2, (Handle, unsigned, Placement*, unsigned*)) \
+  X(gi_list, nvmlDeviceGetGpuInstances, (Handle, unsigned, GpuInstance*, unsigned*))                         \
+  X(gi_by_id, nvmlDeviceGetGpuInstanceById, (Handle, unsigned, GpuInstance*))                                \
+  X(gi_info, nvmlGpuInstanceGetInfo, (GpuInstance, GpuInstanceInfo*))                                        \
+  X(gi_create, nvmlDeviceCreateGpuInstanceWithPlacement, (Handle, unsigned, const Placement*, GpuInstance*)) \
+  X(gi_destroy, nvmlGpuInstanceDestroy, (GpuInstance))                                                       \
+  X(ci_profile, nvmlGpuInstanceGetComputeInstanceProfileInfo,                                                \
+    (GpuInstance, unsigned, unsigned, ComputeInstanceProfile*))                                              \
+  X(ci_list, nvmlGpuInstanceGetComputeInstances, (GpuInstance, unsigned, ComputeInstance*, unsigned*))       \
+  X(ci_by_id, nvmlGpuInstanceGetComputeInstanceById, (GpuInstance, unsigned, ComputeInstance*))              \
+  X(ci_info, nvmlComputeInstanceGetInfo_v2, (ComputeInstance, ComputeInstanceInfo*))                         \
+  X(ci_create, nvmlGpuInstanceCreateComputeInstance, (GpuInstance, unsigned, ComputeInstance*))              \
+  X(ci_create_at, nvmlGpuInstanceCreateComputeInstanceWithPlacement,                                         \
+    (GpuInstance, unsigned, const Placement*, ComputeInstance*))                                             \
+  X(ci_destroy, nvmlComputeInstanceDestroy, (ComputeInstance))
 
 /// A function that the loaded library lacks is null.
 struct Api {
