@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Speed and memory, each against a baseline from the same run. Exits with 1 if a target is missed.
 
-Usage: speed.py [sampler] [node] [memory] [scale] [marks] [cluster]
+Usage: speed.py [sampler] [node] [memory] [scale] [marks] [cluster] [spread] [merge]
 """
 
 import json
@@ -170,8 +170,48 @@ def cluster(folder: Path) -> bool:
     return all(met)
 
 
+def spread(folder: Path) -> bool:
+    """Under Open MPI, a rank for each node. All share this machine, so the cost is in CPU time."""
+    met = []
+    for name, nodes, ranks_per_node in (("marked phases", 64, "0"), ("four ranks that wait in MPI", 8, "4")):
+        job, parts = folder / f"spread{ranks_per_node}", folder / f"parts{ranks_per_node}"
+        simulate = [BUILD / "bin" / "simulate-cluster", job, str(nodes), "600", "1", ranks_per_node]
+        truth = [float(word) for word in subprocess.check_output(simulate).split()]
+        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(nodes)]
+        ranks = cost_of([*mpirun, PROGRAM, "analyze", job, "--spread", "--summaries", parts])
+        cost_of([PROGRAM, "analyze", parts, "--merge", "--json", folder / "merged.json"])
+        alone = cost_of([PROGRAM, "analyze", job, "--thorough", "--json", folder / "alone.json"])
+        met.append((folder / "merged.json").read_bytes() == (folder / "alone.json").read_bytes())
+        size_kib = sum(file.stat().st_size for file in parts.iterdir()) / 1024 / nodes
+        print(f"{nodes} nodes of 4 GPUs, ten minutes, {name}:", "the same JSON" if met[-1] else "other JSON, MISSED")
+        print(f"  a node: {ranks.cpu_s / nodes:.2f} s of CPU, {ranks.memory_mib:.0f} MiB, {size_kib:.1f} KiB written")
+        print(f"  on one machine: {alone.cpu_s / nodes:.2f} s of CPU a node")
+        if waiting := json.loads((folder / "merged.json").read_text())["waiting"]:
+            met.append(holds(waiting, truth[2]))
+            error, reach = error_of(waiting, truth[2]), half_width(waiting, truth[2])
+            print(f"  waiting: off by {error:+.3%}, within {reach:.3%}", "" if met[-1] else "MISSED")
+    return all(met)
+
+
+def merge(folder: Path) -> bool:
+    """A summary hardly grows with the length of its recording, so these are short."""
+    job, parts = folder / "job10000", folder / "parts10000"
+    truth = float(subprocess.check_output([BUILD / "bin" / "simulate-cluster", job, "10000", "1"]).split()[0])
+    cost_of([PROGRAM, "analyze", job, "--spread", "--summaries", parts])
+    met = []
+    for name, folders in (("alone", [parts]), ("checked against their recordings", [parts, job])):
+        cost = cost_of([PROGRAM, "analyze", *folders, "--merge", "--json", folder / "job.json"])
+        met.append(verdict(f"Merging the summaries of 10,000 nodes of 4 GPUs, {name}", cost.wall_s, 10, " s"))
+        met.append(verdict("  its memory", cost.memory_mib, 500, " MiB"))
+    result = json.loads((folder / "job.json").read_text())
+    met.append(result["complete"] and len(result["nodes"]) == 10_000 and holds(result["total"], truth))
+    error, reach = error_of(result["total"], truth), half_width(result["total"], truth)
+    print(f"  total: off by {error:+.3%}, within {reach:.3%}", "" if met[-1] else "MISSED")
+    return all(met)
+
+
 def main() -> int:
-    parts = {"sampler": sampler, "node": node, "memory": memory, "scale": scale, "marks": marks, "cluster": cluster}
+    parts = {part.__name__: part for part in (sampler, node, memory, scale, marks, cluster, spread, merge)}
     with tempfile.TemporaryDirectory() as folder:
         met = [parts[name](Path(folder)) for name in sys.argv[1:] or parts]
     return 0 if all(met) else 1

@@ -65,6 +65,7 @@ truewatt_layer(record USES sensors store NEEDS Threads::Threads)
 file(RELATIVE_PATH bin_to_hooks ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/truewatt)
 target_compile_definitions(truewatt_record PRIVATE TRUEWATT_BIN_TO_HOOKS="${bin_to_hooks}")
 truewatt_layer(analysis USES importers estimate NEEDS nlohmann_json::nlohmann_json Threads::Threads)
+target_include_directories(truewatt_analysis SYSTEM PRIVATE ${BOOST_HEADER_DIR})
 truewatt_layer(report COLD USES platform NEEDS truewatt_otf2 nlohmann_json::nlohmann_json)
 # A report carries its style and scripts within itself.
 set(page_files report.css figure.js plot.js curve.js flame.js heat.js report.js)

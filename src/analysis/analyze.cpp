@@ -13,6 +13,8 @@ Outcome analyze(const std::vector<std::string>& paths, const FileOptions& option
   if (paths.empty()) throw UsageError("there is no file to analyze", "give a recording, a log or a job's folder");
   const AnalysisOptions& asked = options.analysis;
   if (is_job(paths)) return analyze_job(paths, options.input, asked);
+  if (!asked.waiting.empty())
+    throw UsageError("--waiting is about the ranks of a job", "give the job's folder, or leave it out");
   InputOptions input = options.input;
   input.is_for_period = !asked.from.empty() || !asked.to.empty();
   const Measurement measurement = open_input(paths, input);

@@ -92,6 +92,8 @@ void bind_analysis(Options& options, FileOptions& files) {
   bind_selection(options, analysis.selection);
   options.list("--devices", "ID,...", "Total just these devices, as the result names them", analysis.selection.devices);
   options.texts("--each", "NAME", "Give a row per occurrence of this region", analysis.each);
+  options.texts("--waiting", "NAME", "A region in which a job's ranks wait for others, besides the MPI calls",
+                analysis.waiting);
   options.flag("--thorough", "Fit every node of a large job in full, which takes several times as long",
                analysis.thorough);
 }

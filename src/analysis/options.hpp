@@ -44,6 +44,7 @@ struct AnalysisOptions {
   Effort effort = Effort::kFull;
   bool thorough = false;                    ///< never Effort::kFast, however many nodes a job has
   std::map<std::string, double> resting_w;  ///< by device, for a bill whose own readings are never at rest
+  std::vector<std::string> waiting;         ///< regions in which a job's ranks wait, besides the MPI calls
 };
 
 /// All that `analyze` can be told.

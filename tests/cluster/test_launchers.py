@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from evidence.program import BUILD, PROGRAM, ROOT, result_of
-from harness import WORK, by_id, counts, output_of, plain_build, wait_until
-from jobs import first_start_to_last_exit
+from harness import WORK, by_id, counts, output_of, plain_build, truewatt, wait_until
+from jobs import first_start_to_last_exit, simulate_job
 
 has_namespaces = subprocess.run(["unshare", "--net", "--pid", "--mount-proc", "--fork", "true"]).returncode == 0
 pytestmark = [plain_build, pytest.mark.skipif(not has_namespaces, reason="needs the right to make namespaces")]
@@ -21,6 +21,12 @@ def mpi_job(standin, monkeypatch):
     monkeypatch.setenv("WALL_CLOCK", str(BUILD / "lib/libstandin-wall-clock.so"))
     measured = [PROGRAM, "run", "--mpi-calls", "-o", "job/", "--", BUILD / "bin/standin-mpi-job"]
     return [Path(__file__).with_name("two-hosts"), "8", *measured]
+
+
+def merged(folder):
+    done = truewatt("analyze", folder, "--merge", "--json", "-")
+    assert (done.returncode, done.stderr) == (0, ""), "the ranks left nodes to the merge"
+    return json.loads(done.stdout)
 
 
 def true_joules(standin, node):
@@ -40,6 +46,16 @@ def test_open_mpi_on_two_hosts(standin, mpi_job):
     assert by_id(result["regions"])["solve"]["energy_j"] == pytest.approx(2 * 3 * 1500, rel=0.03)
     assert [rank["gpus"] for rank in second["ranks"]] == [[f"node2:gpu{rank % 4}"] for rank in range(8)]
     assert second["clock"]["offset_s"] - first["clock"]["offset_s"] == pytest.approx(0.05, abs=0.001)
+    assert result["waiting"]["ranks"] == 16
+    output_of(mpi_job[0], 1, PROGRAM, "analyze", "job", "--spread", timeout=150)
+    assert merged("job") == result
+
+
+def test_the_spread_analysis_of_64_nodes_equals_that_on_one_machine():
+    simulate_job("job", 64, 1)
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 64]
+    output_of(*mpirun, PROGRAM, "analyze", "job", "--spread", "--summaries", "parts", timeout=150)
+    assert merged("parts") == result_of("analyze", "job", "--thorough")
 
 
 def test_killing_one_nodes_ranks_keeps_the_data(standin, mpi_job):
@@ -73,9 +89,11 @@ def under_slurm(script, *settings):
 def test_a_slurm_job_gets_its_summary_and_srun_counts_each_device_once(standin):
     work = f"[ $SLURM_PROCID != 1 ] || {WORK} 0 572 2"
     under_slurm(
-        f"srun -n 3 {PROGRAM} run -o job/ -- sh -c '{work}'; until [ -e jobs/1/summary.txt ]; do sleep 0.1; done"
+        f"srun -n 3 {PROGRAM} run -o job/ -- sh -c '{work}'; until [ -e jobs/1/summary.txt ]; do sleep 0.1; done; "
+        f"srun -n 2 {PROGRAM} analyze job --spread"
     )
     step = result_of("analyze", "job")
+    assert merged("job") == step
     assert (len(step["nodes"][0]["ranks"]), step["complete"]) == (3, True)
     assert step["total"]["energy_j"] == pytest.approx(standin.energy_between(*first_start_to_last_exit()), rel=0.02)
     summary = json.loads(Path("jobs/1/summary.json").read_text())

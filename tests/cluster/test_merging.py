@@ -1,27 +1,13 @@
 """Simulated jobs of many nodes, whose sensors all differ from their preset in one way."""
 
 import shutil
-import sqlite3
-import struct
-import zlib
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from evidence.program import holds, result_of
 from harness import assert_refused, by_id, codes, truewatt
-from jobs import simulate_job
-
-
-def change(recording, sql, *values):
-    """As if truewatt had written it so."""
-    with closing(sqlite3.connect(recording)) as database, database:
-        database.execute(sql, values)
-    pages = bytearray(Path(recording).read_bytes())
-    for start in range(0, len(pages), 4096):
-        struct.pack_into("<I", pages, start + 4092, zlib.crc32(pages[start : start + 4092], start // 4096 + 1))
-    Path(recording).write_bytes(pages)
+from jobs import change, simulate_job
 
 
 def test_a_shared_error_does_not_average_out():

@@ -1,5 +1,6 @@
 """Reports in a real Chromium. With TRUEWATT_SCREENSHOTS set to a folder, each leaves its pictures there."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -102,6 +103,25 @@ def test_a_cluster(open_report):
     assert page.locator("mark").all_text_contents() == ["simulated", "incomplete"]
     assert {"Nodes by time", "Nodes by phase"} < set(headings(page))
     assert "n7" in page.inner_text(".warnings")
+
+
+def test_the_heat_map_by_rank_keeps_a_straggler_apart_from_its_neighbours(open_report):
+    simulate_job("job", 2, 6, ranks_per_node=4)
+    result = result_of("analyze", "job")
+    usual = result["nodes"][0]["ranks"][0]
+    result["nodes"][1]["ranks"] += [{**usual, "rank": rank} for rank in range(8, 1000)]
+    Path("job.json").write_text(json.dumps(result))
+    page = open_report("job.json")
+    assert {"Ranks by phase", "Ranks"} < set(headings(page))
+    assert "Stragglers: rank 5 on n1. Waiting takes" in page.inner_text("body")
+    figure = page.locator("figure svg").last
+    cells = figure.evaluate(
+        """svg => [...svg.querySelectorAll("rect[shape-rendering]")].map(r => r.getAttribute("fill").match(/\\d+/g))"""
+    )
+    # Its row is the third, after ranks 0 to 3 and rank 4. It is red at work and blue in waiting.
+    assert len(cells) == 4 * 252
+    warmth = [int(red) - int(blue) for red, _, blue in cells]
+    assert warmth.index(max(warmth[0::4])) == 8 and warmth.index(min(warmth[1::4])) == 9
 
 
 def test_a_profile_shows_measured_steps_on_the_fitted_curve(open_report, real_data):

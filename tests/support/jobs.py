@@ -1,7 +1,11 @@
 """Jobs of several ranks, started by hand with a launcher's variables or simulated whole."""
 
 import os
+import sqlite3
+import struct
 import subprocess
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 from evidence.program import BUILD, PROGRAM
@@ -30,6 +34,17 @@ def first_start_to_last_exit(pattern="*.twr"):
     return min(int(run["start_ns"]) for run in facts) * 1e-9, max(int(run["end_ns"]) for run in facts) * 1e-9
 
 
-def simulate_job(folder, nodes, seconds, seed=1):
-    """The true joules of the whole, of "compute" and of "exchange"."""
-    return [float(word) for word in output_of(BUILD / "bin/simulate-cluster", folder, nodes, seconds, seed).split()]
+def change(recording, sql, *values):
+    """As if truewatt had written it so."""
+    with closing(sqlite3.connect(recording)) as database, database:
+        database.execute(sql, values)
+    pages = bytearray(Path(recording).read_bytes())
+    for start in range(0, len(pages), 4096):
+        struct.pack_into("<I", pages, start + 4092, zlib.crc32(pages[start : start + 4092], start // 4096 + 1))
+    Path(recording).write_bytes(pages)
+
+
+def simulate_job(folder, nodes, seconds, seed=1, ranks_per_node=0):
+    """The true joules of the whole, of "compute" and of "exchange"; with ranks, the last is that of waiting."""
+    words = output_of(BUILD / "bin/simulate-cluster", folder, nodes, seconds, seed, ranks_per_node).split()
+    return [float(word) for word in words]

@@ -1,9 +1,7 @@
 #include "analysis/cluster/cluster.hpp"
 #include <algorithm>
 #include "analysis/cluster/cluster_findings.hpp"
-#include "analysis/cluster/join_ranks.hpp"
 #include "analysis/cluster/shared_models.hpp"
-#include "analysis/input/input.hpp"
 #include "analysis/measurement_analysis.hpp"
 #include "core/base/error.hpp"
 #include "core/base/parallel.hpp"
@@ -13,40 +11,14 @@
 namespace truewatt {
 namespace {
 
-struct NodeStudy {
-  Result result;
-  NodeResult node;
-  std::exception_ptr failure;
-};
-
-NodeStudy study_node(const NodeFiles& files, const InputOptions& input, const AnalysisOptions& options,
-                     const SharedModels& models) {
-  try {
-    JoinedNode joined = join_ranks(files);
-    if (joined.measurement.tracks.empty())
-      throw Error("the recordings of the ranks that sampled its sensors are not there", "copy the whole folder");
-    choose_channels_and_models(joined.measurement, input);
-    models.apply(joined.measurement);
-    Result result = analyze_measurement(joined.measurement, options);
-    const bool cut_off = result.command && !result.command->exit_status;
-    NodeResult node{files.name, result.complete, cut_off, false, 0, result.window.length(), result.total, joined.clock};
-    node.ranks = std::move(joined.ranks);
-    return {std::move(result), std::move(node)};
-  } catch (const UsageError&) {
-    throw;
-  } catch (const Error&) {
-    return {.failure = std::current_exception()};
-  }
-}
-
-double start_on_job_clock(const NodeStudy& study) {
-  return study.result.axis.wall_origin_s.value_or(0) - study.node.clock.offset_s.value_or(0);
+double start_on_job_clock(const NodeSummary& summary) {
+  return summary.result.axis.wall_origin_s.value_or(0) - summary.node.clock.offset_s.value_or(0);
 }
 
 /// Takes the nodes' results apart, and builds the job's from them.
 class NodeSum {
  public:
-  NodeSum(Result& sum, const NodeStudy& first, double origin_s)
+  NodeSum(Result& sum, const NodeSummary& first, double origin_s)
       : sum_(sum), cluster_(sum.cluster.emplace()), origin_s_(origin_s) {
     const Result& like = first.result;
     sum.boundary = like.boundary;
@@ -60,10 +32,10 @@ class NodeSum {
     sum.tdp_w = 0;
   }
 
-  void add(NodeStudy study) {
-    study.node.start_s = start_on_job_clock(study) - origin_s_;
-    NodeResult& node = cluster_.nodes.emplace_back(std::move(study.node));
-    Result& part = study.result;
+  void add(NodeSummary summary) {
+    summary.node.start_s = start_on_job_clock(summary) - origin_s_;
+    NodeResult& node = cluster_.nodes.emplace_back(std::move(summary.node));
+    Result& part = summary.result;
     node.first_device = sum_.devices.size();
     node.devices = part.devices.size();
     add_totals(part);
@@ -121,6 +93,9 @@ class NodeSum {
       for (const auto& [device, energy] : region.by_device) all.by_device.push_back({first_device + device, energy});
       node.regions.push_back({number, region.duration_s, region.energy});
     }
+    for (RankResult& rank : node.ranks) {
+      for (RankResult::InRegion& own : rank.regions) own.region = node.regions[own.region].region;
+    }
     for (const Occurrence& one : part.occurrences) {
       sum_.occurrences.push_back({node.regions[one.region].region,
                                   one.device >= 0 ? first_device + one.device : kEveryDevice,
@@ -159,8 +134,8 @@ class NodeSum {
 
 /// In a large job the nodes' own errors average out, and only those that they share matter. So a few nodes are fitted
 /// in full to find the sensors' model, and the others quickly with that.
-std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const InputOptions& input,
-                                   AnalysisOptions options) {
+std::vector<NodeSummary> summarize_nodes(const std::vector<NodeFiles>& nodes, const InputOptions& input,
+                                         AnalysisOptions options) {
   constexpr std::size_t kLargeJob = 16;
   constexpr std::size_t kFittedInFull = 2;
   constexpr std::size_t kMostThreads = 32;
@@ -169,49 +144,74 @@ std::vector<NodeStudy> study_nodes(const std::vector<NodeFiles>& nodes, const In
   if (options.is_for_picture)
     std::tie(options.curve_budget, options.curve_cut_at_regions) = std::pair(kStepsOfPicture, false);
   if (options.curve_budget > 0) options.curve_budget = std::max(options.curve_budget / nodes.size(), kFewestSteps);
-  std::vector<NodeStudy> studies(nodes.size());
+  std::vector<NodeSummary> summaries(nodes.size());
   SharedModels models;
-  const auto study = [&](std::size_t first, std::size_t count) {
+  const auto summarize = [&](std::size_t first, std::size_t count) {
     in_parallel(count, kMostThreads, [&](std::size_t i) {
       AnalysisOptions own = options;
       own.one_thread = count >= std::thread::hardware_concurrency();
       if (first + i >= options.nodes_with_tracks) own.nodes_with_tracks = 0;
-      studies[first + i] = study_node(nodes[first + i], input, own, models);
+      summaries[first + i] = summarize_node(nodes[first + i], input, own, models);
     });
   };
   const std::size_t in_full = nodes.size() < kLargeJob || options.thorough ? nodes.size() : kFittedInFull;
-  study(0, in_full);
-  for (std::size_t i = 0; i < in_full && in_full < nodes.size(); ++i) models.learn(studies[i].result);
+  summarize(0, in_full);
+  for (std::size_t i = 0; i < in_full && in_full < nodes.size(); ++i) models.learn(summaries[i].result);
   options.effort = Effort::kFast;
-  study(in_full, nodes.size() - in_full);
-  return studies;
+  summarize(in_full, nodes.size() - in_full);
+  return summaries;
+}
+
+/// Growing by doubling would take up to three times the memory.
+void make_room(const std::vector<NodeSummary>& summaries, Result& sum) {
+  std::size_t devices = 0;
+  std::size_t channels = 0;
+  for (const NodeSummary& summary : summaries) {
+    devices += summary.result.devices.size();
+    channels += summary.result.channels.size();
+  }
+  sum.devices.reserve(devices);
+  sum.channels.reserve(channels);
+}
+
+/// One node may lack a region, but a name that none has is a mistake.
+void require_regions(const std::vector<std::string>& waiting, const std::vector<RegionResult>& regions) {
+  for (const std::string& name : waiting) {
+    if (std::ranges::count(regions, name, &RegionResult::name) > 0) continue;
+    throw UsageError("--waiting: there is no region named " + quote(name),
+                     regions.empty() ? "mark it in the program, or record with --mpi-calls"
+                                     : "use a region's name, such as " + quote(regions.front().name));
+  }
 }
 
 }  // namespace
 
-Result analyze_job(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& asked) {
+void check_options_of_job(const InputOptions& input) {
   if (!input.regions_file.empty() || input.align || !input.shifts.empty())
     throw UsageError("--regions, --shift and --align do not go with a job's folder",
                      "mark the regions in the program, or give one node's recording");
   if (!input.requests_file.empty())
     throw UsageError("--requests does not go with a job's folder",
                      "give the recording or the log of the node that served them");
-  JobFiles job = find_job(paths);
-  std::vector<NodeStudy> studies = study_nodes(job.nodes, input, asked);
+}
 
+Result merge_nodes(const std::vector<std::string>& paths, JobFiles job, std::vector<NodeSummary> summaries,
+                   const AnalysisOptions& asked) {
   Result sum{.file = describe_some(paths, 1), .format = "recording", .warnings = std::move(job.warnings)};
-  for (std::size_t i = 0; i < studies.size(); ++i) {
-    try {
-      if (studies[i].failure) std::rethrow_exception(studies[i].failure);
-    } catch (const Error& error) {
-      if (std::ranges::all_of(studies, [](auto& study) { return static_cast<bool>(study.failure); })) throw;
-      job.missing_nodes.push_back(job.nodes[i].name);
-      sum.warnings.push_back({WarningCode::kIncomplete, job.nodes[i].name, error.what(), error.remedy()});
-    }
+  const std::optional<KeptError> first_failure = summaries.front().failure;
+  for (std::size_t i = 0; i < summaries.size(); ++i) {
+    const std::optional<KeptError>& failure = summaries[i].failure;
+    if (!failure) continue;
+    job.missing_nodes.push_back(job.nodes[i].name);
+    sum.warnings.push_back({WarningCode::kIncomplete, job.nodes[i].name, failure->cause, failure->remedy});
   }
-  std::erase_if(studies, [](const NodeStudy& study) { return static_cast<bool>(study.failure); });
-  NodeSum nodes(sum, studies.front(), start_on_job_clock(*std::ranges::min_element(studies, {}, start_on_job_clock)));
-  for (NodeStudy& study : studies) nodes.add(std::move(study));
+  std::erase_if(summaries, [](const NodeSummary& summary) { return summary.failure.has_value(); });
+  if (summaries.empty() && first_failure) throw Error(first_failure->cause, first_failure->remedy);
+  make_room(summaries, sum);
+  NodeSum nodes(sum, summaries.front(),
+                start_on_job_clock(*std::ranges::min_element(summaries, {}, start_on_job_clock)));
+  for (NodeSummary& summary : summaries) nodes.add(std::move(summary));
+  require_regions(asked.waiting, sum.regions);
   if (sum.regions.empty()) sum.outside_regions.reset();
   sum.complete = sum.complete && job.has_every_file && job.missing_nodes.empty() && job.missing_ranks.empty();
   if (sum.cluster) {
@@ -220,6 +220,13 @@ Result analyze_job(const std::vector<std::string>& paths, const InputOptions& in
     add_findings(*sum.cluster, sum);
   }
   return sum;
+}
+
+Result analyze_job(const std::vector<std::string>& paths, const InputOptions& input, const AnalysisOptions& asked) {
+  check_options_of_job(input);
+  JobFiles job = find_job(paths);
+  std::vector<NodeSummary> summaries = summarize_nodes(job.nodes, input, asked);
+  return merge_nodes(paths, std::move(job), std::move(summaries), asked);
 }
 
 }  // namespace truewatt

@@ -8,6 +8,16 @@
 namespace truewatt {
 namespace {
 
+constexpr std::size_t kFewestToCompare = 3;
+
+/// How far from their median values may lie without being remarkable: 3.5 robust standard deviations.
+double usual_scatter(std::vector<double> values) {
+  constexpr double kMostDeviations = 3.5 * 1.4826;  // of the median absolute deviation
+  const double usual = even_median(values);
+  for (double& value : values) value = std::abs(value - usual);
+  return kMostDeviations * median(std::move(values));
+}
+
 std::optional<double> imbalance_of(const std::vector<double>& values) {
   return values.size() > 1 && mean(values) > 0 ? std::optional(std::ranges::max(values) / mean(values) - 1)
                                                : std::nullopt;
@@ -38,16 +48,13 @@ void find_imbalance(Cluster& cluster, std::vector<RegionResult>& regions) {
 
 /// An outlier lies beyond the scatter of the others, and beyond what its interval and calibration could explain.
 void find_outliers(Cluster& cluster, std::vector<Warning>& warnings) {
-  constexpr std::size_t kFewestNodes = 3;
-  constexpr double kMostDeviations = 3.5 * 1.4826;  // of the median absolute deviation
   std::vector<double> joules;
   for (const NodeResult& node : cluster.nodes) {
     if (node.complete) joules.push_back(joules_of(node));
   }
   const double usual_j = even_median(joules);
-  if (joules.size() < kFewestNodes || usual_j <= 0) return;
-  for (double& value : joules) value = std::abs(value - usual_j);
-  const double scatter_j = kMostDeviations * median(joules);
+  if (joules.size() < kFewestToCompare || usual_j <= 0) return;
+  const double scatter_j = usual_scatter(joules);
   std::vector<std::string> named;
   for (NodeResult& node : cluster.nodes) {
     const double uncertainty_j =
@@ -59,6 +66,59 @@ void find_outliers(Cluster& cluster, std::vector<Warning>& warnings) {
   warnings.push_back(
       {WarningCode::kOutlierNode, describe_some(named), "far from the median node's energy",
        "check its share of the work and its cooling; truewatt nodes shows whether it is so in other jobs"});
+}
+
+/// One that failed or was cut off has done only part of its work. The Slurm prolog's recordings are of no rank.
+bool did_its_work(const RankResult& rank) { return rank.rank && rank.exit_status == 0; }
+
+void add_up_waiting(Cluster& cluster) {
+  JobWaiting all;
+  double time_s = 0;
+  std::vector<const RankResult*> ranks;
+  for (const NodeResult& node : cluster.nodes) {
+    if (node.waiting) all.energy += *node.waiting;
+    for (const RankResult& rank : node.ranks) {
+      if (!rank.waiting_s) continue;
+      ranks.push_back(&rank);
+      time_s += rank.working_s + *rank.waiting_s;
+    }
+  }
+  if (time_s <= 0) return;
+  const RankResult* least = std::ranges::min(
+      ranks, {}, [](const RankResult* rank) { return std::pair(!did_its_work(*rank), rank->waiting_s); });
+  for (const RankResult* rank : ranks) {
+    all.share += rank->waiting_s.value_or(0) / time_s;
+    all.wasted_share += std::max(rank->waiting_s.value_or(0) - least->waiting_s.value_or(0), 0.0) / time_s;
+  }
+  all.ranks = ranks.size();
+  cluster.waiting = all;
+}
+
+/// A straggler works longer than the others. Where waiting is marked it must also wait less, since a rank that only
+/// started early spends the difference in MPI_Init, and holds nobody up.
+void find_stragglers(Cluster& cluster) {
+  constexpr double kLeastShare = 0.05;
+  constexpr double kLeastLeadS = 0.5;  // launchers and start-up make differences below this
+  std::vector<RankResult*> ranks;
+  std::vector<double> working_s;
+  std::vector<double> waiting_s;
+  for (NodeResult& node : cluster.nodes) {
+    for (RankResult& rank : node.ranks) {
+      if (!did_its_work(rank) || (cluster.waiting && !rank.waiting_s)) continue;
+      ranks.push_back(&rank);
+      working_s.push_back(rank.working_s);
+      waiting_s.push_back(rank.waiting_s.value_or(0));
+    }
+  }
+  if (ranks.size() < kFewestToCompare) return;
+  const double usual_working_s = even_median(working_s);
+  const double usual_waiting_s = even_median(waiting_s);
+  const double least_s = std::max(kLeastShare * usual_working_s, kLeastLeadS);
+  const double scatter_s = usual_scatter(working_s);
+  for (RankResult* rank : ranks) {
+    rank->straggler = rank->working_s - usual_working_s > std::max(least_s, scatter_s) &&
+                      (!rank->waiting_s || usual_waiting_s - *rank->waiting_s > least_s);
+  }
 }
 
 void warn_of_missing(const Cluster& cluster, std::vector<Warning>& warnings) {
@@ -97,6 +157,8 @@ void warn_of_clocks(const Cluster& cluster, bool mpi_was_asked, std::vector<Warn
 void add_findings(Cluster& cluster, Result& result) {
   find_imbalance(cluster, result.regions);
   find_outliers(cluster, result.warnings);
+  add_up_waiting(cluster);
+  find_stragglers(cluster);
   warn_of_missing(cluster, result.warnings);
   warn_of_clocks(cluster, result.host.clock.asked_mpi, result.warnings);
 }

@@ -4,7 +4,8 @@
 
 namespace truewatt {
 
-/// Fills in imbalance and outliers, and warns of those, of what is missing, and of clocks that cannot be trusted.
+/// Fills in imbalance, outliers, waiting and stragglers. Warns of outliers, of what is missing, and of clocks that
+/// cannot be trusted.
 void add_findings(Cluster& cluster, Result& result);
 
 }  // namespace truewatt

@@ -13,21 +13,6 @@
 namespace truewatt {
 namespace {
 
-struct RankFile {
-  std::string path;
-  std::string node;
-  int rank = -1;
-  int ranks = 0;
-  int restart = 0;
-  std::string job;
-  std::string node_list;
-  Interval wall;
-  std::vector<std::string> sampled_gpus;
-  std::optional<Error> failure;
-  std::size_t command = 0;                   ///< a hash
-  Checksums checksums = Checksums::kVerify;  ///< when it is opened in full
-};
-
 /// The file is closed again, as a job may have more of them than a process may keep open.
 RankFile look_into(const std::string& path) {
   try {
@@ -52,7 +37,7 @@ RankFile look_into(const std::string& path) {
     }
     return file;
   } catch (const Error& error) {
-    return {.path = path, .failure = error};
+    return {.path = path, .failure = KeptError{error.what(), error.remedy()}};
   }
 }
 
@@ -178,34 +163,24 @@ bool is_folder(const std::string& path) {
   return std::filesystem::is_directory(path, ignored);
 }
 
-std::vector<RankFile> look_into_all(const std::vector<std::string>& paths, JobFiles& job) {
-  constexpr std::size_t kMostThreads = 16;
-  std::vector<std::string> all;
-  for (const std::string& path : paths)
-    std::ranges::move(is_folder(path) ? recordings_in(path) : std::vector{path}, std::back_inserter(all));
-  if (all.empty())
-    throw Error(printable(paths.front()) + " is a folder with no recordings in it",
-                "give a file, or the folder of truewatt run -o DIR/");
-  std::vector<RankFile> files(all.size());
-  in_parallel(all.size(), kMostThreads, [&](std::size_t i) { files[i] = look_into(all[i]); });
-  const std::optional<Error> first_failure = files.front().failure;
+void drop_unreadable(std::vector<RankFile>& files, JobFiles& job) {
+  const std::optional<KeptError> first_failure = files.front().failure;
   for (const RankFile& file : files) {
     if (file.failure)
-      job.warnings.push_back({WarningCode::kIncomplete, "", file.failure->what(), "the total leaves it out"});
+      job.warnings.push_back({WarningCode::kIncomplete, "", file.failure->cause, "the total leaves it out"});
   }
   job.has_every_file = std::erase_if(files, [](const RankFile& file) { return file.failure.has_value(); }) == 0;
-  if (files.empty() && first_failure) throw Error(*first_failure);
-  return files;
+  if (files.empty() && first_failure) throw Error(first_failure->cause, first_failure->remedy);
 }
 
 }  // namespace
 
-std::vector<std::string> recordings_in(const std::string& folder) {
+std::vector<std::string> files_in(const std::string& folder, std::string_view extension) {
   std::vector<std::string> paths;
   std::error_code failure;
   for (std::filesystem::directory_iterator entry(folder, failure), end; !failure && entry != end;
        entry.increment(failure)) {
-    if (entry->path().extension() == ".twr") paths.push_back(entry->path());
+    if (entry->path().extension() == extension) paths.push_back(entry->path());
   }
   if (failure)
     throw Error(fmt::format("cannot read {}: {}", printable(folder), failure.message()), "check its permissions");
@@ -213,15 +188,24 @@ std::vector<std::string> recordings_in(const std::string& folder) {
   return paths;
 }
 
+std::vector<std::string> recordings_in(const std::string& folder) { return files_in(folder, ".twr"); }
+
 bool is_job(const std::vector<std::string>& paths) {
   if (std::ranges::all_of(paths, [](auto& path) { return is_folder(path) && otf2_anchor_at(path).empty(); }))
     return true;
   return paths.size() > 1 && std::ranges::all_of(paths, looks_like_recording) && look_into(paths.front()).rank >= 0;
 }
 
-JobFiles find_job(const std::vector<std::string>& paths) {
+std::vector<RankFile> look_into_all(const std::vector<std::string>& recordings) {
+  constexpr std::size_t kMostThreads = 16;
+  std::vector<RankFile> files(recordings.size());
+  in_parallel(files.size(), kMostThreads, [&](std::size_t i) { files[i] = look_into(recordings[i]); });
+  return files;
+}
+
+JobFiles sort_into_job(std::vector<RankFile> files, const std::vector<std::string>& paths) {
   JobFiles job;
-  std::vector<RankFile> files = look_into_all(paths, job);
+  drop_unreadable(files, job);
   const std::vector<RankFile> earlier = keep_latest_job(files, job);
   account_for(earlier, files, paths, job);
   find_missing_of_each_job(files, job);
@@ -239,6 +223,18 @@ JobFiles find_job(const std::vector<std::string>& paths) {
     }
   }
   return job;
+}
+
+JobFiles find_job(const std::vector<std::string>& paths) {
+  std::vector<std::string> all;
+  for (const std::string& path : paths)
+    std::ranges::move(is_folder(path) ? recordings_in(path) : std::vector{path}, std::back_inserter(all));
+  if (all.empty())
+    throw Error(printable(paths.front()) + " is a folder with no recordings in it",
+                files_in(paths.front(), kSummaryExtension).empty()
+                    ? "give a file, or the folder of truewatt run -o DIR/"
+                    : "it has summaries, which truewatt analyze --merge adds up");
+  return sort_into_job(look_into_all(all), paths);
 }
 
 }  // namespace truewatt

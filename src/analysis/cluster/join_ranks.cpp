@@ -63,7 +63,7 @@ class RankJoiner {
     for (const Device& device : whole_.devices) add_tracks(device);
     JoinedNode node;
     for (const Measurement& rank : ranks_) {
-      node.ranks.push_back(add_rank(rank));
+      node.ranks.push_back(add_rank(rank, node.parts.emplace_back()));
       const NodeClock clock = clock_of(rank.host.clock, command_.since_boot_s);
       if (!node.clock.offset_s) node.clock = clock;
     }
@@ -147,7 +147,7 @@ class RankJoiner {
     for (const Track& view : views) extend(*track_for(view), view);
   }
 
-  RankResult add_rank(const Measurement& rank) {
+  RankResult add_rank(const Measurement& rank, RankPart& part) {
     const CommandRun command = command_of(rank);
     RankResult result{rank.host.launch.rank, command.time.length(), command.exit_status};
     command_.merge_exit_status(command);
@@ -164,6 +164,8 @@ class RankJoiner {
       unseen.push_back(device.kind == DeviceKind::kGpu && (own == rank.devices.end() || own->left_out));
       if (device.kind == DeviceKind::kGpu && !unseen.back()) result.gpus.push_back(device.id);
     }
+    part = {command.time.moved(shift_of(rank)), whole_.regions.all.size(), rank.regions.all.size(), unseen};
+    if (!command.exit_status) part.time.end = kForever;  // for all that is known, it worked on
     add_regions(rank, result.rank.value_or(-1), unseen);
     return result;
   }

@@ -7,10 +7,19 @@
 
 namespace truewatt {
 
+/// What of a node's measurement is one rank's.
+struct RankPart {
+  Interval time;
+  std::size_t first_region = 0;
+  std::size_t regions = 0;
+  std::vector<bool> unseen;  ///< per device
+};
+
 /// All that a node's ranks have recorded, with time zero at the first start. Only the node's own clock is used.
 struct JoinedNode {
   Measurement measurement;
   std::vector<RankResult> ranks;
+  std::vector<RankPart> parts;  ///< one for each rank
   NodeClock clock;
 };
 

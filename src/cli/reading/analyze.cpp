@@ -1,7 +1,9 @@
 #include "analysis/analyze.hpp"
+#include "analysis/cluster/spread.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "platform/host.hpp"
+#include "record/launch.hpp"
 #include "report/outcome_report.hpp"
 #include "report/text/explanation.hpp"
 
@@ -18,14 +20,22 @@ class Analyze final : public Command {
     bind_analysis(options, asked_);
     options.flag("--explain", "Show the error budget, the models that were tried, and what would narrow the interval",
                  explain_);
+    options.flag("--spread",
+                 "Under srun or mpirun: fit this rank's share of a job's nodes in full, and write a summary of each",
+                 spread_);
+    options.text("--summaries", "DIR", "Where to write those; by default the job's folder", summaries_).needs =
+        "--spread";
+    options.flag("--merge", "Add up the summaries of a job's nodes, to the result of --thorough", merge_).excludes =
+        "--spread";
     bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
     bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
-    check_outputs();
     keep_freed_memory();
-    const Outcome outcome = analyze(files_, asked_);
+    if (spread_) return spread();
+    check_outputs();
+    const Outcome outcome = merge_ ? merge_summaries(files_, asked_, print_progress) : analyze(files_, asked_);
     const Style style = style_for(stdout);
     deliver({{json_output, [&](std::ostream& out) { write_outcome_json(outcome, out); }}},
             render_outcome(outcome, style) + (explain_ ? render_explanation(outcome, style) : ""));
@@ -33,9 +43,21 @@ class Analyze final : public Command {
   }
 
  private:
+  int spread() {
+    if (!json_output->path.empty() || explain_)
+      throw UsageError("--spread gives no result for --json or --explain", "give them to analyze --merge, afterwards");
+    if (files_.size() > 1) throw UsageError("--spread takes one job's folder", "run it once for each");
+    write_summaries(files_.front(), summaries_.empty() ? files_.front() : summaries_, detect_launch(), asked_,
+                    print_progress);
+    return 0;
+  }
+
   Words files_;
   FileOptions asked_;
   bool explain_ = false;
+  bool spread_ = false;
+  bool merge_ = false;
+  std::string summaries_;
 };
 
 }  // namespace

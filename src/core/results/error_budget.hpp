@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace truewatt {
@@ -93,6 +94,8 @@ class ErrorBudget {
   ErrorBudget() = default;
   /// With no account of the sources, which saves memory where there are millions.
   explicit ErrorBudget(const ErrorSums& sums) : sums_(sums) {}
+  /// From what `sums` and `terms` gave, so that it is the same to the last bit.
+  ErrorBudget(const ErrorSums& sums, std::vector<Term> terms) : sums_(sums), terms_(std::move(terms)) {}
 
   void add(ErrorSource source, Reach reach);
   void add(ErrorSource source, double half_width_j) { add(source, {half_width_j, half_width_j}); }

@@ -162,10 +162,21 @@ struct RegionTrack {
 using Stacks = std::map<std::vector<std::string>, double>;
 
 struct RankResult {
+  struct InRegion {
+    int region = 0;
+    double duration_s = 0;
+  };
   std::optional<int> rank;
   double duration_s = 0;
   std::optional<int> exit_status;
   std::vector<std::string> gpus;
+  // The rest covers only the total's window, and is scaled as the total is.
+  double working_s = 0;             ///< its time, less any that it is known to have waited
+  std::optional<double> waiting_s;  ///< absent if it marked no waiting
+  std::optional<Energy> waiting;    ///< its equal share of its devices' energy while all their ranks waited
+  std::optional<Energy> own_gpus;   ///< absent if it shares any with another rank
+  std::vector<InRegion> regions;
+  bool straggler = false;
 };
 
 /// A node's wall clock, against that of rank 0 if MPI has compared them.
@@ -193,6 +204,15 @@ struct NodeResult {
   std::size_t devices = 0;
   std::vector<RankResult> ranks;
   std::vector<InRegion> regions;
+  std::optional<Energy> waiting;  ///< of each device while all its ranks waited
+};
+
+/// Over the ranks that marked any waiting.
+struct JobWaiting {
+  std::size_t ranks = 0;
+  double share = 0;         ///< of their time
+  double wasted_share = 0;  ///< the part of that beyond the waiting of the rank that waits least
+  Energy energy;
 };
 
 struct Cluster {
@@ -201,6 +221,7 @@ struct Cluster {
   std::vector<int> missing_ranks;
   std::optional<double> energy_imbalance;  ///< as for a region
   std::optional<double> time_imbalance;
+  std::optional<JobWaiting> waiting;
 };
 
 /// From a server's own counters.

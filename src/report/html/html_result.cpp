@@ -173,6 +173,7 @@ void add_result(HtmlPage& page, const std::string& source, const Json& result, c
   }
   add_regions(page, result, detail != nullptr && detail->total.energy ? detail : nullptr);
   add_nodes(page, result, detail);
+  add_ranks(page, result);
   add_devices(page, result);
 }
 

@@ -15,6 +15,9 @@ void add_profile(HtmlPage& page, const std::string& source, const nlohmann::json
 /// The part of a result that is about requests, if it has one.
 void add_bill(HtmlPage& page, const nlohmann::json& result);
 
+/// The part of a job's result that is about its ranks, if it has several.
+void add_ranks(HtmlPage& page, const nlohmann::json& result);
+
 /// From the six terms as JSON has them.
 SensorModel model_in(const nlohmann::json& terms);
 

@@ -68,7 +68,28 @@ class ResultWriter {
     imbalance(all.energy_imbalance, all.time_imbalance);
     json_.array("missing_nodes", all.missing_nodes, [&](const std::string& name) { json_.text("", name); });
     json_.array("missing_ranks", all.missing_ranks, [&](int rank) { json_.number("", rank); });
+    all.waiting ? json_.object("waiting", [&] { waiting(*all.waiting); }) : json_.null("waiting");
     json_.objects("nodes", all.nodes, [&](auto& item) { node(item); });
+  }
+
+  void waiting(const JobWaiting& all) {
+    json_.number("ranks", static_cast<double>(all.ranks));
+    json_.number("share", all.share);
+    json_.number("wasted_share", all.wasted_share);
+    json_.energy(all.energy);
+    json_.flag("resolved", all.energy.resolved());
+  }
+
+  void rank_times(const RankResult& rank) {
+    json_.flag("straggler", rank.straggler);
+    json_.number("working_s", rank.exit_status ? std::optional(rank.working_s) : std::nullopt);
+    json_.number("waiting_s", rank.waiting_s);
+    rank.waiting ? json_.object("waiting", [&] { json_.energy(rank.waiting); }) : json_.null("waiting");
+    rank.own_gpus ? json_.object("own_gpus", [&] { json_.energy(rank.own_gpus); }) : json_.null("own_gpus");
+    json_.objects("regions", rank.regions, [&](const RankResult::InRegion& part) {
+      json_.text("name", result_.regions[part.region].name);
+      json_.number("duration_s", part.duration_s);
+    });
   }
 
   void node(const NodeResult& item) {
@@ -90,6 +111,7 @@ class ResultWriter {
       json_.number("duration_s", rank.exit_status ? std::optional(rank.duration_s) : std::nullopt);
       json_.number("exit_status", rank.exit_status);
       json_.array("gpus", rank.gpus, [&](const std::string& id) { json_.text("", id); });
+      rank_times(rank);
     });
     json_.objects("regions", item.regions, [&](const NodeResult::InRegion& part) {
       json_.text("name", result_.regions[part.region].name);

@@ -6,7 +6,8 @@
 
 namespace truewatt {
 
-/// Lines on the nodes, their balance and their clocks, and a table of them. Of many, it has the notable ones.
+/// Lines on the nodes, their balance and their clocks, and tables of the nodes and the ranks. Of many, those have the
+/// notable ones.
 std::string render_nodes(const Cluster& cluster, const Style& style);
 
 }  // namespace truewatt

@@ -1,4 +1,4 @@
-// Nodes by time (power), or by phase (energy against the column's mean).
+// Nodes by time (power), or nodes and ranks by phase (energy or time against the column's mean).
 
 function blend(colours, share) {
   const place = Math.min(Math.max(share, 0), 1) * (colours.length - 1), i = Math.min(Math.floor(place), colours.length - 2);
@@ -43,7 +43,7 @@ function heat(figure) {
     shape(svg, "text", {x: 74 + 3 * LEVELS, y: 15}, told(range[1]));
     svg.onpointermove = svg.onpointerdown = event => {
       const [px, py] = figure.pointer(event), r = Math.floor((py - top) / rowHeight), column = Math.floor(x.at(px)), value = shown[r]?.[column] ?? null;
-      figure.say(value === null ? "" : byPhase ? `${data.rows[r]}, ${data.columns[column]}: ${amount(data.values[r][column], "J")} (${told(value)})`
+      figure.say(value === null ? "" : byPhase ? `${data.rows[r]}, ${data.columns[column]}: ${amount(data.values[r][column], data.unit ?? "J")} (${told(value)})`
         : `${data.rows[r]} at ${amount(data.seconds * (column + 0.5) / means.length, "s", 3)}: ${told(value)}`);
     };
   };
