@@ -103,7 +103,7 @@ std::string rank_findings(const std::vector<ListedRank>& ranks, const Json& wait
   const std::string named = stragglers.empty() ? "" : "Stragglers: " + describe_some(stragglers) + ". ";
   if (!waiting.is_object()) return named + "Waiting was not marked, and so counts as work.";
   return fmt::format(
-      "{}Waiting takes {} of the ranks' time, and {} without that of the rank that waits least. {} went to "
+      "{}Waiting takes {} of the ranks' time; {} is wasted (beyond the rank that waits least). {} went to "
       "devices whose ranks were all waiting.",
       named, percent_cell(json_at(waiting, "/share")).text, percent_cell(json_at(waiting, "/wasted_share")).text,
       energy_cell(waiting).text);
