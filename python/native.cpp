@@ -5,9 +5,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "analysis/analyze.hpp"
+#include "analysis/for_plot.hpp"
 #include "core/base/error.hpp"
 #include "measure/window.hpp"
+#include "report/html/html_notebook.hpp"
 #include "report/outcome_report.hpp"
+#include "report/plot/svg_plot.hpp"
 #include "truewatt/truewatt.h"
 
 namespace nb = nanobind;
@@ -76,6 +79,20 @@ nb::tuple analyze_paths(const std::vector<nb::bytes>& paths, const std::vector<n
   return rendered([paths = strings_of(paths), settings = strings_of(settings)] { return analyze(paths, settings); });
 }
 
+/// The JSON comes along, so that the caller can tell whether the files still hold what they did.
+std::pair<std::string, std::string> plot_paths(const std::vector<nb::bytes>& paths,
+                                               const std::vector<nb::bytes>& settings) {
+  FileOptions wanted{.as_timeline = true};
+  Options table;
+  bind_analysis(table, wanted);
+  table.apply(strings_of(settings));
+  wanted.analysis = for_plot(wanted.analysis);
+  const std::vector<std::string> files = strings_of(paths);
+  const nb::gil_scoped_release unlocked;
+  const Outcome outcome = analyze(files, wanted);
+  return {json_of(outcome), render_svg_plot(plot_of(std::get<Result>(outcome), {.title = ""}))};
+}
+
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
@@ -138,6 +155,9 @@ void bind_window(const nb::module_& module) {
       .def("interim_result", [](Window& self) { return rendered([&] { return self.interim_result(); }); })
       .def("sensor_times_s", &Window::sensor_times_s, nb::call_guard<nb::gil_scoped_release>())
       .def("close", &Window::close, nb::call_guard<nb::gil_scoped_release>())
+      .def(
+          "plot", [](Window& self) { return render_svg_plot(plot_of(self.result(true), {.title = ""})); },
+          nb::call_guard<nb::gil_scoped_release>())
       .def("result", [](Window& self) { return rendered([&]() -> const Result& { return self.result(); }); });
 }
 
@@ -151,6 +171,8 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param):
   module.def(
       "active", [] { return truewatt_active() != 0; }, "Whether anything is measuring this process.");
   module.def("analyze", truewatt::analyze_paths);
+  module.def("plot", truewatt::plot_paths);
+  module.def("notebook_cell", truewatt::render_notebook_cell);
   truewatt::bind_marks(module);
   truewatt::bind_window(module);
 }

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import math
 import os
+import sys
 from typing import Any
 
 from truewatt import _native
-from truewatt._errors import UsageError
+from truewatt._errors import Error, UsageError
 from truewatt._logging import Sink, metrics_of, sinks_for
 from truewatt._region import region
 from truewatt._sync import flush_late_marks, wait_for_gpus
@@ -93,7 +97,12 @@ class Measurement:
         if self._window is None or self._running:
             raise UsageError("this measurement has not ended", "ask after its 'with' block, or after stop()")
         if self._result is None:
-            self._result = Result(*self._window.result())
+            # The readings go once there is a result, and a curve takes time that only a notebook makes worthwhile.
+            svg = None
+            if self._at_rest and "ipykernel" in sys.modules:
+                with contextlib.suppress(Error):  # one that is not about the curve comes again below
+                    svg = self._window.plot()
+            self._result = Result(*self._window.result(), svg)
         return self._result
 
     @property
@@ -133,6 +142,12 @@ class Measurement:
             return f"<truewatt.Measurement, {'running' if self._running else 'not started'}>"
         return str(self.result)
 
+    def _repr_html_(self) -> str | None:
+        return None if self._window is None or self._running else self.result._repr_html_()
+
+    def _repr_svg_(self) -> str | None:
+        return None if self._window is None or self._running else self.result._repr_svg_()
+
 
 def measure(*, sync: bool = True, log_to: Any = None, **options: Any) -> Measurement:
     """Measures a 'with' block, with the same result as `truewatt run`, whose options the keywords are."""
@@ -161,4 +176,23 @@ def end_window(name: str) -> Measurement:
 
 def analyze(path: str | os.PathLike[str], *more: str | os.PathLike[str], **options: Any) -> Result:
     """The result of `truewatt analyze`, whose options the keywords are."""
-    return Result(*_native.analyze([os.fsencode(one) for one in (path, *more)], settings_of(options)))
+    paths, settings = [os.fsencode(one) for one in (path, *more)], settings_of(options)
+    as_json, as_text = _native.analyze(paths, settings)
+
+    def plot() -> str:
+        if not all(os.path.isfile(one) or os.path.isdir(one) for one in paths):
+            raise Error("only files can be read a second time", "save the readings to a file")
+        again, svg = _native.plot(paths, settings)
+        before, now = _figures_in(as_json), _figures_in(again)
+        if before.keys() != now.keys() or not all(math.isclose(before[key], now[key], rel_tol=1e-6) for key in now):
+            raise Error("the files have changed since they were analysed", "analyse them again")
+        return svg
+
+    result = Result(as_json, as_text, plot)
+    return result if "total" in vars(result) else Result(as_json, as_text)
+
+
+def _figures_in(as_json: str) -> dict[str | None, float]:
+    """The joules of the total, and of each region by its name."""
+    result = json.loads(as_json)
+    return {figure.get("name"): figure["energy_j"] or 0 for figure in (result["total"], *result["regions"])}

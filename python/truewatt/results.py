@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import json
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from truewatt import _native
 from truewatt._errors import Error, UsageError
 
 
@@ -78,7 +81,9 @@ def _as_objects(value: Any, kind: type[SimpleNamespace] = SimpleNamespace) -> An
 
 
 class Result(SimpleNamespace):
-    """Prints as the command's summary does."""
+    """Prints as the command's summary does, and in a notebook draws itself."""
+
+    __slots__ = ("_plot",)  # apart from the attributes, so that it has no say in ==
 
     simulated: bool
     complete: bool
@@ -90,14 +95,31 @@ class Result(SimpleNamespace):
     regions: list[Region]
     warnings: list[Notice]
 
-    def __init__(self, as_json: str, as_text: str) -> None:
+    def __init__(self, as_json: str, as_text: str, plot: str | Callable[[], str] | None = None) -> None:
         fields = json.loads(as_json).items()
         super().__init__(**{key: _as_objects(value, _KINDS.get(key, SimpleNamespace)) for key, value in fields})
         self._json = as_json
         self._text = as_text
+        self._plot = plot
 
     def __reduce__(self) -> tuple[type[Result], tuple[str, str]]:
         return Result, (self._json, self._text)
+
+    def _repr_svg_(self) -> str | None:
+        """None if the curve cannot be had."""
+        if callable(self._plot):
+            try:
+                self._plot = self._plot()
+            except Error:
+                self._plot = None
+        return self._plot
+
+    def _repr_html_(self) -> str | None:
+        """None for a benchmark or a sweep, which a notebook then shows as text."""
+        svg = self._repr_svg_()
+        # Notebooks strip inline SVG from pages that they do not trust, and keep images.
+        url = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}" if svg else ""
+        return _native.notebook_cell(self._json, url) or None
 
     def __repr__(self) -> str:
         return self._text

@@ -23,6 +23,8 @@ std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> sensors_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> plot_command();
+std::unique_ptr<Command> demo_command();
 std::unique_ptr<Command> nodes_command();
 std::unique_ptr<Command> characterize_command();
 std::unique_ptr<Command> load_command();

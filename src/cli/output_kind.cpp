@@ -37,6 +37,7 @@ std::optional<OutputKind> kind_of_output(const std::string& path) {
       return static_cast<OutputKind>(i);
   }
   if (start.starts_with("<!DOCTYPE html>") && contains(start, "\n<title>truewatt: ")) return OutputKind::kHtml;
+  if (start.starts_with(R"(<svg xmlns="http://www.w3.org/2000/svg" class="truewatt-plot")")) return OutputKind::kPlot;
   if (start.starts_with("## ") && contains(start, "\n\n| Check | Result | Evidence |\n")) return OutputKind::kMarkdown;
   if (start.starts_with("time_s,duration_s,device,power_w,low_w,high_w,raw_w")) return OutputKind::kCurve;
   if (std::string_view(start)

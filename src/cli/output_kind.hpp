@@ -29,6 +29,7 @@ enum class OutputKind {
   kFolded,
   kPerfetto,
   kLoadTimes,
+  kPlot,
 };
 
 /// From how the file starts. Nothing if truewatt did not write it.

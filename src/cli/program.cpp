@@ -80,7 +80,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
        {run_command,   record_command,  analyze_command, bench_command,  compare_command, runs_command,
         limit_command, restore_command, sweep_command,   tune_command,   sensors_command, top_command,
         serve_command, proxy_command,   report_command,  export_command, nodes_command,   characterize_command,
-        load_command,  mark_command,    manual_command}) {
+        load_command,  mark_command,    manual_command,  plot_command,   demo_command}) {
     commands.push_back(make());
   }
   return commands;

@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include "analysis/device/selection.hpp"
+#include "analysis/for_plot.hpp"
 #include "analysis/measurement_analysis.hpp"
 #include "core/base/error.hpp"
 #include "core/base/statistics.hpp"
@@ -208,12 +209,13 @@ void Window::close() {
   close_at(now);
 }
 
-const Result& Window::result() {
+const Result& Window::result(bool with_curve) {
   close();
   const std::lock_guard lock(mutex_);
   if (!result_) {
-    result_ = is_whole_session_ ? analyze_measurement(session_->whole(), {})
-                                : analyze_measurement(session_->part(start_ns_, end_ns_), analysis_);
+    const AnalysisOptions asked = is_whole_session_ ? AnalysisOptions{} : analysis_;
+    result_ = analyze_measurement(is_whole_session_ ? session_->whole() : session_->part(start_ns_, end_ns_),
+                                  with_curve ? for_plot(asked) : asked);
     session_.reset();
   }
   return *result_;

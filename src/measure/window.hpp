@@ -50,8 +50,9 @@ class Window {
 
   /// Does nothing the second time. Throws an Error.
   void close();
-  /// Closes the window, and waits for the sensors if they have not caught up. Throws an Error.
-  const Result& result();
+  /// Closes the window, and waits for the sensors if they have not caught up. Only the first call decides whether the
+  /// result has what a plot needs. Throws an Error.
+  const Result& result(bool with_curve = false);
 
  private:
   void check_owner() const;

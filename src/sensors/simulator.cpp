@@ -9,6 +9,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/sensor/presets.hpp"
+#include "platform/process/process_details.hpp"
 
 namespace truewatt {
 namespace {
@@ -70,8 +71,8 @@ void Simulator::add_field(std::string_view name, Quantity quantity, ModelPrior p
 }
 
 void Simulator::follow_command(double time) {
-  if (!command_ || time <= followed_until_) return;
-  const double used = std::max(command_->seconds() - cpu_seconds_, 0.0);
+  if ((!command_ && !follows_machine_) || time <= followed_until_) return;
+  const double used = std::max((command_ ? command_->seconds() : machine_cpu_seconds()) - cpu_seconds_, 0.0);
   cpu_seconds_ += used;
   truth_.step(followed_until_, idle_w_ + (busy_w_ - idle_w_) * share_of_load(used / (time - followed_until_)));
   followed_until_ = time;
@@ -125,6 +126,13 @@ void Simulator::command_started(pid_t process) {
   energy_at_start_ = truth_.energy_until(followed_until_);
 }
 
+void Simulator::follow_machine() {
+  const std::lock_guard lock(mutex_);
+  follows_machine_ = true;
+  cpu_seconds_ = machine_cpu_seconds();
+  followed_until_ = now();
+}
+
 Labels Simulator::command_ended() {
   const std::lock_guard lock(mutex_);
   const double time = now();
@@ -135,9 +143,11 @@ Labels Simulator::command_ended() {
   return {{"true_energy_j", fmt::format("{:.6f}", truth_.energy_until(time) - energy_at_start_)}};
 }
 
-void Simulator::set_busy(bool busy) {
+double Simulator::set_load(double share) {
   const std::lock_guard lock(mutex_);
-  truth_.step(now(), busy ? busy_w_ : idle_w_);
+  const double watts = idle_w_ + (busy_w_ - idle_w_) * share;
+  truth_.step(now(), watts);
+  return watts;
 }
 
 }  // namespace truewatt

@@ -23,8 +23,11 @@ class Simulator final : public Source {
   void read(PollClass poll_class, std::vector<RawSample>& samples) override;
   void command_started(pid_t process) override;
   Labels command_ended() override;
-  /// Sets true power directly, in place of a command.
-  void set_busy(bool busy);
+  /// For where there is no command: true power follows the CPU use of the whole machine.
+  void follow_machine();
+  /// Sets true power directly, in place of a command: from 0 at idle to 1 at full power. Returns the watts.
+  double set_load(double share);
+  void set_busy(bool busy) { set_load(busy ? 1 : 0); }
 
  private:
   struct Field {
@@ -46,6 +49,7 @@ class Simulator final : public Source {
   PowerCurve truth_;
   std::vector<Field> fields_;
   std::optional<ProcessTreeCpu> command_;
+  bool follows_machine_ = false;
   double followed_until_ = 0;
   double cpu_seconds_ = 0;
   double energy_at_start_ = 0;

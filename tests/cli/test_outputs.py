@@ -20,6 +20,7 @@ BENCH += ["--phase-shifts", "1"]
 WRITERS = {
     "analyze": ["analyze", *LOG, "--json", "out"],
     "report": ["report", *LOG, "-o", "out"],
+    "plot": ["plot", *LOG, "-o", "out"],
     "report-json": ["report", *LOG, "--json", "out"],
     **{f: ["export", *LOG, "--format", f, "-o", "out"] for f in ("csv", "regions-csv", "perfetto", "folded")},
     "compare": ["compare", "a.json", "a.json", "--json", "out"],

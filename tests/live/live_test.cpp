@@ -3,10 +3,10 @@
 
 #include <csignal>
 
-#include "../support/fake_clock.hpp"
 #include "analysis/measurement_analysis.hpp"
 #include "experiment/bench.hpp"
 #include "live/live_view.hpp"
+#include "platform/fake_clock.hpp"
 #include "sensors/discover.hpp"
 #include "sensors/simulator.hpp"
 

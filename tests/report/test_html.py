@@ -89,6 +89,42 @@ def test_a_log_zooms_sorts_saves_and_keeps_names_as_text(open_report):
     assert any(node.get("stroke", "").startswith("rgb") for node in picture.iter())
 
 
+def rows_below(page, heading):
+    table = page.locator(f"h2:has-text('{heading}') ~ .table").first
+    return [row.locator("td").all_inner_texts() for row in table.locator("tbody tr, tfoot tr").all()]
+
+
+def test_shares_are_given_only_of_a_total_that_holds_the_regions(open_report):
+    rows = rows_below(open_report(*write_log()), "Regions")
+    shares = [float(row[2].split()[0]) for row in rows]
+    assert shares == pytest.approx([100 * joules / 2399 for joules in (2200, 500, 400, 300, 199)], abs=0.1)
+    assert rows[-1][0] == "outside regions"
+    page = open_report(*write_log(), "--to", "8.8")
+    assert "Share" not in page.locator("th").all_text_contents()
+    assert "no shares" in page.inner_text("main")
+
+
+def test_two_runs_with_their_conditions_and_error_budget(open_report):
+    for name, card in (("a", "h100"), ("b", "t4")):
+        assert truewatt("demo", "--simulate", card, "-o", f"{name}.twr").returncode == 0
+    page = open_report("b.twr", "--against", "a.twr")
+    change = result_of("compare", "a.twr", "b.twr")
+    assert f"B uses less energy than A: {100 * (change['ratio'] - 1):+.1f}%" in page.inner_text(".verdict")
+    assert ["Power limit", "650 W", "220 W"] in rows_below(page, "B against A")
+    assert len(rows_below(page, "Regions of B")) == 4
+    scales = [[svg.get_attribute(f"data-{key}") for key in ("to", "peak")] for svg in page.locator(".pair svg").all()]
+    assert len(scales) == 2 and scales[0] == scales[1]
+
+    facts = page.locator("dl").last.inner_text()
+    assert all(part in facts for part in (os.uname().nodename, "simulated turing", "220 W", "1410 MHz", "°C"))
+    budget = result_of("analyze", "b.twr")["total"]["budget"]
+    largest = max(budget, key=lambda term: max(term["below_j"], term["above_j"]))
+    rows = rows_below(page, "Error budget of the total")
+    assert len(rows) <= len(budget) and largest["source"] in rows[0][0]
+    assert float(rows[0][1].split()[0]) == pytest.approx(largest["below_j"], rel=0.05)
+    assert_refused(truewatt("report", "b.twr", "--against", write_log()[0]), 1, "simulated")
+
+
 def test_a_real_trace(open_report, real_data):
     page = open_report(real_data / "recordings/mi300a-otf2")
     assert page.locator("option").all_text_contents()[0] == "total"

@@ -12,6 +12,8 @@ from harness import truewatt, wait_until
 def test_top_in_tmux(standin, machine):
     standin.set("gpus=2,holder=11,second=12,mig=2")
     machine.files("proc/11", comm="train\x1b[2J", cgroup="0::/")
+    machine.files("proc/12", status="Uid:\t1234\t1234", cmdline="serve\0--api-key\0hunter2\0")
+    machine.files("etc", passwd="ada:x:1234:1234::/:/bin/sh")
     with tempfile.TemporaryDirectory() as folder:
 
         def tmux(*words):
@@ -27,6 +29,10 @@ def test_top_in_tmux(standin, machine):
             wait_until(lambda: " 75%" in screen() and "  power-bound" in screen() and "█" in screen())
             print(screen())
             assert all(part in screen() for part in ("MIG", "train\\x1b", "wasted", "of 650 W"))
+            wait_until(lambda: all(part in screen() for part in ("USER", "ada", "serve --api-key ***", "0 W ┤", "0 s")))
+            tmux("send-keys", "d", "Down", "s")
+            wait_until(lambda: "sort: energy" in screen() and "gpu1" not in screen())
+            tmux("send-keys", "d", "d")
             tmux("resize-window", "-x", "30", "-y", "3")
             wait_until(lambda: [line[:4] for line in screen().splitlines()] == ["tota", "gpu0", "gpu1"])
             tmux("send-keys", "q")

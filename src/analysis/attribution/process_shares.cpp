@@ -58,7 +58,7 @@ std::optional<double> idle_of(const Measurement& measurement, const DeviceResult
 }
 
 /// A sum of portions of stretches.
-struct Account {
+struct ShareAccount {
   double joules = 0;
   double least_j = 0;
   double most_j = 0;
@@ -112,8 +112,8 @@ void share_device(const Measurement& measurement, const DeviceResult& device, co
     tallies.push_back(counts[i].tally(std::max(mean_w - idle_w.value_or(0), 0.0)));
   }
 
-  std::map<Whose, Account> of_owner;
-  std::map<int, std::pair<const ProcessActivity*, Account>> of_process;
+  std::map<Whose, ShareAccount> of_owner;
+  std::map<int, std::pair<const ProcessActivity*, ShareAccount>> of_process;
   double idle_j = whole.best_j();
   for (std::size_t first = 0; first < tallies.size(); first += SharingRule::kStretchesPerFit) {
     const std::size_t end = std::min(first + SharingRule::kStretchesPerFit, tallies.size());
@@ -140,7 +140,7 @@ void share_device(const Measurement& measurement, const DeviceResult& device, co
   sharing.own += of_owner[Whose::kOwn].as_part_of(whole);
   sharing.others += of_owner[Whose::kOther].as_part_of(whole);
   sharing.unattributed += of_owner[Whose::kUnknown].as_part_of(whole);
-  sharing.idle += Account{idle_j, idle_j, idle_j}.as_part_of(whole);
+  sharing.idle += ShareAccount{idle_j, idle_j, idle_j}.as_part_of(whole);
   for (const auto& [process, entry] : of_process) {
     // The command's processes are listed only for the time that they shared, which would mislead.
     if (entry.first->owner != Whose::kOwn)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include "analysis/bench/bench.hpp"
 #include "analysis/input/excerpt.hpp"
 #include "analysis/measurement_analysis.hpp"
 #include "core/base/text.hpp"

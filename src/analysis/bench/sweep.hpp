@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+#include "analysis/options.hpp"
 #include "core/results/sweep_result.hpp"
 
 namespace truewatt {

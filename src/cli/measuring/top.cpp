@@ -1,5 +1,4 @@
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 #include "cli/commands.hpp"
@@ -8,7 +7,9 @@
 #include "live/shares.hpp"
 #include "platform/clock.hpp"
 #include "platform/process/stop_signals.hpp"
-#include "report/text/top_screen.hpp"
+#include "platform/screen_size.hpp"
+#include "report/top/top_screen.hpp"
+#include "sensors/simulator.hpp"
 
 namespace truewatt {
 namespace {
@@ -31,28 +32,40 @@ class FullScreen {
     if (has_keys_) ::tcsetattr(STDIN_FILENO, TCSANOW, &before_);
   }
 
-  /// Draws only if there is news or the size has changed.
+  /// Draws only if there is news, a key was pressed or the size has changed.
   void draw(const TopState& state, bool has_news) {
-    winsize size{};
-    ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    const std::pair room(size.ws_col > 0 ? size.ws_col : 80, size.ws_row > 0 ? size.ws_row : 24);
-    if (std::exchange(room_, room) == room && !has_news) return;
+    const ScreenSize size = screen_size();
+    const bool was_pressed = std::exchange(was_pressed_, false);
+    if (std::exchange(room_, size) == size && !has_news && !was_pressed) return;
     std::string frame = "\x1b[H";
-    for (const std::string& line : render_top(state, room.first - 1, room.second, style_for(stdout)))
+    for (const std::string& line : render_top(state, view_, size.columns - 1, size.rows, style_for(stdout)))
       frame += (frame.size() > 3 ? "\n" : "") + line + "\x1b[K";
     print(stdout, frame + "\x1b[J");
   }
 
-  [[nodiscard]] bool wants_to_quit() const {
-    pollfd keys{STDIN_FILENO, POLLIN};
-    char key = 0;
-    return has_keys_ && ::poll(&keys, 1, 0) > 0 && (::read(STDIN_FILENO, &key, 1) != 1 || key == 'q' || key == 'Q');
+  /// Acts on the keys that are waiting. Returns false once the user wants to quit.
+  bool take_keys(const TopState& state) {
+    pollfd waiting{STDIN_FILENO, POLLIN};
+    if (!has_keys_ || ::poll(&waiting, 1, 0) <= 0) return true;
+    std::array<char, 256> bytes{};
+    const ssize_t count = ::read(STDIN_FILENO, bytes.data(), bytes.size());
+    if (count <= 0) return false;
+    for (std::string_view keys(bytes.data(), count); !keys.empty();) {
+      const std::string_view key = keys.substr(0, keys.starts_with("\x1b[") || keys.starts_with("\x1bO") ? 3 : 1);
+      if (key == "q" || key == "Q") return false;
+      view_.press(key, state.devices.size(), state.processes.size());
+      keys.remove_prefix(key.size());
+    }
+    was_pressed_ = true;
+    return true;
   }
 
  private:
   termios before_{};
   bool has_keys_;
-  std::pair<int, int> room_;
+  bool was_pressed_ = false;
+  std::optional<ScreenSize> room_;
+  TopView view_;
 };
 
 class Top final : public Command {
@@ -77,16 +90,19 @@ class Top final : public Command {
     std::optional<FullScreen> screen;
     if (::isatty(STDOUT_FILENO) == 1 && environment("TERM") != "dumb" && !json_output->is_standard_output())
       screen.emplace();
-    TopState state{view.devices(), std::vector<std::deque<double>>(view.devices().size()), 0,
-                   !live_.sensors.simulate.empty()};
+    TopState state(view.devices(), interval_s_, !live_.sensors.simulate.empty());
+    if (state.simulated) dynamic_cast<Simulator&>(*view.discovery().sources.front()).follow_machine();
+    // Only the screen shows who a process is.
+    const auto details = [&](int process) { return screen ? details_of_process(process) : ProcessDetails{}; };
     const std::int64_t start_ns = now_ns();
-    for (std::size_t updates = 0; updates < count_ && signals.pending() == 0 && !(screen && screen->wants_to_quit());) {
+    for (std::size_t updates = 0;
+         updates < count_ && signals.pending() == 0 && (!screen || screen->take_keys(state));) {
       Clock::system().sleep(std::min(interval_s_, 0.1));
       view.update();
       const std::vector<LiveDevice>& latest = shares.update(view.devices());
       const double elapsed_s = seconds_since(start_ns);
       const bool is_due = elapsed_s >= static_cast<double>(updates + 1) * interval_s_;
-      if (is_due) advance(state, latest, elapsed_s);
+      is_due ? state.update(latest, elapsed_s, details) : state.look(latest, elapsed_s);
       updates += is_due ? 1 : 0;
       if (screen) screen->draw(state, is_due);
       try {
@@ -103,16 +119,6 @@ class Top final : public Command {
  private:
   void write_json(const TopState& state) const {
     json_output->write([&](std::ostream& out) { write_top_json(state, out); });
-  }
-
-  static void advance(TopState& state, const std::vector<LiveDevice>& latest, double elapsed_s) {
-    constexpr std::size_t kWidestScreen = 500;
-    for (std::size_t i = 0; i < latest.size(); ++i) {
-      state.history[i].push_back((latest[i].joules - state.devices[i].joules) / (elapsed_s - state.elapsed_s));
-      if (state.history[i].size() > kWidestScreen) state.history[i].pop_front();
-    }
-    state.devices = latest;
-    state.elapsed_s = elapsed_s;
   }
 
   LiveOptions live_;

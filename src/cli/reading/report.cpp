@@ -1,5 +1,6 @@
 #include <filesystem>
 #include "analysis/analyze.hpp"
+#include "analysis/bench/compare.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "core/base/text.hpp"
@@ -35,6 +36,8 @@ class Report final : public Command {
         .required = true;
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default report.html", {OutputKind::kHtml});
     output_->path = "report.html";
+    options.reads(options.text("--against", "FILE", "An earlier recording, log or JSON result, to show beside this one",
+                               against_));
     bind_analysis(options, asked_);
     bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep, OutputKind::kProfile});
     bind_force();
@@ -51,7 +54,10 @@ class Report final : public Command {
     // The page has no use for single requests, of which there may be millions.
     std::vector<Bill::Line> lines;
     if (result != nullptr && result->bill) lines.swap(result->bill->lines);
-    const std::string page = render_html(describe_some(files_, 3), outcome ? json_of(*outcome) : json, result);
+    HtmlReport report{describe_some(files_, 3), outcome ? json_of(*outcome) : json, result};
+    std::optional<Outcome> earlier;
+    if (!against_.empty()) report.baseline = baseline_for(report, earlier);
+    const std::string page = render_html(report);
     if (result != nullptr && result->bill) lines.swap(result->bill->lines);
     deliver({{output_, [&](std::ostream& out) { out << page; }}, {json_output, write_json}}, "");
     if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
@@ -67,7 +73,27 @@ class Report final : public Command {
     return wanted;
   }
 
+  /// The baseline points into `earlier`.
+  [[nodiscard]] HtmlReport::Baseline baseline_for(const HtmlReport& report, std::optional<Outcome>& earlier) const {
+    HtmlReport::Baseline baseline{own_json_in(against_)};
+    if (baseline.json.empty()) {
+      FileOptions wanted = with_pictures();
+      // These hold the times of the other measurement.
+      wanted.input.regions_file = wanted.input.requests_file = "";
+      wanted.input.shifts.clear();
+      wanted.input.align = false;
+      wanted.analysis.each.clear();
+      Outcome& outcome = earlier.emplace(analyze({against_}, wanted));
+      baseline.json = json_of(outcome);
+      baseline.detail = std::get_if<Result>(&outcome);
+    }
+    baseline.comparison = compare(entry_from_json(printable(against_), baseline.json, false),
+                                  entry_from_json(printable(report.source), report.json, false));
+    return baseline;
+  }
+
   Words files_;
+  std::string against_;
   FileOptions asked_;
   OutputFile* output_;
 };

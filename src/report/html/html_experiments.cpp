@@ -129,11 +129,11 @@ void add_step_response(HtmlPage& page, const Json& channel) {
 
 }  // namespace
 
-void add_bench(HtmlPage& page, const std::string& source, const Json& bench) {
+void add_bench(HtmlPage& page, const HtmlReport& report, const Json& bench) {
   const bool has_tokens = json_at(bench, "/per_token").is_object();
   const std::string figure = energy_cell(json_at(bench, has_tokens ? "/per_token/gross" : "/per_iteration/gross")).text;
   const std::string label = json_string(bench, "/label");
-  page.headline(label.empty() ? source : label, figure.empty() ? "No figure" : figure,
+  page.headline(label.empty() ? report.source : label, figure.empty() ? "No figure" : figure,
                 fmt::format("Per {}, with its 95% interval", has_tokens ? "output token" : "iteration"), bench);
   HtmlPage::Lines lines = coverage_in(bench, items_at(bench, "/devices"), json_at(bench, "/tolerance"));
   std::ranges::move(benchmark_lines(bench), std::back_inserter(lines));
@@ -145,6 +145,7 @@ void add_bench(HtmlPage& page, const std::string& source, const Json& bench) {
   }
   page.facts(lines);
   page.warnings(bench);
+  add_versus(page, report, bench);
   const std::vector<const Json*> all = benchmarks_in(bench);
   for (const Json* one : all) {
     const std::string name = shortened(json_string(*one, "/label"), 80);
@@ -154,6 +155,8 @@ void add_bench(HtmlPage& page, const std::string& source, const Json& bench) {
     }
     add_audit_and_trials(page, *one, all.size() > 1 ? " of " + name : "");
   }
+  add_budget(page, "the figure", json_at(bench, has_tokens ? "/per_token/gross" : "/per_iteration/gross"));
+  add_conditions(page, bench);
 }
 
 void add_sweep(HtmlPage& page, const std::string& source, const Json& sweep) {

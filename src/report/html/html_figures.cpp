@@ -1,16 +1,15 @@
 #include "report/html/html_figures.hpp"
 #include <algorithm>
 #include <cmath>
-#include <span>
 #include "core/base/json_text.hpp"
 #include "core/base/text.hpp"
 #include "report/html/html_page.hpp"
+#include "report/plot/power_bins.hpp"
 
 namespace truewatt {
 namespace {
 
 using Json = nlohmann::json;
-using Devices = std::vector<const DeviceResult*>;
 
 constexpr std::size_t kLongestLabel = 100;
 
@@ -21,69 +20,7 @@ double to_digits(double value, int digits) {
   return std::round(value * scale) / scale;
 }
 
-struct Bin {
-  double seen_s = 0;
-  Energy energy;
-  double low_j = 0;
-  double high_j = 0;
-  double most_w = 0;
-  double least_w = 0;
-};
-
-/// The devices' power added up between successive `edges`.
-std::vector<Bin> bin_power(const Devices& devices, const std::vector<double>& edges) {
-  std::vector<Bin> bins(edges.size() - 1);
-  for (const DeviceResult* device : devices) {
-    auto first = device->curve.begin();
-    for (std::size_t i = 0; i < bins.size(); ++i) {
-      while (first != device->curve.end() && first->time.end <= edges[i]) ++first;
-      Interval range{kForever, 0};
-      double seen_s = 0;
-      for (auto point = first; point != device->curve.end() && point->time.start < edges[i + 1]; ++point) {
-        const double seconds = point->time.within({edges[i], edges[i + 1]}).length();
-        const Energy power = point->energy.scaled(1 / point->time.length());
-        seen_s += seconds;
-        bins[i].energy += power.scaled(seconds);
-        bins[i].low_j += power.low_j() * seconds;
-        bins[i].high_j += power.high_j() * seconds;
-        range = {std::min(range.start, power.best_j()),
-                 std::max({range.end, power.best_j(), point->highest_reading_w})};
-      }
-      bins[i].seen_s = std::max(bins[i].seen_s, seen_s);
-      bins[i].most_w += range.end;
-      bins[i].least_w += std::min(range.start, range.end);
-    }
-  }
-  return bins;
-}
-
-Devices counted_among(std::span<const DeviceResult> devices) {
-  Devices counted;
-  for (const DeviceResult& device : devices) {
-    if (device.in_total && !device.curve.empty()) counted.push_back(&device);
-  }
-  return counted;
-}
-
-Devices counted_on(const NodeResult& node, const Result& result) {
-  return counted_among(std::span(result.devices).subspan(node.first_device, node.devices));
-}
-
-std::vector<double> even_edges(const Devices& devices, std::size_t most) {
-  Interval all{kForever, -kForever};
-  std::size_t steps = 1;
-  for (const DeviceResult* device : devices) {
-    all = {std::min(all.start, device->curve.front().time.start), std::max(all.end, device->curve.back().time.end)};
-    steps = std::max(steps, 2 * device->curve.size());
-  }
-  steps = std::min(steps, most);
-  std::vector<double> edges;
-  for (std::size_t i = 0; i <= steps; ++i)
-    edges.push_back(all.start + all.length() * static_cast<double>(i) / static_cast<double>(steps));
-  return edges;
-}
-
-Json power_series(const std::string& name, const Devices& devices, std::size_t most_steps, double zero) {
+Json power_series(const std::string& name, const DrawnDevices& devices, std::size_t most_steps, double zero) {
   std::vector<double> edges = even_edges(devices, most_steps);
   const std::vector<CurvePoint>& curve = devices.front()->curve;
   if (devices.size() == 1 && curve.size() <= most_steps) {
@@ -94,7 +31,7 @@ Json power_series(const std::string& name, const Devices& devices, std::size_t m
   const bool is_coarse = edges.size() <= curve.size() || curve.front().time.length() > 1;
   Json series{{"name", shortened(name, kLongestLabel)}, {"coarse", is_coarse}};
   for (const double edge : edges) series["edges"].push_back(to_digits(edge - zero, 7));
-  for (const Bin& bin : bin_power(devices, edges)) {
+  for (const PowerBin& bin : bin_power(devices, edges)) {
     const auto add = [&](const char* key, double watts) {
       series[key].push_back(bin.seen_s > 0 ? Json(to_digits(watts, 4)) : Json());
     };
@@ -184,8 +121,8 @@ Json heat_rows(const std::vector<std::string>& names, const std::vector<std::vec
 Json timeline_figure(const Result& result) {
   constexpr std::size_t kMostSeries = 17;
   constexpr std::size_t kStepsOfAll = 50000;
-  std::vector<std::pair<std::string, Devices>> shown;
-  if (const Devices all = counted_among(result.devices); all.size() > 1) shown.emplace_back("total", all);
+  std::vector<std::pair<std::string, DrawnDevices>> shown;
+  if (const DrawnDevices all = counted_among(result.devices); all.size() > 1) shown.emplace_back("total", all);
   if (result.cluster && result.cluster->nodes.size() > 1) {
     for (const bool notable : {true, false}) {
       for (const NodeResult& node : result.cluster->nodes) {
@@ -207,6 +144,17 @@ Json timeline_figure(const Result& result) {
         power_series(name, devices, kStepsOfAll / std::max<std::size_t>(shown.size(), 2), result.window.start));
   add_spans(result, figure);
   return figure;
+}
+
+Json overview_figure(const Result& result, const std::string& label) {
+  constexpr std::size_t kSteps = 4000;
+  const Json series = power_series("total", counted_among(result.devices), kSteps, result.window.start);
+  double peak_w = 0;
+  for (const char* key : {"most", "raw"}) {
+    for (const Json& watts : series[key]) peak_w = std::max(peak_w, watts.is_number() ? watts.get<double>() : 0);
+  }
+  return {{"simulated", result.simulated}, {"label", label},         {"series", Json::array({series})},
+          {"rows", Json::array()},         {"spans", Json::array()}, {"peak", peak_w}};
 }
 
 Json flame_figure(const Result& result) {
@@ -239,7 +187,7 @@ Json node_by_time_figure(const Result& result, const Cluster& cluster) {
   for (const NodeResult& node : cluster.nodes) {
     names.push_back(node.name);
     watts.emplace_back();
-    for (const Bin& bin : bin_power(counted_on(node, result), edges))
+    for (const PowerBin& bin : bin_power(counted_on(node, result), edges))
       watts.back().push_back(bin.seen_s > 0 ? std::optional(bin.energy.best_j() / bin.seen_s) : std::nullopt);
   }
   Json figure = heat_rows(names, watts);

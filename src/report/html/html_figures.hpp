@@ -9,6 +9,8 @@ namespace truewatt {
 
 /// Where steps are merged, their highest and lowest are kept beside their mean.
 nlohmann::json timeline_figure(const Result& result);
+/// A timeline of the total alone, with its peak.
+nlohmann::json overview_figure(const Result& result, const std::string& label);
 nlohmann::json flame_figure(const Result& result);
 nlohmann::json node_by_time_figure(const Result& result, const Cluster& cluster);
 /// From a result's JSON.

@@ -10,7 +10,6 @@
 #include "page_files.hpp"
 
 namespace truewatt {
-namespace {
 
 std::string html_text(std::string_view text) {
   constexpr std::size_t kLongest = 600;
@@ -20,18 +19,24 @@ std::string html_text(std::string_view text) {
   return out;
 }
 
-}  // namespace
+std::string stamps_in(const nlohmann::json& result) {
+  std::string marks;
+  for (const auto& [path, when, stamp] :
+       {std::tuple{"/simulated", true, "simulated"}, {"/scaled", true, "scaled"}, {"/complete", false, "incomplete"}}) {
+    if (json_at(result, path) == when) marks += fmt::format(" <mark>{}</mark>", stamp);
+  }
+  return marks;
+}
 
 void HtmlPage::headline(const std::string& subject, const std::string& figure, const std::string& meaning,
                         const Json& result) {
   title_ = shortened(subject, 120);
   body_ +=
       fmt::format("<header><h1>{}</h1>\n<p class=headline><strong>{}</strong>", html_text(title_), html_text(figure));
-  for (const auto& [path, when, stamp] :
-       {std::tuple{"/simulated", true, "simulated"}, {"/scaled", true, "scaled"}, {"/complete", false, "incomplete"}}) {
-    if (json_at(result, path) == when) body_ += fmt::format(" <mark>{}</mark>", stamp);
-  }
-  body_ += fmt::format("</p>\n<p class=note>{}</p></header>\n", html_text(meaning));
+  body_ += fmt::format("{}</p>\n<p class=note>{}</p></header>\n", stamps_in(result), html_text(meaning));
+  std::string items;
+  for (const std::string& finding : findings_) items += "<li>" + html_text(finding) + "\n";
+  if (!items.empty()) body_ += "<ul class=findings aria-label=Findings>\n" + items + "</ul>\n";
 }
 
 void HtmlPage::facts(const Lines& lines) {
@@ -42,7 +47,8 @@ void HtmlPage::facts(const Lines& lines) {
   body_ += "</dl>\n";
 }
 
-void HtmlPage::warnings(const Json& result) {
+std::string warning_items(const nlohmann::json& result) {
+  using Json = nlohmann::json;
   constexpr int kMostOfOneCode = 4;
   std::map<std::string, int> counts;
   for (const Json& warning : items_at(result, "/warnings")) ++counts[json_string(warning, "/code")];
@@ -53,6 +59,11 @@ void HtmlPage::warnings(const Json& result) {
     if (count > kMostOfOneCode)
       list += fmt::format(" (and {} more of this kind; --json has them all)", std::exchange(count, 0) - 1);
   }
+  return list;
+}
+
+void HtmlPage::warnings(const Json& result) {
+  const std::string list = warning_items(result);
   if (!list.empty()) body_ += "<ul class=warnings aria-label=Warnings>\n" + list + "</ul>\n";
 }
 
@@ -60,7 +71,7 @@ void HtmlPage::section(const std::string& title, const std::string& note) {
   body_ += "<h2>" + html_text(title) + "</h2>\n" + (note.empty() ? "" : "<p class=note>" + html_text(note) + "</p>\n");
 }
 
-void HtmlPage::table(const std::vector<std::string>& header, const std::vector<Row>& rows) {
+void HtmlPage::table(const std::vector<std::string>& header, const std::vector<Row>& rows, const Row& last_row) {
   constexpr std::size_t kMostRows = 500;
   const auto shown = std::span(rows).first(std::min(rows.size(), kMostRows));
   std::vector<std::size_t> used;
@@ -72,15 +83,19 @@ void HtmlPage::table(const std::vector<std::string>& header, const std::vector<R
     used.push_back(i);
   }
   body_ += "<tbody>\n";
-  for (const Row& row : shown) {
+  const auto add = [&](const Row& row) {
     body_ += "<tr>";
     for (const std::size_t i : used) {
-      const std::optional<double> order = row[i].order;
-      body_ +=
-          (order ? fmt::format("<td data-order={:.7g}>", *order) : "<td>") + html_text(shortened(row[i].text, 200));
+      const Cell& cell = row[i];
+      body_ += fmt::format(
+          "<td{}{}>{}", cell.order ? fmt::format(" data-order={:.7g}", *cell.order) : "",
+          cell.bar ? fmt::format(" class=bar style=--bar:{:.1f}%", 100 * std::clamp(*cell.bar, 0.0, 1.0)) : "",
+          html_text(shortened(cell.text, 200)));
     }
     body_ += "\n";
-  }
+  };
+  std::ranges::for_each(shown, add);
+  if (!last_row.empty()) body_ += "<tfoot>", add(last_row);
   body_ += "</table></div>\n";
   if (rows.size() > shown.size())
     body_ +=
@@ -93,6 +108,15 @@ void HtmlPage::figure(const std::string& kind, const std::string& title, Json da
   body_ += "<figure></figure>\n";
   figures_.push_back(std::move(data));
 }
+
+void HtmlPage::pair_of_figures(const std::string& kind, const std::array<std::string, 2>& titles,
+                               std::array<Json, 2> data) {
+  body_ += "<div class=pair>\n";
+  for (std::size_t i = 0; i < data.size(); ++i) figure(kind, titles.at(i), std::move(data.at(i)));
+  body_ += "</div>\n";
+}
+
+void HtmlPage::verdict(const std::string& sentence) { body_ += "<p class=verdict>" + html_text(sentence) + "</p>\n"; }
 
 std::string HtmlPage::finish() const {
   // Within a script, only "<" can mean anything to HTML.
@@ -132,6 +156,24 @@ HtmlPage::Cell energy_cell(const nlohmann::json& figure, std::optional<double> l
   const auto energy = energy_in(figure);
   if (!energy) return {};
   return {format_beside(*energy, like_j).with_interval(*energy, true), energy->joules};
+}
+
+HtmlPage::Cell plain_sum_cell(const nlohmann::json& figure, std::optional<double> like_j) {
+  const auto energy = energy_in(figure);
+  if (!energy) return {};
+  const double percent = energy->joules > 0 ? 100 * (energy->raw_j / energy->joules - 1) : 0;
+  const std::string text = format_beside(*energy, like_j).plain(energy->raw_j, *energy);
+  return {std::abs(percent) < 0.5 || !energy->resolved() ? text : fmt::format("{} ({:+.0f}%)", text, percent),
+          energy->raw_j};
+}
+
+std::vector<const nlohmann::json*> by_energy(const nlohmann::json& items) {
+  std::vector<std::pair<double, const nlohmann::json*>> keyed;
+  for (const nlohmann::json& item : items) keyed.emplace_back(-json_number(item, "/energy_j").value_or(0), &item);
+  std::ranges::sort(keyed);
+  std::vector<const nlohmann::json*> sorted;
+  for (const auto& entry : keyed) sorted.push_back(entry.second);
+  return sorted;
 }
 
 HtmlPage::Cell time_cell(const nlohmann::json& seconds) {

@@ -6,14 +6,15 @@
 
 namespace truewatt {
 
-std::string render_html(const std::string& source, const std::string& json, const Result* detail) {
-  const nlohmann::json document = parse_json(json);
+std::string render_html(const HtmlReport& report) {
+  const std::string& source = report.source;
+  const nlohmann::json document = parse_json(report.json);
   const std::string schema = json_string(document, "/schema");
-  HtmlPage page;
+  HtmlPage page(report.findings);
   if (schema == "truewatt.result/1") {
-    add_result(page, source, document, detail);
+    add_result(page, report, document);
   } else if (schema == "truewatt.bench/1") {
-    add_bench(page, source, document);
+    add_bench(page, report, document);
   } else if (schema == "truewatt.sweep/1") {
     add_sweep(page, source, document);
   } else if (schema == "truewatt.profile/1") {

@@ -12,25 +12,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-HtmlPage::Cell plain_sum_cell(const Json& figure, std::optional<double> like_j = {}) {
-  const auto energy = energy_in(figure);
-  if (!energy) return {};
-  const double percent = energy->joules > 0 ? 100 * (energy->raw_j / energy->joules - 1) : 0;
-  const std::string text = format_beside(*energy, like_j).plain(energy->raw_j, *energy);
-  return {std::abs(percent) < 0.5 || !energy->resolved() ? text : fmt::format("{} ({:+.0f}%)", text, percent),
-          energy->raw_j};
-}
-
-/// The largest first, so that a table that is cut short keeps what matters.
-std::vector<const Json*> by_energy(const Json& items) {
-  std::vector<std::pair<double, const Json*>> keyed;
-  for (const Json& item : items) keyed.emplace_back(-json_number(item, "/energy_j").value_or(0), &item);
-  std::ranges::sort(keyed);
-  std::vector<const Json*> sorted;
-  for (const auto& entry : keyed) sorted.push_back(entry.second);
-  return sorted;
-}
-
 std::string watt_hours(double joules) {
   return joules < kJoulesPerKwh ? significant(joules / 3600, 3) + " Wh"
                                 : significant(joules / kJoulesPerKwh, 3) + " kWh";
@@ -67,37 +48,20 @@ void add_headline(HtmlPage& page, const std::string& source, const Json& result,
                 {"Cost", rated(total, "/cost", "")},
                 {"Emissions", rated(total, "/co2e_g", " g CO2e")},
                 {"Nodes", nodes > 0 ? std::to_string(nodes) : ""},
-                {"Host", nodes > 0 ? "" : json_string(result, "/host/hostname")},
                 {"Exit status", status != 0 ? fmt::format("{}", status) : ""}});
   page.facts(lines);
   page.warnings(result);
 }
 
 void add_regions(HtmlPage& page, const Json& result, const Result* detail) {
-  const std::vector<const Json*> regions = by_energy(items_at(result, "/regions"));
-  if (regions.empty()) return;
-  const auto like_j = json_number(*regions.front(), "/high_j");
-  const bool nested =
-      std::ranges::any_of(regions, [](auto* r) { return json_at(*r, "/self/energy_j") != json_at(*r, "/energy_j"); });
-  std::vector<HtmlPage::Row> rows;
-  for (const Json* region : regions) {
-    const Json& r = *region;
-    const double count = json_number(r, "/count").value_or(1);
-    const Energy each = energy_in(r).value_or(Energy{}).scaled(1 / count);
-    rows.push_back(
-        {json_string(r, "/name"), energy_cell(r, like_j), count_cell(json_at(r, "/count")),
-         time_cell(json_at(r, "/duration_s")), plain_sum_cell(r, like_j),
-         nested ? energy_cell(json_at(r, "/self"), like_j) : "",
-         count > 1 && energy_in(r) ? HtmlPage::Cell(EnergyFormat(each.high_j()).with_interval(each), each.joules) : "",
-         power_cell(json_at(r, "/mean_w")), percent_cell(json_at(r, "/imbalance/energy")),
-         json_at(r, "/resolved") == true ? "" : "unresolved"});
-  }
-  double selves_j = 0;
-  for (const Json* region : regions) selves_j += json_number(*region, "/self/low_j").value_or(0);
-  const bool overreach = selves_j > json_number(result, "/total/high_j").value_or(0);
+  const HtmlPage::Grid grid = region_grid(result);
+  if (grid.rows.empty()) return;
   page.section("Regions", fmt::format("A region's energy includes its children{}. Click a heading to sort.",
-                                      overreach ? ", and what lies outside the time or the devices of the total" : ""));
-  page.table({"Region", "Energy", "Count", "Time", "Plain sum", "Self", "Per call", "Mean", "Imbalance", "Note"}, rows);
+                                      regions_exceed_total(result)
+                                          ? ". These regions overlap, or reach past the time or the devices of the "
+                                            "total, so they have no shares of it"
+                                          : ""));
+  page.table(grid.header, grid.rows, grid.last_row);
   if (detail == nullptr) return;
   page.section("Energy flame graph", "Width is energy. Click a region to widen it, and the top row to go back.");
   page.figure("flame", "flame-graph", flame_figure(*detail));
@@ -133,7 +97,15 @@ void add_nodes(HtmlPage& page, const Json& result, const Result* detail) {
   page.table({"Node", "Ranks", "Time", "Energy", "Mean", "Clock offset", "Note"}, rows);
 }
 
-void add_devices(HtmlPage& page, const Json& result) {
+void add_budgets(HtmlPage& page, const Json& result) {
+  add_budget(page, "the total", json_at(result, "/total"));
+  if (const std::vector<const Json*> regions = by_energy(items_at(result, "/regions")); !regions.empty())
+    add_budget(page, "the costliest region, " + quote(json_string(*regions.front(), "/name")), *regions.front());
+}
+
+}  // namespace
+
+HtmlPage::Grid device_grid(const Json& result) {
   std::map<std::string, std::string> sensors;
   for (const Json& channel : items_at(result, "/channels")) {
     sensors[json_string(channel, "/id")] = json_string(channel, "/kind") == "counter"
@@ -151,30 +123,34 @@ void add_devices(HtmlPage& page, const Json& result) {
                     json_at(d, "/in_total") == true ? sensors[json_string(d, "/channel")]
                                                     : "not in the total: it " + json_string(d, "/left_out")});
   }
-  page.section("Devices");
-  page.table({"Device", "Name", "Energy", "Plain sum", "Mean", "Peak", "Sensor"}, rows);
+  return {{"Device", "Name", "Energy", "Plain sum", "Mean", "Peak", "Sensor"}, std::move(rows)};
 }
-
-}  // namespace
 
 SensorModel model_in(const Json& terms) {
   const auto term = [&](const char* key) { return std::clamp(json_number(terms, key).value_or(0), -1e6, 1e6); };
   return {term("/period_s"), term("/window_s"), term("/lag_s"), term("/delay_s"), 1, 0, term("/fall_s")};
 }
 
-void add_result(HtmlPage& page, const std::string& source, const Json& result, const Result* detail) {
-  add_headline(page, source, result, detail);
+void add_result(HtmlPage& page, const HtmlReport& report, const Json& result) {
+  const Result* detail = report.detail;
+  add_headline(page, report.source, result, detail);
+  add_versus(page, report, result);
   add_bill(page, result);
+  const std::string title = report.baseline ? "B alone: power over time" : "Power over time";
   if (detail == nullptr) {
-    page.section("Power over time", "A result's JSON has no curve. Give truewatt report the recording or the log.");
+    page.section(title, "A result's JSON has no curve. Give truewatt report the recording or the log.");
   } else if (detail->total.energy) {
-    page.section("Power over time", "Drag across the picture to zoom in.");
+    page.section(title, "Drag across the picture to zoom in.");
     page.figure("timeline", "timeline", timeline_figure(*detail));
   }
   add_regions(page, result, detail != nullptr && detail->total.energy ? detail : nullptr);
   add_nodes(page, result, detail);
   add_ranks(page, result);
-  add_devices(page, result);
+  const HtmlPage::Grid devices = device_grid(result);
+  page.section("Devices");
+  page.table(devices.header, devices.rows);
+  add_budgets(page, result);
+  add_conditions(page, result);
 }
 
 }  // namespace truewatt

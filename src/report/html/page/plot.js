@@ -1,7 +1,7 @@
 // Pictures with two axes: power over time, a step response, and a sweep's points.
 
-// The steps within the view. Those narrower than a pixel are merged, and keep their extremes.
-function visibleSteps(series, x) {
+// The steps within the view. Those narrower than `pixels` are merged, and keep their extremes.
+function visibleSteps(series, x, pixels) {
   const steps = [];
   series.watts.forEach((watts, i) => {
     const from = Math.max(series.edges[i], x.from), to = Math.min(series.edges[i + 1], x.to);
@@ -9,7 +9,7 @@ function visibleSteps(series, x) {
     const step = {from, to, watts, low: series.low[i], high: series.high[i], raw: series.raw[i],
       most: series.most[i], least: series.least[i], merged: series.coarse};
     const last = steps.at(-1);
-    if (!last || last.to < from || x(to) - x(last.from) > 1.5) return steps.push(step);
+    if (!last || last.to < from || x(to) - x(last.from) > pixels) return steps.push(step);
     const share = (to - from) / (to - last.from);
     for (const key of ["watts", "low", "high", "raw"]) last[key] += share * (step[key] - last[key]);
     Object.assign(last, {to, merged: true, most: Math.max(last.most, step.most), least: Math.min(last.least, step.least)});
@@ -19,7 +19,7 @@ function visibleSteps(series, x) {
 
 function timeline(figure) {
   const {data, svg} = figure, ROW = 18, BOTTOM = 290;
-  const whole = [data.series[0].edges[0], data.series[0].edges.at(-1)];
+  const whole = [data.series[0].edges[0], data.until ?? data.series[0].edges.at(-1)];
   const hint = data.isThinned ? "Short regions are merged, or deep ones left out; --from and --to give a closer look." : "";
   let series = data.series[0], view = whole, x, steps;
 
@@ -40,8 +40,11 @@ function timeline(figure) {
   function draw() {
     const width = figure.clear(BOTTOM + 28 + ROW * data.rows.length);
     x = scale(view, [width > 700 && data.rows.some(label => label.length > 8) ? 112 : 60, width - 4]);
-    steps = visibleSteps(series, x);
-    const peak = steps.reduce((most, step) => Math.max(most, step.most, step.raw), 1e-3);
+    steps = visibleSteps(series, x, 1.5);
+    const peak = steps.reduce((most, step) => Math.max(most, step.most, step.raw), data.peak ?? 1e-3);
+    // Work whose rhythm is a few pixels long would fill the picture with ink. Longer steps show its mean.
+    const swings = steps.reduce((sum, step, i) => sum + Math.abs(step.watts - (steps[i - 1] ?? step).watts), 0) / peak;
+    if (swings > (x.end - x.start) / 5) steps = visibleSteps(series, x, 10);
     const y = scale([0, 1.1 * peak], [BOTTOM, 28]);
     const at = watts => y(Math.min(Math.max(watts, 0), y.to));
     const stairs = key => steps.map((s, i) => `${steps[i - 1]?.to === s.from ? "L" : "M"}${x(s.from)} ${at(s[key])}H${x(s.to)}`).join("");
@@ -65,6 +68,7 @@ function timeline(figure) {
   }
   const move = (left, right) => () => show(view[0] + left * (view[1] - view[0]), view[1] + right * (view[1] - view[0]));
 
+  if (data.label) figure.tools.append(Object.assign(document.createElement("strong"), {textContent: data.label}));
   if (data.series.length > 1) {
     const choice = figure.tools.appendChild(Object.assign(document.createElement("select"), {ariaLabel: "What is shown"}));
     for (const one of data.series) choice.append(new Option(one.name));

@@ -8,7 +8,7 @@
 
 namespace truewatt {
 
-/// Time passes only while the test's thread sleeps, and at once. Samplers do their work within that sleep.
+/// Time passes only while its owner's thread sleeps, and at once. Samplers do their work within that sleep.
 class FakeClock final : public Clock {
  public:
   [[nodiscard]] std::int64_t now_ns() const override { return now_ns_; }
