@@ -1,5 +1,7 @@
-// Prints the nanoseconds that a begin and end pair takes, and those of two readings of the clock.
+// Prints the nanoseconds of a begin and end pair with changing names, the same with the names in one buffer, and those
+// of two readings of the clock.
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <ctime>
@@ -16,7 +18,7 @@ double nanoseconds_of(Work work) {
   double least = 1e9;
   for (int batch = 0; batch < 15; ++batch) {
     const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < kPairs; ++i) work();
+    for (int i = 0; i < kPairs; ++i) work(i);
     least = std::min(
         least, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kPairs);
     std::this_thread::sleep_for(std::chrono::milliseconds(60));
@@ -27,14 +29,21 @@ double nanoseconds_of(Work work) {
 }  // namespace
 
 int main() {
-  const double marks = nanoseconds_of([] {
-    truewatt_begin("attention");
-    truewatt_end("attention");
-  });
-  const double clocks = nanoseconds_of([] {
+  using Name = std::array<char, 32>;
+  std::array<Name, 64> names{};
+  for (std::size_t i = 0; i < names.size(); ++i)
+    std::snprintf(names.at(i).data(), sizeof(Name), "layer%zu.attention", i);
+  const auto pair = [](const Name& name) {
+    truewatt_begin(name.data());
+    truewatt_end(name.data());
+  };
+  const double marks = nanoseconds_of([&](int i) { pair(names.at(i % names.size())); });
+  Name buffer{};
+  const double copied = nanoseconds_of([&](int i) { pair(buffer = names.at(i % names.size())); });
+  const double clocks = nanoseconds_of([](int) {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC, &now);
     clock_gettime(CLOCK_MONOTONIC, &now);
   });
-  std::printf("%f %f\n", marks, clocks);
+  std::printf("%f %f %f\n", marks, copied, clocks);
 }

@@ -144,9 +144,14 @@ def marks(_: Path) -> bool:
         done = subprocess.run([*wrapper, BUILD / "bin" / "mark-cost"], capture_output=True, text=True, check=True)
         return [float(word) for word in done.stdout.split()]
 
-    pair, clocks = nanoseconds(PROGRAM, "run", "--simulate", "v100", "--")
+    pair, copied, clocks = nanoseconds(PROGRAM, "run", "--simulate", "v100", "--")
     idle = verdict("A begin and end pair when nothing is measuring", nanoseconds()[0], 10, " ns")
-    return verdict(f"A pair ({pair:.0f} ns) against two readings of the clock", pair / clocks, 2, "x") and idle
+    cases = (("64 names in turn", pair), ("the same in one buffer", copied))
+    met = [
+        verdict(f"A pair with {what} ({ns:.0f} ns) against two clock reads", ns / clocks, 1.2, "x")
+        for what, ns in cases
+    ]
+    return all(met) and idle
 
 
 def cluster(folder: Path) -> bool:
@@ -175,7 +180,7 @@ def spread(folder: Path) -> bool:
     met = []
     for name, nodes, ranks_per_node in (("marked phases", 64, "0"), ("four ranks that wait in MPI", 8, "4")):
         job, parts = folder / f"spread{ranks_per_node}", folder / f"parts{ranks_per_node}"
-        simulate = [BUILD / "bin" / "simulate-cluster", job, str(nodes), "600", "1", ranks_per_node]
+        simulate: list[str | Path] = [BUILD / "bin" / "simulate-cluster", job, str(nodes), "600", "1", ranks_per_node]
         truth = [float(word) for word in subprocess.check_output(simulate).split()]
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(nodes)]
         ranks = cost_of([*mpirun, PROGRAM, "analyze", job, "--spread", "--summaries", parts])

@@ -10,6 +10,7 @@
 #include <initializer_list>
 
 #include "marks/attach.hpp"
+#include "marks/quick_clock.hpp"
 
 namespace truewatt::marks {
 namespace {
@@ -19,6 +20,7 @@ namespace {
 constinit Memory outer;
 std::atomic<Header*> inner = nullptr;
 std::atomic<bool> outer_is_unreachable = false;
+std::atomic<bool> has_steady_ticks = false;
 
 Memory memory_at(Header* header) {
   return header == outer.header ? outer : Memory(header, Geometry::halved(header->halvings));
@@ -42,8 +44,17 @@ bool has_outer() {
 
 std::uint32_t intern(const Memory& memory, const char* text, std::size_t length) {
   constexpr std::size_t kMostProbes = 128;
-  std::uint64_t hash = 0xCBF29CE484222325ULL;
-  for (std::size_t i = 0; i < length; ++i) hash = (hash ^ static_cast<unsigned char>(text[i])) * 0x100000001B3ULL;
+  constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15ULL;
+  std::uint64_t hash = length;
+  std::size_t done = 0;
+  for (std::uint64_t word = 0; done + sizeof word <= length; done += sizeof word) {
+    std::memcpy(&word, text + done, sizeof word);
+    hash = std::rotl((hash ^ word) * kOdd, 29);
+  }
+  std::uint64_t rest = 0;
+  for (; done < length; ++done) rest = rest << 8U | static_cast<unsigned char>(text[done]);
+  hash = (hash ^ rest) * kOdd;
+  hash = (hash ^ hash >> 32U) * kOdd;
   hash ^= hash >> 29U;
   std::uint32_t own = 0;
   for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
@@ -77,7 +88,7 @@ class Writer {
   void mark(Header* header, Kind kind, const char* name, Sync sync, std::int64_t time_ns) {
     if (memory_.header != header) *this = Writer(header);
     // The address only suggests the name: the buffer may hold another by now.
-    std::uint32_t& recent = recent_[(reinterpret_cast<std::uintptr_t>(name) * 0x9E3779B97F4A7C15ULL) >> 60U];
+    std::uint32_t& recent = recent_[(reinterpret_cast<std::uintptr_t>(name) * 0x9E3779B97F4A7C15ULL) >> 56U];
     if (recent == 0 || std::strncmp(memory_.text + recent, name, kLongestName) != 0)
       recent = intern(memory_, name, strnlen(name, kLongestName));
     write(header, {{time_ns, recent, kind, 0, sync}});
@@ -149,8 +160,8 @@ class Writer {
   Memory memory_;
   RingState* ring_ = nullptr;
   Mark* marks_ = nullptr;
-  std::uint64_t room_until_ = 0;   // as of the last look at the reader
-  std::uint32_t recent_[16] = {};  // names, by the address that they were given at
+  std::uint64_t room_until_ = 0;    // as of the last look at the reader
+  std::uint32_t recent_[256] = {};  // names, by the address that they were given at
   std::uint32_t gpus_ = 0;
   bool marking_ = false;
 };
@@ -158,11 +169,15 @@ class Writer {
 struct Writers {
   Writer to_outer;
   Writer to_inner;
+  QuickClock clock;
 };
 constinit thread_local Writers writers;
 
-[[gnu::always_inline]] inline void mark_at(Kind kind, const char* name, Sync sync, std::int64_t time_ns) {
-  Writers& own = writers;
+std::int64_t time_for(Writers& own) {
+  return has_steady_ticks.load(std::memory_order_relaxed) ? own.clock.now_ns() : clock_ns();
+}
+
+[[gnu::always_inline]] inline void mark_at(Writers& own, Kind kind, const char* name, Sync sync, std::int64_t time_ns) {
   if (has_outer()) own.to_outer.mark(outer.header, kind, name, sync, time_ns);
   if (Header* header = inner.load(std::memory_order_acquire)) own.to_inner.mark(header, kind, name, sync, time_ns);
 }
@@ -172,18 +187,22 @@ constinit thread_local Writers writers;
   pthread_atfork(nullptr, nullptr, [] { writers = {}; });
   outer = attach();
   is_measured = is_invited();
+  has_steady_ticks = is_invited() && QuickClock::is_possible();
   outer_is_unreachable = is_invited() && outer.header == nullptr;
   errno = saved_errno;
 }
 
 }  // namespace
 
-void mark_now(Kind kind, const char* name, Sync sync) { mark_at(kind, name, sync, clock_ns()); }
+void mark_now(Kind kind, const char* name, Sync sync) {
+  Writers& own = writers;
+  mark_at(own, kind, name, sync, time_for(own));
+}
 
 void mark_past(const char* name, std::int64_t start_ns, std::int64_t end_ns) {
   if (!active() || name == nullptr || end_ns <= start_ns) return;
-  mark_at(Kind::kBegin, name, Sync::kWaited, start_ns);
-  mark_at(Kind::kEnd, name, Sync::kWaited, end_ns);
+  mark_at(writers, Kind::kBegin, name, Sync::kWaited, start_ns);
+  mark_at(writers, Kind::kEnd, name, Sync::kWaited, end_ns);
 }
 
 std::int64_t clock_ns() {
@@ -193,6 +212,7 @@ std::int64_t clock_ns() {
 }
 
 void share_with(Header* memory) {
+  has_steady_ticks = QuickClock::is_possible();
   if (memory == nullptr || memory->magic == kMagic) inner.store(memory, std::memory_order_release);
   is_measured = outer.header != nullptr || outer_is_unreachable || inner.load() != nullptr;
 }
@@ -221,7 +241,7 @@ std::uint32_t place_of(const char* text, std::size_t length) {
 const char* text_at(std::uint32_t place) { return place >= outer.size.text_bytes ? "" : outer.text + place; }
 
 void mark(Kind kind, std::uint32_t name, Sync sync) {
-  if (has_outer()) writers.to_outer.write(outer.header, {{clock_ns(), name, kind, 0, sync}});
+  if (has_outer()) writers.to_outer.write(outer.header, {{time_for(writers), name, kind, 0, sync}});
 }
 
 void mark_span(std::uint32_t name, std::uint32_t gpus, std::int64_t start_ns, std::int64_t end_ns) {
