@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import base64
+import difflib
 import json
+import reprlib
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -126,7 +128,11 @@ class Result(SimpleNamespace):
 
     def region(self, name: str) -> Region:
         """Raises a KeyError if there is none."""
-        return {region.name: region for region in self.regions}[name]
+        by_name = {region.name: region for region in self.regions}
+        if name not in by_name:
+            near = "".join(f"did you mean {one!r}? " for one in difflib.get_close_matches(name, by_name, 1))
+            raise KeyError(f"there is no region {name!r}; {near}the regions are {reprlib.repr(list(by_name))}")
+        return by_name[name]
 
     def to_dict(self) -> dict[str, Any]:
         return dict(json.loads(self._json))

@@ -8,6 +8,7 @@ namespace truewatt {
 
 void bind_selection(Options& options, Selection& selection) {
   options.list("--gpu", "N,...", "Total only these GPUs, by index or UUID", selection.gpus);
+  const Options::Section section(options, "What the total covers, and what it costs");
   options.choice("--boundary", "NAME", "What the total covers", names_of<Boundary>(),
                  [&](std::size_t i) { selection.boundary = static_cast<Boundary>(i); });
   Scaling& s = selection.scaling;
@@ -28,6 +29,7 @@ void bind_sensor_model(Options& options, std::string& spec) {
 void bind_log(Options& options, InputOptions& input) {
   options.reads(options.text(
       "--regions", "FILE", "A CSV of name,start,end and optionally device, or a profiler's trace", input.regions_file));
+  const Options::Section section(options, "Reading a log");
   options.list("--trace-gpus", "N,...", "The log's GPUs that a trace's stand for, in order", input.trace_gpus);
   options.texts("--column", "NAME", "A power or energy column to use; by default the best of each device",
                 input.log.named);
@@ -94,6 +96,7 @@ void bind_analysis(Options& options, FileOptions& files) {
   options.texts("--each", "NAME", "Give a row per occurrence of this region", analysis.each);
   options.texts("--waiting", "NAME", "A region in which a job's ranks wait for others, besides the MPI calls",
                 analysis.waiting);
+  const Options::Section section(options, "Large jobs");
   options.flag("--thorough", "Fit every node of a large job in full, which takes several times as long",
                analysis.thorough);
 }

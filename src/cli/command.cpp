@@ -5,6 +5,8 @@
 
 #include "analysis/cluster/job_files.hpp"
 #include "cli/console.hpp"
+#include "cli/extensions.hpp"
+#include "cli/status_line.hpp"
 #include "core/base/text.hpp"
 
 namespace truewatt {
@@ -24,9 +26,18 @@ void Command::bind_force() {
   options.flag("--force", "Replace a file that is not an earlier output of the same kind", force_);
 }
 
+void Command::bind_verbose() { options.flag("-v,--verbose", "Show all detail in the summary", verbose_); }
+
+Style Command::style(std::FILE* stream) const {
+  Style chosen = style_for(stream);
+  chosen.verbose = verbose_;
+  return chosen;
+}
+
 void Command::check_outputs(const std::string& recording, bool force) {
   if (std::ranges::count_if(outputs_, &OutputFile::is_standard_output) > 1)
     throw UsageError("both outputs would go to standard output", "name a file for one of them");
+  require_extension_for(FileType::kRecording, recording);
   Words in_use = options.files_read;
   for (const std::string& input : options.files_read) {
     if (input == "-") in_use.emplace_back("/dev/stdin");
@@ -48,6 +59,7 @@ void Command::check_outputs(const std::string& recording, bool force) {
 }
 
 void Command::deliver(std::vector<Delivery> deliveries, const std::string& summary, std::FILE* summary_to) {
+  end_status();
   const auto is_file = [](const Delivery& one) { return !one.to->is_standard_output(); };
   const auto streamed = std::stable_partition(deliveries.begin(), deliveries.end(), is_file);
   std::exception_ptr failure;

@@ -7,6 +7,7 @@
 
 #include "cli/output_file.hpp"
 #include "core/base/option.hpp"
+#include "report/text/terminal.hpp"
 
 namespace truewatt {
 
@@ -36,6 +37,7 @@ class Command {
   std::string summary;
   Tail tail;
   Options options;
+  std::vector<std::string_view> examples;
 
  protected:
   struct Delivery {
@@ -48,6 +50,9 @@ class Command {
   void bind_json(std::vector<OutputKind> kinds, std::string help = "Write the result as JSON; - is standard output");
   /// A command that records has this option already, and hands its value to `check_outputs`.
   void bind_force();
+  void bind_verbose();
+  /// For a summary that goes to this stream.
+  [[nodiscard]] Style style(std::FILE* stream) const;
   /// Throws an Error now, before any work, if an output cannot be written or would destroy a file.
   void check_outputs(const std::string& recording = "", bool force = false);
   /// Writes all that it can, and then throws the first Error. An output to standard output replaces a summary there.
@@ -58,6 +63,7 @@ class Command {
  private:
   std::deque<OutputFile> outputs_;
   bool force_ = false;
+  bool verbose_ = false;
 };
 
 }  // namespace truewatt

@@ -30,6 +30,7 @@ std::unique_ptr<Command> characterize_command();
 std::unique_ptr<Command> load_command();
 std::unique_ptr<Command> mark_command();
 std::unique_ptr<Command> manual_command();
+std::unique_ptr<Command> explain_command();
 
 constexpr const char* kProgramSummary = "How much energy GPU and CPU work really used, and how sure that figure is";
 std::vector<std::unique_ptr<Command>> all_commands();

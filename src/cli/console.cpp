@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "cli/status_line.hpp"
 #include "core/base/secrets.hpp"
 #include "core/base/text.hpp"
 #include "platform/host.hpp"
@@ -25,6 +26,7 @@ std::string masked_shell_line(const std::vector<std::string>& command) {
 }
 
 void print(std::FILE* stream, const std::string& text) {
+  end_status();
   const bool written = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
   if (!written && stream == stdout)
     throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)), "check where it goes");
@@ -37,5 +39,9 @@ void print_error(const Error& error) {
 }
 
 void print_progress(const std::string& text) { print(stderr, style_for(stderr).dim("truewatt: " + text) + "\n"); }
+
+void print_step(const std::string& text) {
+  if (!show_status(text)) print_progress(text);
+}
 
 }  // namespace truewatt

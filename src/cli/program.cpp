@@ -5,8 +5,10 @@
 #include "analysis/input/input.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/help/help.hpp"
+#include "cli/status_line.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/text.hpp"
-#include "core/sensor/presets.hpp"
 
 namespace truewatt {
 namespace {
@@ -20,71 +22,100 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
   return app.add_option_function<Words>(option.flags, take_each, option.help)->allow_extra_args(option.is_positional());
 }
 
-void declare(CLI::App& program, const Command& command) {
-  CLI::App& app = *program.add_subcommand(command.name, command.summary);
-  for (const Option& option : command.options.all)
-    declare(app, option)->type_name(option.shape)->required(option.required);
+void declare(CLI::App& app, const Command& command) {
+  for (const Option& option : command.options.all) declare(app, option)->required(option.required);
   for (const Option& option : command.options.all) {
     if (!option.needs.empty()) app.get_option(option.name())->needs(option.needs);
     if (!option.excludes.empty()) app.get_option(option.name())->excludes(option.excludes);
   }
-  if (command.tail == Command::Tail::kAnywhere) app.allow_extras()->prefix_command();
+  app.allow_extras()->prefix_command(command.tail == Command::Tail::kAnywhere);
 }
 
-int dispatch(Words words) {
-  const auto commands = all_commands();
-  const auto chosen =
-      std::ranges::find_if(commands, [&](auto& command) { return !words.empty() && command->name == words.front(); });
+std::unique_ptr<Command> command_named(const std::string& name) {
+  Words names;
+  for (auto& command : all_commands()) {
+    if (command->name == name) return std::move(command);
+    names.push_back(command->name);
+  }
+  throw UsageError("there is no command " + quote(name), did_you_mean(name, names) + "see truewatt --help");
+}
+
+/// Throws a UsageError for words that the parser has left, unless they start the user's own command.
+void refuse_left_over(const Command& command, const Words& left, const std::string& see_help) {
+  const bool may_be_tail = command.tail == Command::Tail::kAnywhere;
+  if (left.empty() || (may_be_tail && !left.front().starts_with('-'))) return;
+  const auto flag =
+      std::ranges::find_if(left, [](const std::string& word) { return word.starts_with('-') && word != "--"; });
+  if (flag == left.end()) throw UsageError(quote(left.back()) + " was not expected", see_help);
+  Words flags{"--help"};
+  for (const Option& option : command.options.all) {
+    if (!option.is_positional()) flags.push_back(option.name());
+  }
+  const std::string guess = did_you_mean(flag->substr(0, flag->find('=')), flags);
+  throw UsageError("unknown option " + quote(*flag),
+                   guess + see_help + (may_be_tail && guess.empty() ? "; the command goes after --" : ""));
+}
+
+int carry_out(Command& command, Words words) {
   // What follows "--" is the user's command, which the parser must not touch.
-  const bool has_tail = chosen != commands.end() && (*chosen)->tail != Command::Tail::kNone;
-  const auto dashes = has_tail ? std::ranges::find(words, "--") : words.end();
+  const auto dashes = command.tail != Command::Tail::kNone ? std::ranges::find(words, "--") : words.end();
   Words tail(dashes, words.end());
   words.erase(dashes, words.end());
 
-  CLI::App app(std::string(kProgramSummary) + ".", "truewatt");
-  app.set_version_flag("--version", "truewatt " TRUEWATT_VERSION);
-  app.footer("Presets: " + preset_names());
-  for (const auto& command : commands) {
-    if (chosen == commands.end() || command == *chosen) declare(app, *command);
-  }
-  app.require_subcommand(0, 1);
-  const std::string see_help = "see truewatt " + (chosen == commands.end() ? "" : (*chosen)->name + " ") + "--help";
+  CLI::App app;
+  declare(app, command);
+  const std::string see_help = "see truewatt " + command.name + " --help";
+  const auto left_over = [&] {
+    Words left = app.remaining();
+    if (command.tail == Command::Tail::kNone) std::erase(left, "--");
+    refuse_left_over(command, left, see_help);
+    return left;
+  };
   try {
     app.parse(Words(words.rbegin(), words.rend()));
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
+  } catch (const CLI::CallForHelp&) {
+    print(stdout, command_help(command, style_for(stdout)));
+    return 0;
   } catch (const CLI::ParseError& error) {
+    left_over();  // a mistyped option is the likelier cause
     throw UsageError(printable(error.what()), see_help);
   }
-  if (chosen == commands.end()) {
-    print(stderr, app.help());
-    return kWrongUsage;
-  }
-  const Words early = app.get_subcommands().front()->remaining();
-  if (!early.empty() && early.front().starts_with('-'))
-    throw UsageError("unknown option " + quote(early.front()), see_help + "; the command goes after --");
+  const Words early = left_over();
   if (early.empty() && !tail.empty()) tail.erase(tail.begin());
   tail.insert(tail.begin(), early.begin(), early.end());
+  if (command.tail == Command::Tail::kNone &&
+      std::ranges::any_of(command.options.all,
+                          [](const Option& option) { return option.is_positional() && option.required; }) &&
+      !command.options.files_read.empty())
+    show_status("reading and analysing " + command.options.files_read.front());
   try {
-    return (*chosen)->act(tail);
+    return command.act(tail);
   } catch (const std::bad_alloc&) {
-    throw out_of_memory((*chosen)->options.files_read);
+    throw out_of_memory(command.options.files_read);
   }
+}
+
+int dispatch(const Words& words) {
+  const auto starts_with_one_of = [&](const Words& spellings) {
+    return std::ranges::count(spellings, words.front()) > 0;
+  };
+  if (words.empty()) {
+    print(stderr, program_help(style_for(stderr)));
+    return kWrongUsage;
+  }
+  if (starts_with_one_of({"--version", "-V", "version"})) {
+    print(stdout, "truewatt " TRUEWATT_VERSION "\n");
+    return 0;
+  }
+  if (starts_with_one_of({"--help", "-h", "help"})) {
+    const Style style = style_for(stdout);
+    print(stdout, words.size() > 1 ? command_help(*command_named(words[1]), style) : program_help(style));
+    return 0;
+  }
+  return carry_out(*command_named(words.front()), {words.begin() + 1, words.end()});
 }
 
 }  // namespace
-
-std::vector<std::unique_ptr<Command>> all_commands() {
-  std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make :
-       {run_command,   record_command,  analyze_command, bench_command,  compare_command, runs_command,
-        limit_command, restore_command, sweep_command,   tune_command,   sensors_command, top_command,
-        serve_command, proxy_command,   report_command,  export_command, nodes_command,   characterize_command,
-        load_command,  mark_command,    manual_command,  plot_command,   demo_command}) {
-    commands.push_back(make());
-  }
-  return commands;
-}
 
 int run_program(int argc, char** argv) {
   const bool is_run = argc > 1 && std::ranges::count(std::array{"run", "limit", "tune"}, std::string_view(argv[1])) > 0;

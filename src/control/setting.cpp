@@ -35,8 +35,10 @@ double parse_megahertz(const std::string& text, const std::string& flag) {
 }
 
 void bind_as_root(Options& options) {
+  const std::string section = options.all.empty() ? "" : options.all.back().section;
   options.all.push_back({"--as-root", "", "Under sudo, run the command as root and not as the calling user",
                          [](const std::string&) { ::unsetenv("SUDO_UID"); }});
+  options.all.back().section = section;
 }
 
 void bind_modes(Options& options, RequestedSettings& requested) {

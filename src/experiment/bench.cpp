@@ -161,7 +161,7 @@ void Bench::baseline(IdleState state) {
   if (seconds == 0) return;
   // A server that runs already has its model on the device.
   if (state == IdleState::kBare && chat_ && (options_.setup.empty() || listener_on(chat_->url().port))) return;
-  tell_(fmt::format("idle baseline, {} ({})", name_of(state), format_duration(seconds)));
+  options_.show_step(fmt::format("idle baseline, {} ({})", name_of(state), format_duration(seconds)));
   if (state != IdleState::kBare)
     signals_.sleep(seconds / 2 + recorder_->wait_after_s(seconds));  // for clocks to come down
   recorder_->read_edge();
@@ -172,7 +172,7 @@ void Bench::baseline(IdleState state) {
 }
 
 void Bench::find_server() {
-  tell_("waiting for a first answer from " + chat_->url().text);
+  options_.show_step("waiting for a first answer from " + chat_->url().text);
   prime_server(*chat_, context(), options_.setup.empty() ? 0 : std::max(options_.server.timeout_s, 600.0));
   const auto warn = [&](Warning warning) { recorder_->writer().note_warning(std::move(warning)); };
   const FoundServer server = find_server_at(chat_->url());
@@ -215,7 +215,8 @@ void Bench::warm_up(const std::vector<int>& subjects) {
   constexpr double kLookEveryS = 1;
   const double most_s = options_.protocol.most_warm_up_s;
   Interval time{context().now(), context().now()};
-  if (most_s > 0) tell_("warming up until the temperature is steady, for at most " + format_duration(most_s));
+  if (most_s > 0)
+    options_.show_step("warming up until the temperature is steady, for at most " + format_duration(most_s));
   for (std::size_t turn = 0; time.length() < most_s; ++turn) {
     const int number = subjects[turn % subjects.size()];
     Subject& subject = subjects_[number];
@@ -318,7 +319,7 @@ bool Bench::wants_more_trials(double started) {
   }
   if (trials < 2) return true;
   if (reach <= *asked.precision) return false;
-  tell_(fmt::format("the interval is \u00b1{}% so far", significant(100 * reach, 2)));
+  options_.show_step(fmt::format("the interval is \u00b1{}% so far", significant(100 * reach, 2)));
   if (lasting < *asked.precision && context().now() - started < asked.most_s) return true;
   recorder_->writer().note_warning(
       {WarningCode::kImprecise, "",
@@ -340,8 +341,9 @@ void Bench::run_trials(std::vector<int> subjects) {
       for (const int other : subjects)
         left_s += (subjects_[other].trial_s + kPauseS.middle()) *
                   (static_cast<double>(std::max(least, round + 1)) - subjects_[other].trials);
-      tell_(fmt::format("trial {} of {}{}; about {:.0f} s to go", round + 1, std::max(least, round + 1),
-                        subjects_.size() > 1 ? " of " + shortened(subjects_[number].workload->label, 50) : "", left_s));
+      options_.show_step(
+          fmt::format("trial {} of {}{}; about {:.0f} s to go", round + 1, std::max(least, round + 1),
+                      subjects_.size() > 1 ? " of " + shortened(subjects_[number].workload->label, 50) : "", left_s));
       trial(number);
     }
   }

@@ -33,6 +33,7 @@ Options::Take into_time(const std::string& flag, double& seconds) {
 }
 
 void bind_server(Options& options, ServerOptions& server) {
+  const Options::Section section(options, "Inference servers");
   options.text("--openai", "URL", "Drive this OpenAI-compatible server; a key is read from OPENAI_API_KEY", server.url)
       .excludes = "--region";
   const std::size_t first = options.all.size();
@@ -65,6 +66,9 @@ void bind_server(Options& options, ServerOptions& server) {
 
 void bind_bench(Options& options, BenchOptions& bench) {
   Protocol& p = bench.protocol;
+  options.text("--region", "NAME", "Count each occurrence of this region as an iteration", bench.region);
+  bind_live(options, bench.live);
+  const Options::Section section(options, "Trials");
   options.count("--trials", "Least number of trials; 4 by default", 1, 10000, p.trials);
   options.duration("--trial-time", "Least work per trial; 5s by default, 7.5s for a server",
                    [&](double seconds) { p.trial_s = seconds; });
@@ -79,11 +83,9 @@ void bind_bench(Options& options, BenchOptions& bench) {
       [&](double percent) { p.precision = percent / 100; }, "%");
   options.duration("--max-time", "Give up on --precision after this long; 600s by default", p.most_s).needs =
       "--precision";
-  options.text("--region", "NAME", "Count each occurrence of this region as an iteration", bench.region);
   options.text("--setup", "LINE", "A shell line to run once, after the bare baseline", bench.setup);
   options.text("--cleanup", "LINE", "A shell line to run at the end, whatever happens", bench.cleanup);
   bind_server(options, bench.server);
-  bind_live(options, bench.live);
 }
 
 std::vector<std::vector<std::string>> commands_of(const std::vector<std::string>& words, const BenchOptions& bench) {

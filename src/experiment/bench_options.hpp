@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -22,6 +23,7 @@ struct Protocol {
 };
 
 struct BenchOptions {
+  std::function<void(const std::string&)> show_step = [](const std::string&) {};  ///< of the progress
   LiveOptions live;
   Protocol protocol;
   ServerOptions server;

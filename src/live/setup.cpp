@@ -58,12 +58,14 @@ void require_core(double core) {
 void bind_recording(Options& options, RecordOptions& record) {
   options.text("-o,--output", "FILE", "Keep the raw readings as a recording", record.output);
   options.flag("--force", "Replace an existing recording, or a file that is not an earlier output", record.force);
+  const Options::Section section(options, "Privacy and history");
   options.flag("--anonymous", "Keep the host's name and the devices' UUIDs out of the recording and the result",
                record.anonymous);
 }
 
 void bind_sampling(Options& options, LiveOptions& live) {
   bind_sensors(options, live.sensors);
+  const Options::Section section(options, "Sensors");
   options.number(
       "--rate", "HZ", "Polls of power per second; by default five per update", 0.001, 10000,
       [&](double rate) { live.record.rate_hz = rate; }, "Hz");

@@ -28,6 +28,12 @@ nlohmann::json messages_in(const nlohmann::json& line) {
              : nullptr;
 }
 
+/// Such as a row of a trace of token counts.
+bool is_row_of_numbers(std::string_view line) {
+  return line.find_first_not_of("0123456789+-.,;:/TZ \t\r") == std::string_view::npos &&
+         line.find_first_of(",;\t") != std::string_view::npos;
+}
+
 }  // namespace
 
 std::vector<std::string> read_prompts(const std::string& path) {
@@ -35,11 +41,13 @@ std::vector<std::string> read_prompts(const std::string& path) {
   LineReader lines(path);
   std::vector<std::string> prompts;
   std::size_t bytes = 0;
+  std::size_t numeric_rows = 0;
   bool is_json = path.ends_with(".jsonl") || path.ends_with(".json");
   while (const auto read = lines.next()) {
     const std::string_view line = *read;
     if (bytes > kMostBytes) throw Error(printable(path) + " holds over 1 GiB of prompts", "use a part of it");
     if (trim(line).empty()) continue;
+    numeric_rows += is_row_of_numbers(line) ? 1 : 0;
     const nlohmann::json parsed = parse_json(line);
     is_json = is_json || (prompts.empty() && parsed.is_object());
     const nlohmann::json messages = is_json ? messages_in(parsed) : said_by_user(trim(line));
@@ -50,6 +58,9 @@ std::vector<std::string> read_prompts(const std::string& path) {
     bytes += prompts.emplace_back(messages.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)).size();
   }
   if (prompts.empty()) throw Error(printable(path) + " holds no prompts", "write one per line, as text or as JSON");
+  if (2 * numeric_rows > prompts.size())
+    throw Error(printable(path) + " looks like a table of numbers, not like prompts",
+                R"(give a trace of arrivals and lengths with --trace, or write each prompt as {"prompt": "..."})");
   return prompts;
 }
 

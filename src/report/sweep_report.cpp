@@ -71,20 +71,6 @@ std::string describe_choice(const SweepChoice& choice, std::optional<std::size_t
                      100 * (point.energy.joules / fastest_j - 1), 100 * point.slowdown);
 }
 
-/// The analysis knows a MIG layout only as one of a point's parameters, but it takes an option of limit.
-std::string line_to_apply(const SweepResult& sweep) {
-  if (!sweep.whole.best) return sweep.apply;
-  const Parameters& best = sweep.whole.points[*sweep.whole.best].parameters;
-  const auto layout = best.values.find("mig_layout");
-  if (layout == best.values.end()) return sweep.apply;
-  const std::string limit = "sudo truewatt limit";
-  const std::string with_layout = limit + " --mig " + shell_word(layout->second);
-  if (sweep.apply != best.command) return with_layout + sweep.apply.substr(limit.size());
-  const std::vector<std::string>& gpus = sweep.bench.plan.gpus;
-  return with_layout + (gpus.empty() ? "" : " --gpu " + join(gpus, ",")) +
-         (best.command.empty() ? " --keep" : " -- " + best.command);
-}
-
 void write_choice(const SweepResult& sweep, const SweepChoice& choice, JsonWriter& json) {
   const auto write_point = [&](std::string_view key, const SweepPoint& point) {
     json.object(key, [&] {
@@ -145,7 +131,7 @@ Rows findings_of(const SweepResult& sweep) {
   }
   rows.emplace_back("Audit", failed.empty() ? "passed at every point"
                                             : "FAILED at some points: " + join({failed.begin(), failed.end()}, ", "));
-  if (const std::string line = line_to_apply(sweep); !line.empty()) rows.emplace_back("To apply", printable(line));
+  if (!sweep.apply.empty()) rows.emplace_back("To apply", printable(sweep.apply));
   return rows;
 }
 
@@ -183,7 +169,7 @@ void write_sweep_json(const SweepResult& sweep, std::ostream& out) {
     json.text("goal", sweep.goal);
     write_choice(sweep, sweep.whole, json);
     if (const std::string load = load_setting(sweep.whole); !load.empty()) json.text("load", load);
-    json.text("apply", line_to_apply(sweep));
+    json.text("apply", sweep.apply);
     json.objects("phases", sweep.phases, [&](const SweepChoice& phase) {
       json.text("name", phase.phase);
       write_choice(sweep, phase, json);

@@ -7,9 +7,11 @@ namespace truewatt {
 
 void bind_sensors(Options& options, SensorOptions& sensors) {
   options.text("--simulate", "PRESET", "Use a simulated device in place of real sensors", sensors.simulate);
+  const Options::Section section(options, "Sensors");
   options.list("--sensors", "KIND,...", "Look only for these: " + join(sensor_kinds(), ", "), sensors.kinds);
   options.list("--devices", "ID,...", "Read only these devices, as truewatt sensors names them", sensors.devices);
   options.list("--channels", "NAME,...", "Read only these channels, such as energy or gpu0/power", sensors.channels);
+  const Options::Section meters(options, "Meters and exporters");
   options.text("--redfish", "URL", "Read the node's power from this BMC", sensors.redfish.url);
   options
       .reads(options.text("--redfish-credentials", "FILE",

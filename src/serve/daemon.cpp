@@ -47,7 +47,10 @@ class Published {
     devices = std::move(latest);
     groups_ = groups;
     if (pods) pods->update(groups);
-    for (auto& entry : groups_) entry.second.joules = std::floor(entry.second.joules);
+    for (auto& entry : groups_) {
+      GroupEnergy& energy = entry.second;
+      energy = {std::floor(energy.joules), std::floor(energy.least_j), std::ceil(energy.most_j)};
+    }
     time_ns_ = now_ns();
     page_ = state_ = nullptr;
   }

@@ -8,6 +8,10 @@ def test_the_command_reference_is_up_to_date():
     assert (ROOT / "docs/commands.md").read_text() == truewatt("manual", "markdown").stdout
 
 
+def test_the_page_of_warnings_is_up_to_date():
+    assert (ROOT / "docs/warnings.md").read_text() == truewatt("manual", "warnings").stdout
+
+
 def test_links_within_the_manual_lead_somewhere():
     pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]

@@ -40,7 +40,7 @@ def test_regions_lie_on_the_card_under_every_layout(standin):
     result = result_of("sweep", *options, *QUICK, "--", JOB, "compute", "0.3")
     assert [point["energy_j"] > 0.5 * 0.3 * 650 for point in result["points"]] == [True, True]
     best = result["best"]["parameters"]["mig_layout"]
-    assert result["apply"].startswith(f"sudo truewatt limit --mig {best} --gpu 0 -- ")
+    assert result["apply"].startswith(f"sudo truewatt limit --gpu 0 --mig {best} -- ")
 
 
 def test_a_benchmark_names_its_layout_and_sets_up_and_cleans_up_under_it(standin):

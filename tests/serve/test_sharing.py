@@ -8,9 +8,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from evidence.program import PROGRAM
 from exporter import metrics, serving
 from harness import IDLE_W, WORK, codes, output_of, query, truewatt, wait_until
-from evidence.program import PROGRAM
 from tenants import Job, book
 
 # They take turns on the GPU, as its driver makes them.
@@ -115,5 +115,6 @@ def test_serve_follows_the_same_rule(standin, machine, jobs):
     work_j = sum(joules for key, joules in found.items() if "estimated_group" in key)
     assert work_j == pytest.approx(sum(job.work_j for job in jobs.values()), rel=0.1)
     assert work_j + found['truewatt_idle_energy_joules_total{device="gpu0"}'] == pytest.approx(
-        found['truewatt_energy_joules_total{device="gpu0"}'], abs=2
+        found['truewatt_energy_joules_total{device="gpu0"}'],
+        abs=len(jobs) + 1,  # groups are published in whole joules
     )

@@ -12,6 +12,7 @@ PLACES = {
         "analysis/test_compare.py",
         "analysis/test_one_way_in.py",
         "cli/test_docs.py",
+        "cli/test_help.py",
         "cli/test_outputs.py",
         "cli/test_secrets.py",
         "cluster/test_merging.py",

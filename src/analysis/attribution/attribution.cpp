@@ -7,6 +7,7 @@
 
 #include <map>
 #include "core/base/error.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
@@ -136,9 +137,12 @@ std::vector<Occurrence> list_occurrences(const Regions& regions, const std::vect
   for (const std::string& name : names) {
     const int number = regions.names.find(name);
     if (number < 0) {
+      std::vector<std::string> known;
+      for (int i = 0; i < regions.names.size(); ++i) known.emplace_back(regions.names[i]);
       throw UsageError("--each: there is no region named " + quote(name),
-                       regions.all.empty() ? "give the regions with --regions"
-                                           : "use a region's name, such as " + quote(regions.names[0]));
+                       regions.all.empty()
+                           ? "give the regions with --regions"
+                           : did_you_mean(name, known) + "use a region's name, such as " + quote(regions.names[0]));
     }
     if (std::ranges::count(regions.owners, number, &Owner::name) > 0)
       throw UsageError(

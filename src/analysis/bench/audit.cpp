@@ -59,6 +59,8 @@ class Auditor {
     for (const std::size_t i : counted_) ids.push_back(device(i).id);
     const std::optional<bool> levelled = is_warm(recording_, ids, time);
     const std::string length = format_duration(time.length());
+    constexpr double kNoTimeS = 1e-3;
+    if (time.length() < kNoTimeS) return {"warm", false, "the warm-up was skipped"};
     if (!levelled) return {"warm", false, "no device reports a temperature; the warm-up took " + length};
     return {"warm", *levelled,
             *levelled ? fmt::format("level after {}; {:.0f} C in the first trial", length,

@@ -202,7 +202,10 @@ std::optional<Warning> shortcoming_of(const Entry& entry) {
 
 Comparison compare(const Entry& a, const Entry& b) {
   require_alike(a, b);
-  Comparison comparison{a.label, b.label, a.what, a.boundary, a.scaled, a.simulated};
+  // A whole run may stand against a benchmark's iteration.
+  const bool are_runs = a.figure.trials == 0 && b.figure.trials == 0;
+  const std::string what = are_runs ? a.what.substr(0, a.what.rfind(" per ")) + " per run" : a.what;
+  Comparison comparison{a.label, b.label, what, a.boundary, a.scaled, a.simulated};
   const bool same_devices = !a.identity.empty() && a.identity == b.identity;
   welch_ratio_interval(a.figure, b.figure, same_devices, comparison);
   if (!a.regions.empty() && !b.regions.empty()) comparison.regions = region_changes(a, b, same_devices);

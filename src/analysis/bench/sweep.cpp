@@ -116,13 +116,21 @@ void warn_about_best(SweepResult& sweep) {
 std::string command_for(const SweepPoint& point, const Plan& plan) {
   std::string line = "sudo truewatt limit" + (plan.gpus.empty() ? "" : " --gpu " + join(plan.gpus, ","));
   const std::size_t bare = line.size();
+  if (const auto layout = point.parameters.values.find("mig_layout"); layout != point.parameters.values.end())
+    line += " --mig " + shell_word(layout->second);
   for (const auto& [key, pattern] : {std::pair{"power_limit_w", " --power {:g}W"},
                                      {"sm_clock_mhz", " --clock {:g}"},
                                      {"memory_clock_mhz", " --memory-clock {:g}"}}) {
     if (point.settings.contains(key)) line += fmt::format(fmt::runtime(pattern), point.settings.at(key));
   }
   const std::string& command = point.parameters.command;
-  return line.size() == bare ? command : line + (command.empty() ? " --keep" : " -- " + command);
+  std::string load;
+  for (const auto& [key, pattern] :
+       {std::pair{"concurrency", "{:g} requests at a time"}, {"request_rate", "{:g} requests a second"}}) {
+    if (point.settings.contains(key)) load = "# with " + fmt::format(fmt::runtime(pattern), point.settings.at(key));
+  }
+  line = line.size() == bare ? command : line + (command.empty() ? " --keep" : " -- " + command);
+  return line + (line.empty() || load.empty() ? "" : "  ") + load;
 }
 
 }  // namespace

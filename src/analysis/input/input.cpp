@@ -9,6 +9,7 @@
 #include "analysis/input/alignment.hpp"
 #include "analysis/input/join_files.hpp"
 #include "core/base/error.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/text.hpp"
 #include "core/formats/host_list.hpp"
 #include "core/sensor/presets.hpp"
@@ -172,7 +173,8 @@ void apply_sensor_model(const std::string& spec, std::vector<Device>& devices, c
     apply_terms(parse_model_terms(spec), channels);
   } else {
     throw UsageError("--sensor-model " + quote(spec) + " is an unknown preset, and there is no such profile file",
-                     "use terms such as period=100ms,window=25ms, or one of " + preset_names());
+                     did_you_mean(spec, split(preset_names(), ',')) +
+                         "use terms such as period=100ms,window=25ms, or one of " + preset_names());
   }
 }
 

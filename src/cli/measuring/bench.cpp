@@ -14,15 +14,16 @@ namespace {
 class BenchCommand final : public Command {
  public:
   BenchCommand()
-      : Command("bench", "Audited energy per iteration or token: truewatt bench [OPTIONS] -- CMD... [::: CMD...]",
-                Tail::kAnywhere) {
+      : Command("bench", "Repeat commands or drive a server, for energy per iteration or token", Tail::kAnywhere) {
     bind_bench(options, bench_);
-    bind_settings(options, bench_.live.requested);
-    bind_mig(options, [&](MigRequest layout) { bench_.layouts = {std::move(layout)}; });
     history_.bind(options);
     bind_json({OutputKind::kBench});
     markdown_ =
         &bind_output("--markdown", "FILE", "Write the figures and the audit as Markdown", {OutputKind::kMarkdown});
+    bind_verbose();
+    const Options::Section section(options, "Caps, clocks and modes");
+    bind_settings(options, bench_.live.requested);
+    bind_mig(options, [&](MigRequest layout) { bench_.layouts = {std::move(layout)}; });
   }
 
   int act(const Words& words) override {
@@ -30,6 +31,7 @@ class BenchCommand final : public Command {
     check_outputs(bench_.live.record.output, bench_.live.record.force);
     history_.begin(RunKind::kBench, words, bench_.live.record.output);
     print(stderr, describe_killed_runs(Killed::kNew));
+    bench_.show_step = print_step;
     Bench bench(bench_, words, print_progress);
     const BenchResult result = bench.conduct([&] {
       std::vector<int> subjects;
@@ -43,7 +45,7 @@ class BenchCommand final : public Command {
     history_.add(result);
     deliver({{json_output, [&](std::ostream& out) { write_bench_json(result, out); }},
              {markdown_, [&](std::ostream& out) { out << render_bench_markdown(result); }}},
-            "\n" + render_bench(result, style_for(stdout)));
+            "\n" + render_bench(result, style(stdout)));
     const bool has_figures =
         std::ranges::all_of(result.benchmarks, [](auto& one) { return one.per_iteration.has_value(); });
     return has_figures && !result.stopped && !bench.has_failed() ? 0 : kFailure;

@@ -75,6 +75,7 @@ void HistoryNote::bind(Options& options) {
                        fmt::format("give at most {} tags, of 1 to {} bytes each", kMostTags, kLongestTag));
     begun_.tags.push_back(printable(mask_secrets(tag)));
   };
+  const Options::Section section(options, "Privacy and history");
   options.parsed("--tag", "TEXT", "A label by which truewatt runs finds this, such as lr=0.1", take_tag).repeats = true;
   options.flag("--no-history", "Leave no entry for truewatt runs", is_wanted_, false).excludes = "--tag";
 }

@@ -16,9 +16,7 @@ namespace {
 
 class Limit final : public Command {
  public:
-  Limit()
-      : Command("limit", "Hold caps or clocks while a command runs: truewatt limit [OPTIONS] -- CMD...",
-                Tail::kAnywhere) {
+  Limit() : Command("limit", "Hold caps or clocks while a command runs", Tail::kAnywhere) {
     options.list("--gpu", "N,...",
                  "Only these GPUs, by index or UUID; by default all that the command can see and nothing else is using",
                  live_.selection.gpus);

@@ -10,7 +10,7 @@ namespace {
 
 class Proxy final : public WatchingCommand {
  public:
-  Proxy() : WatchingCommand("proxy", "Energy per request and tenant, live, in front of an OpenAI-compatible server") {
+  Proxy() : WatchingCommand("proxy", "Give each request to an OpenAI-compatible server its energy") {
     options.text("--upstream", "URL", "The server, such as http://127.0.0.1:8000", proxy_.upstream).required = true;
     options.text("--listen", "HOST:PORT", "Where clients connect; 127.0.0.1:9744 by default", proxy_.listen);
     options.text("--tenant-header", "NAME",

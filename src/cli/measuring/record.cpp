@@ -50,6 +50,7 @@ class Record final : public WatchingCommand {
                  server_);
     bind_live(options, live_);
     bind_json({OutputKind::kResult});
+    bind_verbose();
   }
 
   int act(const Words& /*tail_words*/) override {

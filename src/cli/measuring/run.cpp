@@ -26,19 +26,22 @@ namespace {
 
 class Run final : public Command {
  public:
-  Run() : Command("run", "Measure a command: truewatt run [OPTIONS] -- CMD...", Tail::kAnywhere) {
+  Run() : Command("run", "Measure a command", Tail::kAnywhere) {
     bind_live(options, live_);
     std::ranges::find(options.all, "--output", &Option::name)->help +=
         "; under mpirun, srun or torchrun, give a folder as DIR/";
-    bind_settings(options, live_.requested);
+    bind_json({OutputKind::kResult});
+    bind_verbose();
+    const Options::Section section(options, "Regions without changing the program");
     options.flag("--kernels", "Make each CUDA kernel a region, timed by its GPU", hooks_.kernels);
     options.flag("--torch", "Mark the data loading, forward, backward and optimizer of PyTorch", hooks_.torch);
     options.flag("--no-hooks", "Do not pick up NVTX ranges and Kokkos regions", hooks_.annotations, false);
     options.flag("--mpi", "Compare the nodes' clocks at MPI_Init and MPI_Finalize; give it on every rank",
                  hooks_.mpi_clocks);
     options.flag("--mpi-calls", "The same, and make the MPI calls that wait regions", hooks_.mpi_calls);
+    const Options::Section settings(options, "Caps, clocks and modes");
+    bind_settings(options, live_.requested);
     history_.bind(options);
-    bind_json({OutputKind::kResult});
   }
 
   int act(const Words& command) override {
@@ -190,7 +193,7 @@ class Run final : public Command {
     }
     history_.add(*result);
     const auto write_json = [&](std::ostream& out) { write_result_json(*result, out); };
-    const std::string text = "\n" + render_result(*result, style_for(stderr));
+    const std::string text = "\n" + render_result(*result, style(stderr));
     if (attempt([&] { deliver({{json_output, write_json}}, text, stderr); }, status)) return !misplacement;
     keep_readings();
     return false;

@@ -38,7 +38,7 @@ void warn_of_slow_rapl(const std::vector<RawSample>& samples, const Discovery& d
 
 class Sensors final : public Command {
  public:
-  Sensors() : Command("sensors", "What can be measured here, and why the rest cannot") {
+  Sensors() : Command("sensors", "Show what can be measured here, and why the rest cannot") {
     bind_sensors(options, live_.sensors);
     bind_json({OutputKind::kSensors});
     bind_force();

@@ -7,7 +7,7 @@ namespace {
 
 class Serve final : public Command {
  public:
-  Serve() : Command("serve", "Metrics for Prometheus, and RAPL and the BMC for users without root") {
+  Serve() : Command("serve", "Serve metrics to Prometheus, and sensors to users without root") {
     options.text("--listen", "HOST:PORT", "Where to serve /metrics; 127.0.0.1:9743 by default", serve_.listen);
     options.flag("--dcgm-names", "Also serve dcgm-exporter's names, for existing dashboards", serve_.dcgm_names);
     options.text("--kubernetes", "NODE", "Name the pods of this node; for use in a pod", serve_.kubernetes_node);

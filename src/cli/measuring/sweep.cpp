@@ -9,9 +9,7 @@ namespace {
 
 class Sweep final : public Command {
  public:
-  Sweep()
-      : Command("sweep", "Find the best cap, clock or parameter: truewatt sweep --power 200W:700W:100W -- CMD...",
-                Tail::kAnywhere) {
+  Sweep() : Command("sweep", "Find the best cap, clock or parameter", Tail::kAnywhere) {
     bind_sweep(options, sweep_);
     bind_json({OutputKind::kSweep});
   }
@@ -19,6 +17,7 @@ class Sweep final : public Command {
   int act(const Words& words) override {
     check_outputs(sweep_.bench.live.record.output, sweep_.bench.live.record.force);
     print(stderr, describe_killed_runs(Killed::kNew));
+    sweep_.bench.show_step = print_step;
     const SweepOutcome outcome = run_sweep(sweep_, words, print_progress);
     const SweepResult& result = outcome.result;
     deliver({{json_output, [&](std::ostream& out) { write_sweep_json(result, out); }}},

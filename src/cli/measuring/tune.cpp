@@ -41,9 +41,7 @@ class Following final : public Controller {
 
 class Tune final : public Command {
  public:
-  Tune()
-      : Command("tune", "Save energy while a command runs: truewatt tune --max-slowdown 5% -- CMD...",
-                Tail::kAnywhere) {
+  Tune() : Command("tune", "Save energy while a command runs, within a limit on its slowdown", Tail::kAnywhere) {
     Option& limit = options.number(
         "--max-slowdown", "P", "How much longer the whole run may take, such as 5%", 0, 100,
         [&](double percent) { goal_.most_slowdown = percent / 100; }, "%");

@@ -14,7 +14,7 @@ int WatchingCommand::conclude(Recorder& recorder) {
   try {
     const Result result = analyze_measurement(recorder.read(), {});
     deliver({{json_output, [&](std::ostream& out) { write_result_json(result, out); }}},
-            render_result(result, style_for(stdout)));
+            render_result(result, style(stdout)));
   } catch (const std::exception&) {
     if (const std::string kept = file.preserve_scratch(ScratchFile::Keep::kAsIfKilled); !kept.empty())
       print_progress("the readings are kept; see them with: truewatt analyze " + printable(kept));

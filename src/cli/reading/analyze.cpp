@@ -12,7 +12,7 @@ namespace {
 
 class Analyze final : public Command {
  public:
-  Analyze() : Command("analyze", "The same result from a recording or another tool's log") {
+  Analyze() : Command("analyze", "Give the energy in a recording, or in another tool's log") {
     options
         .reads(options.texts("FILE", "",
                              "Recordings or logs of one measurement, or a job's folder; - is standard input", files_))
@@ -20,6 +20,10 @@ class Analyze final : public Command {
     bind_analysis(options, asked_);
     options.flag("--explain", "Show the error budget, the models that were tried, and what would narrow the interval",
                  explain_);
+    bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
+    bind_verbose();
+    bind_force();
+    const Options::Section section(options, "Large jobs");
     options.flag("--spread",
                  "Under srun or mpirun: fit this rank's share of a job's nodes in full, and write a summary of each",
                  spread_);
@@ -27,8 +31,6 @@ class Analyze final : public Command {
         "--spread";
     options.flag("--merge", "Add up the summaries of a job's nodes, to the result of --thorough", merge_).excludes =
         "--spread";
-    bind_json({OutputKind::kResult, OutputKind::kBench, OutputKind::kSweep});
-    bind_force();
   }
 
   int act(const Words& /*tail_words*/) override {
@@ -36,9 +38,10 @@ class Analyze final : public Command {
     if (spread_) return spread();
     check_outputs();
     const Outcome outcome = merge_ ? merge_summaries(files_, asked_, print_progress) : analyze(files_, asked_);
-    const Style style = style_for(stdout);
+    Style shown = style(stdout);
+    shown.verbose = shown.verbose || explain_;
     deliver({{json_output, [&](std::ostream& out) { write_outcome_json(outcome, out); }}},
-            render_outcome(outcome, style) + (explain_ ? render_explanation(outcome, style) : ""));
+            render_outcome(outcome, shown) + (explain_ ? render_explanation(outcome, shown) : ""));
     return 0;
   }
 

@@ -29,7 +29,7 @@ std::string result_in(const std::string& path) {
 
 class Compare final : public Command {
  public:
-  Compare() : Command("compare", "Did energy really change from A to B?") {
+  Compare() : Command("compare", "Tell whether energy really changed from A to B") {
     options
         .reads(options.text(
             "A", "", "The result to compare with: JSON of bench, run or analyze, a recording, or @ID from runs", a_))

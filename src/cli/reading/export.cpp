@@ -2,6 +2,7 @@
 #include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/extensions.hpp"
 #include "platform/host.hpp"
 #include "report/export/bill_csv.hpp"
 #include "report/export/curve_csv.hpp"
@@ -16,9 +17,10 @@ class Export final : public Command {
   Export() : Command("export", "Write power, regions or a bill as a trace, a table or folded stacks") {
     options.reads(options.texts("FILE", "", "Recordings, logs or a job's folder; - is standard input", files_))
         .required = true;
-    options.choice("--format", "F", "What to write; by default the power curve as csv",
+    options.choice("--format", "F",
+                   "What to write; by default what the extension of -o says, or the power curve as csv",
                    {"csv", "regions-csv", "perfetto", "otf2", "folded", "tenants-csv", "requests-csv"},
-                   [&](std::size_t i) { format_ = static_cast<Format>(i); });
+                   [&](std::size_t i) { asked_format_ = static_cast<Format>(i); });
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default standard output", {});
     output_->path = "-";
     options.duration("--step", "Length of a step of the curve; by default what the sensor resolves",
@@ -30,6 +32,7 @@ class Export final : public Command {
   }
 
   int act(const Words& /*tail_words*/) override {
+    format_ = asked_format_ ? *asked_format_ : format_by_extension();
     check_destination();
     keep_freed_memory();
     const Outcome timeline = analyze(files_, for_format());
@@ -54,6 +57,15 @@ class Export final : public Command {
  private:
   enum class Format { kCsv, kRegionsCsv, kPerfetto, kOtf2, kFolded, kTenantsCsv, kRequestsCsv };
   static constexpr std::size_t kMostSteps = 5'000'000;
+
+  [[nodiscard]] Format format_by_extension() const {
+    const FileType type = type_by_extension(output_->path).value_or(FileType::kCsv);
+    if (type == FileType::kPerfetto) return Format::kPerfetto;
+    if (type == FileType::kOtf2) return Format::kOtf2;
+    if (type == FileType::kFolded) return Format::kFolded;
+    if (type != FileType::kCsv) refuse_extension(output_->path);
+    return Format::kCsv;
+  }
 
   [[nodiscard]] FileOptions for_format() const {
     FileOptions wanted = asked_;
@@ -92,6 +104,7 @@ class Export final : public Command {
 
   Words files_;
   FileOptions asked_;
+  std::optional<Format> asked_format_;
   Format format_ = Format::kCsv;
   OutputFile* output_;
   std::size_t median_ = 1;

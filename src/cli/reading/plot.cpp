@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "analysis/analyze.hpp"
 #include "analysis/for_plot.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/extensions.hpp"
 #include "core/base/text.hpp"
 #include "platform/host.hpp"
 #include "platform/screen_size.hpp"
@@ -48,7 +48,7 @@ class Plot final : public Command {
   }
 
   int act(const Words& /*tail_words*/) override {
-    refuse_other_formats();
+    require_extension_for(FileType::kSvg, output_->path);
     check_outputs();
     keep_freed_memory();
     const Outcome timeline = analyze(files_, FileOptions{asked_.input, for_plot(asked_.analysis), true});
@@ -68,19 +68,6 @@ class Plot final : public Command {
   }
 
  private:
-  void refuse_other_formats() const {
-    constexpr std::array kOthers{".png", ".pdf", ".eps", ".ps", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".webp"};
-    const std::string extension = lower(std::filesystem::path(output_->path).extension().string());
-    const auto refuse = [&](const std::string& remedy) {
-      throw UsageError("plot writes SVG, and " + printable(output_->path) + " would hold the wrong format", remedy);
-    };
-    if (std::ranges::count(kOthers, extension) > 0)
-      refuse("write an .svg file and convert it, as with rsvg-convert or inkscape");
-    if (extension == ".html" || extension == ".htm") refuse("use truewatt report for HTML");
-    if (extension == ".csv") refuse("use truewatt export for the curve as a table");
-    if (extension == ".txt") refuse("leave out -o and redirect the output, for a plot in characters");
-  }
-
   Words files_;
   FileOptions asked_;
   PlotChoices choices_;

@@ -3,10 +3,13 @@
 #include "analysis/bench/compare.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/extensions.hpp"
 #include "core/base/text.hpp"
 #include "core/formats/host_list.hpp"
 #include "importers/io/line_reader.hpp"
 #include "platform/host.hpp"
+#include "report/guide/findings.hpp"
+#include "report/guide/methods.hpp"
 #include "report/html/html_report.hpp"
 #include "report/json/stored_json.hpp"
 #include "report/outcome_report.hpp"
@@ -35,7 +38,8 @@ class Report final : public Command {
             options.texts("FILE", "", "Recordings, logs, a job's folder, a profile, or the JSON of a result", files_))
         .required = true;
     output_ = &bind_output("-o,--output", "FILE", "Where to write; by default report.html", {OutputKind::kHtml});
-    output_->path = "report.html";
+    options.flag("--methods", "In place of the page, print the paragraph on methods that a paper needs", methods_)
+        .excludes = "--against";
     options.reads(options.text("--against", "FILE", "An earlier recording, log or JSON result, to show beside this one",
                                against_));
     bind_analysis(options, asked_);
@@ -44,6 +48,9 @@ class Report final : public Command {
   }
 
   int act(const Words& /*tail_words*/) override {
+    if (methods_) return write_methods();
+    if (output_->path.empty()) output_->path = "report.html";
+    require_extension_for(FileType::kHtml, output_->path);
     check_outputs();
     std::string json = files_.size() == 1 ? own_json_in(files_.front()) : "";
     std::optional<Outcome> outcome;
@@ -55,6 +62,8 @@ class Report final : public Command {
     std::vector<Bill::Line> lines;
     if (result != nullptr && result->bill) lines.swap(result->bill->lines);
     HtmlReport report{describe_some(files_, 3), outcome ? json_of(*outcome) : json, result};
+    for (const Finding& finding : result != nullptr ? findings_of(*result) : std::vector<Finding>{})
+      report.findings.push_back(finding.ground + " " + finding.advice);
     std::optional<Outcome> earlier;
     if (!against_.empty()) report.baseline = baseline_for(report, earlier);
     const std::string page = render_html(report);
@@ -65,6 +74,18 @@ class Report final : public Command {
   }
 
  private:
+  int write_methods() {
+    if (!output_->path.empty())
+      throw UsageError("--methods writes to standard output", "leave out -o, and redirect it with > FILE");
+    if (files_.size() == 1 && !own_json_in(files_.front()).empty())
+      throw Error("--methods needs the readings, and " + printable(files_.front()) + " holds only a result",
+                  "give the recording or the log");
+    check_outputs();
+    const Outcome outcome = analyze(files_, asked_);
+    deliver({{json_output, [&](std::ostream& out) { write_outcome_json(outcome, out); }}}, render_methods(outcome));
+    return 0;
+  }
+
   [[nodiscard]] FileOptions with_pictures() const {
     FileOptions wanted = asked_;
     wanted.analysis.curve = wanted.analysis.stacks = wanted.analysis.is_for_picture = true;
@@ -94,6 +115,7 @@ class Report final : public Command {
 
   Words files_;
   std::string against_;
+  bool methods_ = false;
   FileOptions asked_;
   OutputFile* output_;
 };

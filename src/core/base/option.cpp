@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/base/error.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -96,7 +97,7 @@ Option& Options::choice(const std::string& flag, std::string shape, const std::s
         const auto found = std::ranges::find(choices, text);
         if (found == choices.end()) {
           throw UsageError(fmt::format("unknown {} {}", lower(flag.substr(flag.find_first_not_of('-'))), quote(text)),
-                           "use one of " + join(choices, ", "));
+                           did_you_mean(text, choices) + "use one of " + join(choices, ", "));
         }
         take(static_cast<std::size_t>(found - choices.begin()));
       });
@@ -124,7 +125,8 @@ void Options::apply(const std::vector<std::string>& settings) const {
     if (option == all.end()) {
       std::vector<std::string> known;
       for (const Option& one : all) std::ranges::replace(known.emplace_back(one.name().substr(2)), '-', '_');
-      throw UsageError("unknown option " + quote(setting.substr(0, equals)), "use one of " + join(known, ", "));
+      throw UsageError("unknown option " + quote(setting.substr(0, equals)),
+                       did_you_mean(setting.substr(0, equals), known) + "use one of " + join(known, ", "));
     }
     if (option->shape.empty() && equals < setting.size())
       throw UsageError(option->name() + " is a switch, and takes no value", "give its name alone, or leave it out");

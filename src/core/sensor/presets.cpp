@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/base/error.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -127,7 +128,9 @@ const Preset* find_preset(std::string_view name) {
 
 const Preset& require_preset(std::string_view name) {
   const Preset* preset = find_preset(name);
-  if (preset == nullptr) throw UsageError("unknown preset " + quote(name), "use one of " + preset_names());
+  if (preset == nullptr)
+    throw UsageError("unknown preset " + quote(name),
+                     did_you_mean(name, split(preset_names(), ',')) + "use one of " + preset_names());
   return *preset;
 }
 

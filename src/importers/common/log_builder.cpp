@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include "core/base/error.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/formats/host_list.hpp"
@@ -163,7 +164,8 @@ void LogBuilder::require_readings() const {
                           ? lines.name() + ": none of its power columns is known to cover a whole device"
                           : fmt::format("{}, line 1: no power or energy column is named {}", lines.name(),
                                         quote(options.named.front())),
-                      "give --column one of " + join(names, ", "));
+                      (options.named.empty() ? "" : did_you_mean(options.named.front(), names)) +
+                          "give --column one of " + join(names, ", "));
   }
   if (skipped_ > 0) throw Error(first_skip_, remedy_);
   throw Error(

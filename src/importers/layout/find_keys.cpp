@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/base/error.hpp"
+#include "core/base/nearest.hpp"
 #include "core/base/statistics.hpp"
 #include "core/base/text.hpp"
 #include "importers/layout/first_rows.hpp"
@@ -118,8 +119,12 @@ class KeySearch {
     for (const std::string& name : given) {
       const auto found = std::ranges::find_if(layout_.columns,
                                               [&](const Column& column) { return lower(column.name) == lower(name); });
-      if (found == layout_.columns.end())
-        throw UsageError("--by: there is no column " + quote(name), "spell it as the header does, without a unit");
+      if (found == layout_.columns.end()) {
+        std::vector<std::string> names(layout_.columns.size());
+        std::ranges::transform(layout_.columns, names.begin(), &Column::name);
+        throw UsageError("--by: there is no column " + quote(name),
+                         did_you_mean(name, names) + "spell it as the header does, without a unit");
+      }
       add(static_cast<std::size_t>(found - layout_.columns.begin()));
     }
     if (layout_.metric) add(*layout_.metric);

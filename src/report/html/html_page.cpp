@@ -48,12 +48,11 @@ void HtmlPage::facts(const Lines& lines) {
 }
 
 std::string warning_items(const nlohmann::json& result) {
-  using Json = nlohmann::json;
   constexpr int kMostOfOneCode = 4;
   std::map<std::string, int> counts;
-  for (const Json& warning : items_at(result, "/warnings")) ++counts[json_string(warning, "/code")];
+  for (const nlohmann::json& warning : items_at(result, "/warnings")) ++counts[json_string(warning, "/code")];
   std::string list;
-  for (const Json& warning : items_at(result, "/warnings")) {
+  for (const nlohmann::json& warning : items_at(result, "/warnings")) {
     int& count = counts[json_string(warning, "/code")];
     if (count > 0) list += "<li>" + html_text(json_string(warning, "/message"));
     if (count > kMostOfOneCode)

@@ -36,7 +36,7 @@ void add_server_rows(const ServerFigures& server, Rows& rows) {
   const Tokens& tokens = server.tokens;
   rows.emplace_back(
       "Tokens",
-      fmt::format("{} per second; {} in ({:.0f} cached) and {:.0f} out{}, in {} requests",
+      fmt::format("{} per second; {} in ({:.0f} cached) and {:.0f} out{}, in all {} requests",
                   significant(server.tokens_per_s, 3), tokens.input ? fmt::format("{:.0f}", *tokens.input) : "unknown",
                   tokens.cached, tokens.output, server.estimated ? " (ESTIMATED)" : "", server.requests));
   latency("First token", server.first_token);
@@ -55,9 +55,9 @@ std::string stamps(const BenchResult& result) {
 }
 
 std::string trial_table(const Benchmark& benchmark, const Style& style) {
-  Table table(
-      {"trial", "time", benchmark.server ? "requests" : "iterations", "tokens", "energy", "mean", "temperature", ""},
-      1);
+  Table table({"trial", "time", benchmark.server ? "requests while steady" : "iterations", "tokens", "energy", "mean",
+               "temperature", ""},
+              1);
   const EnergyFormat format(benchmark.trials.front().energy.gross.high_j());
   int number = 0;
   for (const Trial& trial : benchmark.trials) {
@@ -80,37 +80,52 @@ std::string markdown(std::string_view text) {
   return out;
 }
 
-}  // namespace
-
-Rows figures_of(const BenchResult& result, const Benchmark& benchmark) {
+Rows main_figures_of(const BenchResult& result, const Benchmark& benchmark) {
   Rows rows;
-  const Result& setting = result.setting;
   if (benchmark.per_token) rows.emplace_back("Per output token", both(*benchmark.per_token, 1, true));
   if (const auto& each = benchmark.per_iteration) {
     rows.emplace_back(result.is_server ? "Per request" : "Per iteration", both(*each, 1, result.is_server));
-    if (result.is_server) rows.emplace_back("Per 1,000", both(*each, 1000, true));
     if (!result.is_server)
       rows.emplace_back(
           "Time", format_duration(benchmark.duration_s) + " \u00b1 " + format_duration(benchmark.duration_reach_s));
-    if (const std::string cost = describe_cost(setting.scaling, each->gross.scaled(1000)); !cost.empty())
+    if (const std::string cost = describe_cost(result.setting.scaling, each->gross.scaled(1000)); !cost.empty())
       rows.emplace_back("Cost of 1,000", cost);
-    if (setting.tdp_w) {
-      const double tdp_j = *setting.tdp_w * benchmark.duration_s;
-      rows.emplace_back("TDP x time", EnergyFormat(tdp_j).plain(tdp_j, tdp_j / 20) + " each, for comparison");
-    }
   } else {
     rows.emplace_back("Energy", "no figure, as no work was done");
   }
   if (benchmark.server) add_server_rows(*benchmark.server, rows);
+  return rows;
+}
+
+void add_setting_rows(const Result& setting, Rows& rows) {
   rows.emplace_back("Covers", describe_coverage(setting));
   rows.emplace_back("Intervals", fmt::format("95%; calibration adds \u00b1{:.2g}%", 100 * setting.total.tolerance));
+}
+
+}  // namespace
+
+Rows figures_of(const BenchResult& result, const Benchmark& benchmark) {
+  Rows rows = main_figures_of(result, benchmark);
+  if (const auto& each = benchmark.per_iteration) {
+    if (result.is_server) rows.emplace_back("Per 1,000", both(*each, 1000, true));
+    if (result.setting.tdp_w) {
+      const double tdp_j = *result.setting.tdp_w * benchmark.duration_s;
+      rows.emplace_back("TDP x time", EnergyFormat(tdp_j).plain(tdp_j, tdp_j / 20) + " each, for comparison");
+    }
+  }
+  add_setting_rows(result.setting, rows);
   return rows;
 }
 
 std::string describe_comparison(const Comparison& c) {
-  const auto percent = [](double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); };
-  return fmt::format("{}: ratio {:.3f} ({:.3f} to {:.3f}), or {} ({} to {})", name_of(c.verdict), c.ratio, c.low,
-                     c.high, percent(c.ratio), percent(c.low), percent(c.high));
+  const int digits = c.high - c.low < 0.04 ? 1 : 0;
+  const auto percent = [&](double ratio) { return 100 * std::abs(ratio - 1); };
+  if (c.verdict == Change::kCannotTell)
+    return fmt::format("B cannot be told from A: {1:+.{0}f}% ({2:+.{0}f} to {3:+.{0}f}%)", digits, 100 * (c.ratio - 1),
+                       100 * (c.low - 1), 100 * (c.high - 1));
+  return fmt::format("B uses {1:.{0}f}% {2} energy than A ({3:.{0}f} to {4:.{0}f}%)", digits, percent(c.ratio),
+                     name_of(c.verdict), std::min(percent(c.low), percent(c.high)),
+                     std::max(percent(c.low), percent(c.high)));
 }
 
 namespace {
@@ -147,26 +162,31 @@ std::string changes_table(const std::vector<RegionChange>& changes, const Style&
 
 std::string render_comparison(const Comparison& c, const Style& style) {
   const EnergyFormat format(std::max(c.of_a.high_j(), c.of_b.high_j()));
-  return fmt::format("{} (boundary: {}{}){}\n\n  A  {}  {}\n  B  {}  {}\n\n  B against A, {}\n{}",
-                     style.bold("Comparison of " + printable(c.what)), printable(c.boundary),
-                     c.scaled ? ", scaled" : "", c.simulated ? "  " + style.alert("[SIMULATED]") : "",
-                     format.with_interval(c.of_a), shortened(c.a, 70), format.with_interval(c.of_b), shortened(c.b, 70),
-                     style.bold(describe_comparison(c)),
+  return fmt::format("{}{}\n\n  A  {}  {}\n  B  {}  {}\n  {}\n{}", style.bold(describe_comparison(c)),
+                     c.simulated ? "  " + style.alert("[SIMULATED]") : "", format.with_interval(c.of_a),
+                     shortened(c.a, 70), format.with_interval(c.of_b), shortened(c.b, 70),
+                     style.dim(fmt::format("{} (boundary: {}{}), with 95% intervals", printable(c.what),
+                                           printable(c.boundary), c.scaled ? ", scaled" : "")),
                      changes_table(c.regions, style) + render_warnings(c.warnings, style));
 }
 
 std::string render_bench(const BenchResult& result, const Style& style) {
   std::vector<std::string> parts;
+  parts.reserve(result.comparisons.size() + result.benchmarks.size());
+  for (const Comparison& comparison : result.comparisons) parts.push_back(render_comparison(comparison, style));
   for (const Benchmark& benchmark : result.benchmarks) {
-    std::string out = style.bold(shortened(benchmark.label, 90)) + style.alert(stamps(result)) + "\n\n";
-    for (const auto& [label, text] : figures_of(result, benchmark)) out += fmt::format("  {:<17} {}\n", label, text);
-    out += "\n" + trial_table(benchmark, style) + "\n";
-    for (const AuditCheck& check : benchmark.audit)
-      out += fmt::format("  {}  {:<9} {}\n", check.passed ? "passed" : style.alert("FAILED"), check.check,
-                         printable(check.detail));
+    std::string out = style.bold(shortened(benchmark.label, 90)) + style.alert(stamps(result)) + "\n";
+    Rows rows = style.verbose ? figures_of(result, benchmark) : main_figures_of(result, benchmark);
+    if (!style.verbose && &benchmark == &result.benchmarks.back()) add_setting_rows(result.setting, rows);
+    for (const auto& [label, text] : rows) out += fmt::format("  {:<17} {}\n", label, text);
+    if (style.verbose) out += "\n" + trial_table(benchmark, style) + "\n";
+    for (const AuditCheck& check : benchmark.audit) {
+      if (style.verbose || !check.passed)
+        out += fmt::format("  {}  {:<9} {}\n", check.passed ? "passed" : style.alert("FAILED"), check.check,
+                           printable(check.detail));
+    }
     parts.push_back(out);
   }
-  for (const Comparison& comparison : result.comparisons) parts.push_back(render_comparison(comparison, style));
   return join(parts, "\n") + render_warnings(result.warnings, style);
 }
 
@@ -183,7 +203,7 @@ std::string render_bench_markdown(const BenchResult& result) {
     out += "\n";
   }
   for (const Comparison& c : result.comparisons)
-    out += fmt::format("{} against {}, {}\n\n", markdown(c.b), markdown(c.a), describe_comparison(c));
+    out += fmt::format("{}. A is {}, and B is {}.\n\n", describe_comparison(c), markdown(c.a), markdown(c.b));
   for (const Warning& warning : result.warnings) out += "- " + markdown(warning.message()) + "\n";
   return out;
 }

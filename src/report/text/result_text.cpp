@@ -9,13 +9,22 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/formats/host_list.hpp"
+#include "report/guide/findings.hpp"
 #include "report/text/bill_text.hpp"
 #include "report/text/cluster_text.hpp"
 
 namespace truewatt {
 namespace {
 
-constexpr std::size_t kMostRegionRows = 25;
+std::string detail(const Style& style, std::string text) { return style.verbose ? std::move(text) : ""; }
+
+std::string share_of_total(const Energy& part, const Result& result) {
+  const double total_j = result.total.energy.value_or(Energy{}).best_j();
+  // A region may reach beyond --from and --to.
+  if (total_j <= 0 || part.low_j() > total_j) return "";
+  const double percent = std::min(100 * part.best_j() / total_j, 100.0);
+  return fmt::format("{}{:.{}f}%", part.resolved() ? "" : "~", percent, percent < 9.5 && part.resolved() ? 1 : 0);
+}
 
 std::string watts_or_dash(const std::optional<double>& watts) { return watts ? format_watts(*watts) : "n/a"; }
 
@@ -68,11 +77,12 @@ std::string headline(const Result& result, const Style& style) {
       const AboveIdle& above = *result.above_idle;
       line("Above idle",
            format.with_interval(above.marginal, true) + style.dim("  (idle: " + format_watts(above.idle_w) + ")"));
-      if (above.after.low_j() > 0) line("After exit", format.with_interval(above.after) + " more above idle");
+      if (above.after.low_j() > 0 && style.verbose)
+        line("After exit", format.with_interval(above.after) + " more above idle");
     }
     if (const std::string cost = describe_cost(result.scaling, energy); !cost.empty()) line("Cost", cost);
     if (result.token_energy) out += render_token_energy(*result.token_energy, style);
-    if (result.tdp_w) {
+    if (result.tdp_w && style.verbose) {
       const double tdp_j = *result.tdp_w * result.window.length();
       line("TDP x time", format.plain(tdp_j, tdp_j / 20) + style.dim("  (for comparison; not a measurement)"));
     }
@@ -160,20 +170,22 @@ std::string devices(const Result& result, const Style& style) {
   if (result.devices.size() == 1) {
     const DeviceResult& device = result.devices.front();
     const std::string name = device.device.name.empty() ? "" : shortened(device.device.name, 40) + ", ";
-    return fmt::format("  {:<11} {}{}\n", "Sensor", name, sensor_of(result, device));
+    return detail(style, fmt::format("  {:<11} {}{}\n", "Sensor", name, sensor_of(result, device)));
   }
   double largest = 0;
   for (const DeviceResult& device : result.devices)
     largest = std::max(largest, device.usage.energy.value_or(Energy{}).high_j());
   const EnergyFormat format(largest);
-  Table table({"device", "energy", "plain sum", "above idle", "mean", "peak", "sensor"}, 1);
+  Table table({"device", "share", "energy", "plain sum", "above idle", "mean", "peak", detail(style, "sensor")}, 1);
   for (const DeviceResult& device : result.devices) {
     const auto& energy = device.usage.energy;
-    table.add({shortened(device.device.id, 24), energy ? format.with_interval(*energy) : "n/a",
-               energy ? plain_beside(*energy, format) : "",
-               device.above_idle ? format.with_interval(device.above_idle->marginal, true) : "",
+    table.add({shortened(device.device.id, 24),
+               energy && device.in_total ? share_of_total(energy->scaled(result.scaling.factor()), result) : "",
+               energy ? format.with_interval(*energy) : "n/a",
+               detail(style, energy ? plain_beside(*energy, format) : ""),
+               detail(style, device.above_idle ? format.with_interval(device.above_idle->marginal, true) : ""),
                watts_or_dash(device.usage.mean_w), energy ? watts_or_dash(device.usage.peak_w) : "",
-               device.in_total ? sensor_of(result, device)
+               device.in_total ? detail(style, sensor_of(result, device))
                                : "not in the total: it " + printable(describe(device.device.left_out))});
   }
   return "\n" + table.render(style);
@@ -234,36 +246,44 @@ std::string region_table(const Result& result, std::vector<const RegionResult*> 
     return r->self.joules != r->energy.joules && (r->self.joules != 0 || r->timing != Timing::kDevice);
   });
   const EnergyFormat format(order.front()->energy.high_j());
-  Table table({heading, "count", "time", "energy", "plain sum", "self", "per call", "mean", "imbalance", "", "work"},
-              2);
+  Table table(
+      {heading, "share", "energy", "plain sum", "self", "time", "count", "per call", "mean", "imbalance", "", "work"},
+      2);
+  const auto row_of = [&](std::string name, const Energy& energy) {
+    return std::vector{std::move(name), share_of_total(energy, result), format.with_interval(energy),
+                       detail(style, plain_beside(energy, format))};
+  };
   for (const RegionResult* region : std::span(order).first(std::min(order.size(), most_rows))) {
+    const std::string time = format_duration(region->duration_s);
+    const std::string count = std::to_string(region->count);
     if (!region->measured()) {
-      table.add({short_name(*region), std::to_string(region->count), format_duration(region->duration_s), "n/a"});
+      table.add({short_name(*region), "", "n/a", "", "", time, count});
       continue;
     }
     const Energy& energy = region->energy;
     const Energy per_call = energy.scaled(1 / static_cast<double>(region->count));
-    table.add({short_name(*region), std::to_string(region->count), format_duration(region->duration_s),
-               format.with_interval(energy), plain_beside(energy, format),
-               nested ? format.with_interval(region->self) : "",
-               region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
-               region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
-               region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "", note_on(energy),
-               work_of(*region)});
+    std::vector<std::string> row = row_of(short_name(*region), energy);
+    row.insert(row.end(), {nested ? format.with_interval(region->self) : "", time, count,
+                           region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
+                           region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
+                           region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "",
+                           style.verbose || energy.resolved() ? note_on(energy) : "unresolved", work_of(*region)});
+    table.add(std::move(row));
   }
   if (is_last && result.kernel_group) {
     const RegionResult& group = result.kernel_group->together;
-    table.add({fmt::format("({} unresolved kernels together)", result.kernel_group->names.size()),
-               std::to_string(group.count), format_duration(group.duration_s), format.with_interval(group.energy),
-               plain_beside(group.energy, format), "", "", "", "", note_on(group.energy)});
+    std::vector<std::string> row =
+        row_of(fmt::format("({} unresolved kernels together)", result.kernel_group->names.size()), group.energy);
+    row.insert(row.end(),
+               {"", format_duration(group.duration_s), std::to_string(group.count), "", "", "", note_on(group.energy)});
+    table.add(std::move(row));
   }
-  if (is_last && result.outside_regions && result.outside_regions->high_j() > 0) {
-    table.add({"(outside)", "", "", format.with_interval(*result.outside_regions),
-               plain_beside(*result.outside_regions, format)});
-  }
-  const std::string more = order.size() > most_rows ? fmt::format("  and {} smaller {}s; --json has them all\n",
-                                                                  order.size() - most_rows, heading)
-                                                    : "";
+  if (is_last && result.outside_regions && result.outside_regions->high_j() > 0)
+    table.add(row_of("(outside)", *result.outside_regions));
+  const std::string more = order.size() > most_rows
+                               ? fmt::format("  and {} smaller {}s; {}--json has them all\n", order.size() - most_rows,
+                                             heading, style.verbose ? "" : "-v shows more, and ")
+                               : "";
   return "\n" + table.render(style) + more;
 }
 
@@ -274,11 +294,11 @@ std::string regions(const Result& result, const Style& style) {
   std::map<RegionKind, std::vector<const RegionResult*>> by_kind;
   for (const RegionResult& region : result.regions)
     by_kind[is_trace ? std::min(region.kind, RegionKind::kKernel) : RegionKind::kMark].push_back(&region);
+  const std::size_t most_rows = style.verbose ? 50 : 10;
   std::string out;
   for (const auto& [kind, own] : by_kind)
     out += region_table(result, own, kind == RegionKind::kMark ? "region" : std::string(name_of(kind)),
-                        by_kind.size() > 1 ? kMostRegionRows / 2 : kMostRegionRows, kind == by_kind.rbegin()->first,
-                        style);
+                        by_kind.size() > 1 ? most_rows / 2 : most_rows, kind == by_kind.rbegin()->first, style);
   return out;
 }
 
@@ -298,6 +318,18 @@ std::string occurrences(const Result& result, const Style& style) {
          item.energy.resolved() ? "" : "unresolved"});
   }
   return "\n" + table.render(style);
+}
+
+std::string ways_to_save(const Result& result, const Style& style) {
+  constexpr std::size_t kMostInBrief = 2;
+  constexpr std::size_t kIndent = 14;
+  std::vector<Finding> findings = findings_of(result);
+  if (!style.verbose && findings.size() > kMostInBrief) findings.resize(kMostInBrief);
+  std::string out;
+  for (const Finding& finding : findings)
+    out += fmt::format("{:<{}}{}\n", out.empty() ? "  To save" : "", kIndent,
+                       wrapped(finding.ground + " " + finding.advice, kIndent));
+  return out.empty() ? out : "\n" + out;
 }
 
 }  // namespace
@@ -354,11 +386,12 @@ std::string describe_model(const SensorModel& model) {
 }
 
 std::string render_result(const Result& result, const Style& style) {
-  return title(result, style) + headline(result, style) + inputs(result) + activity(result) +
-         (result.cluster ? render_nodes(*result.cluster, style) : "") +
-         (result.cluster && result.cluster->nodes.size() > 1 ? "" : devices(result, style)) + regions(result, style) +
-         occurrences(result, style) + (result.bill ? render_bill(result, *result.bill, style) : "") +
-         processes(result, style) + render_warnings(result.warnings, style);
+  const std::string nodes = result.cluster ? render_nodes(*result.cluster, style) : "";
+  const bool has_many_nodes = result.cluster && result.cluster->nodes.size() > 1;
+  return title(result, style) + headline(result, style) + inputs(result) + detail(style, activity(result)) +
+         (has_many_nodes ? "" : devices(result, style)) + nodes + regions(result, style) + occurrences(result, style) +
+         (result.bill ? render_bill(result, *result.bill, style) : "") + processes(result, style) +
+         ways_to_save(result, style) + render_warnings(result.warnings, style);
 }
 
 }  // namespace truewatt

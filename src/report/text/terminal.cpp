@@ -16,12 +16,13 @@ std::size_t width_of(std::string_view text) {
   return static_cast<std::size_t>(std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0U) != 0x80; }));
 }
 
-std::string wrapped(std::string_view text, std::size_t indent) {
-  constexpr std::size_t kWidth = 100;
+}  // namespace
+
+std::string wrapped(std::string_view text, std::size_t indent, std::size_t width) {
   std::string out;
   std::size_t column = indent;
   for (const std::string& word : split(text, ' ')) {
-    if (column > indent && column + 1 + width_of(word) > kWidth) {
+    if (column > indent && column + 1 + width_of(word) > width) {
       out += "\n" + std::string(indent, ' ');
       column = indent;
     }
@@ -30,8 +31,6 @@ std::string wrapped(std::string_view text, std::size_t indent) {
   }
   return out;
 }
-
-}  // namespace
 
 std::string Style::paint(std::string_view code, std::string_view text) const {
   return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
@@ -127,9 +126,14 @@ std::vector<Warning> condensed(const std::vector<Warning>& warnings) {
 
 std::string render_warnings(const std::vector<Warning>& warnings, const Style& style) {
   std::string out;
-  for (const Warning& warning : condensed(warnings))
-    out += "  " + style.alert("!") + " " + wrapped(printable(warning.message()), 4) + "\n";
-  return out.empty() ? out : "\n" + out;
+  const std::vector<Warning> told = condensed(warnings);
+  for (const Warning& warning : told) {
+    const std::string text = fmt::format("{} [{}]", printable(warning.message()), name_of(warning.code));
+    out += "  " + style.alert("!") + " " + wrapped(text, 4) + "\n";
+  }
+  if (told.empty()) return "";
+  return "\n" + out + style.dim(fmt::format("    For more, see: truewatt explain {}", name_of(told.back().code))) +
+         "\n";
 }
 
 }  // namespace truewatt

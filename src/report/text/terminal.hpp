@@ -9,8 +9,14 @@
 
 namespace truewatt {
 
+constexpr std::size_t kTextWidth = 100;
+
+/// Broken into lines at blanks, for a place that is this far indented.
+std::string wrapped(std::string_view text, std::size_t indent, std::size_t width = kTextWidth);
+
 struct Style {
   bool colour = false;
+  bool verbose = false;
   [[nodiscard]] std::string bold(std::string_view text) const { return paint("1", text); }
   [[nodiscard]] std::string dim(std::string_view text) const { return paint("2", text); }
   [[nodiscard]] std::string alert(std::string_view text) const { return paint("33", text); }

@@ -1,12 +1,15 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
 #include <map>
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/help/help.hpp"
 #include "core/base/text.hpp"
 #include "core/sensor/presets.hpp"
+#include "report/guide/warning_guide.hpp"
 
 namespace truewatt {
 namespace {
@@ -28,7 +31,7 @@ std::string man_page(const Commands& commands) {
       "really used, and gives a 95% interval. Times carry their unit, as in 100ms or 5s.\n.SH COMMANDS\n",
       TRUEWATT_VERSION, kProgramSummary);
   for (const auto& command : commands) {
-    page += fmt::format(".SS {}\n{}\n", command->name, roff(command->summary));
+    page += fmt::format(".SS {}\n{}\n.PP\n{}\n", command->name, roff(command->summary), roff(usage_of(*command)));
     for (const Option& option : command->options.all) {
       page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(split(option.flags, ','), ", ")),
                           roff(option.shape), roff(option.help));
@@ -72,9 +75,23 @@ std::string markdown_reference(const Commands& commands) {
     }
     page +=
         fmt::format("\n## {}\n\n{}{}\n", command->name, command->summary, command->summary.ends_with('.') ? "" : ".");
+    page += fmt::format("\n```text\n{}\n\n{}\n```\n", usage_of(*command), fmt::join(command->examples, "\n"));
     if (!rows.empty()) page += "\n| Option | Meaning |\n| --- | --- |\n" + rows;
     for (const auto& [other, names] : shared)
       page += fmt::format("\nAs for [{0}](#{0}): {1}.\n", other, join(names, ", "));
+  }
+  return page;
+}
+
+std::string markdown_warnings(const Commands& /*commands*/) {
+  std::string page =
+      "# Warnings\n\nWritten by `truewatt manual warnings`. `truewatt explain CODE` shows one of these.\n\n"
+      "| Code | What it means | What to do |\n| --- | --- | --- |\n";
+  Words names = names_of<WarningCode>();
+  std::ranges::sort(names);
+  for (const std::string& name : names) {
+    const WarningGuide& guide = guide_to(from_name<WarningCode>(name).value_or(WarningCode::kIncomplete));
+    page += fmt::format("| `{}` | {} | {} |\n", name, guide.meaning, guide.remedy);
   }
   return page;
 }
@@ -164,13 +181,14 @@ class Manual final : public Command {
  public:
   Manual() : Command("manual", "Print the manual page, or a shell's completion script") {
     options
-        .choice("FORMAT", "", "What to print", {"man", "bash", "zsh", "fish", "markdown"},
+        .choice("FORMAT", "", "What to print", {"man", "bash", "zsh", "fish", "markdown", "warnings"},
                 [this](std::size_t i) { format_ = i; })
         .required = true;
   }
 
   int act(const Words& /*tail_words*/) override {
-    constexpr std::array kWriters{man_page, bash_completion, zsh_completion, fish_completion, markdown_reference};
+    constexpr std::array kWriters{man_page,        bash_completion,    zsh_completion,
+                                  fish_completion, markdown_reference, markdown_warnings};
     print(stdout, kWriters.at(format_)(all_commands()));
     return 0;
   }
