@@ -13,7 +13,7 @@ def test_the_page_of_warnings_is_up_to_date():
 
 
 def test_links_within_the_manual_lead_somewhere():
-    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
     assert len(links) > len(pages)
     for page, link in links:
