@@ -37,7 +37,6 @@ Style Command::style(std::FILE* stream) const {
 void Command::check_outputs(const std::string& recording, bool force) {
   if (std::ranges::count_if(outputs_, &OutputFile::is_standard_output) > 1)
     throw UsageError("both outputs would go to standard output", "name a file for one of them");
-  require_extension_for(FileType::kRecording, recording);
   Words in_use = options.files_read;
   for (const std::string& input : options.files_read) {
     if (input == "-") in_use.emplace_back("/dev/stdin");
@@ -56,6 +55,7 @@ void Command::check_outputs(const std::string& recording, bool force) {
     claim(output.path);
     if (!output.kinds.empty()) output.check();
   }
+  require_extension_for(FileType::kRecording, recording);
 }
 
 void Command::deliver(std::vector<Delivery> deliveries, const std::string& summary, std::FILE* summary_to) {

@@ -36,6 +36,7 @@ class Demo final : public Command {
 
   int act(const Words& /*tail_words*/) override {
     if (plan_.preset.empty()) throw UsageError("--simulate needs a preset", "name one, such as h100");
+    check_outputs(plan_.record.output, plan_.record.force);
     const Style style = style_for(stdout);
     const std::size_t width = screen_size().columns;
     print(stdout, render_demo(run_demo_job(plan_), width, style));

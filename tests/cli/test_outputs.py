@@ -56,7 +56,7 @@ def test_only_an_earlier_output_is_replaced_unless_forced(writer):
 def test_an_output_of_another_kind_is_kept():
     before = Path("a.json").read_text()
     assert_refused(truewatt("restore", "--json", "a.json"), 2, "another kind")
-    assert_refused(truewatt("export", *LOG, "-o", "a.json"), 2, "another kind")
+    assert_refused(truewatt("export", *LOG, "--format", "csv", "-o", "a.json"), 2, "another kind")
     assert Path("a.json").read_text() == before
 
 
