@@ -14,6 +14,7 @@ PLACES = {
         "cli/test_docs.py",
         "cli/test_help.py",
         "cli/test_outputs.py",
+        "cli/test_schemas.py",
         "cli/test_secrets.py",
         "cluster/test_merging.py",
         "history",
