@@ -28,7 +28,7 @@ constexpr auto kExtensions = std::to_array<KnownExtensions>({
     {FileType::kFolded, ".folded", "folded stacks come from truewatt export FILE -o X.folded"},
     {FileType::kParquet, ".parquet", "Parquet comes from truewatt.write_parquet in Python"},
     {FileType::kImage, ".png .jpg .jpeg .gif .tif .tiff .webp .pdf .eps .ps",
-     "write SVG with truewatt plot FILE -o X.svg, and convert it, as with rsvg-convert"},
+     "print the page of truewatt report from a browser, or convert the SVG of truewatt plot, as with rsvg-convert"},
 });
 
 const KnownExtensions* entry_for(const std::string& path) {

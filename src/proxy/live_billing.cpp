@@ -1,6 +1,7 @@
 #include "proxy/live_billing.hpp"
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "analysis/measurement_analysis.hpp"
@@ -98,7 +99,7 @@ void LiveBilling::bill(Interval stretch, const std::vector<NamedRequest>& in_fli
 }
 
 void LiveBilling::run() {
-  ::setpriority(PRIO_PROCESS, ::gettid(), 10);
+  ::setpriority(PRIO_PROCESS, static_cast<id_t>(::syscall(SYS_gettid)), 10);
   double billed_until = 0;
   double pause_s = kShortestStretchS;
   for (double now = 0;;) {

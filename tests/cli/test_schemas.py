@@ -108,7 +108,7 @@ def test_a_shared_device():
         details = json.dumps({"device": "gpu0", "pid": pid, "owner": owner, "busy": 30})
         change(recording, "INSERT INTO events VALUES ('process', 0, 1, -1, -1, ?)", details)
     result = valid("result", "analyze", recording)
-    assert result["shares"]["own"] and result["processes"]
+    assert result["used_by"]["own"] and result["processes"]
     Path("dmon").write_text(SAMPLES["dmon"][2])
     Path("pmon").write_text(PMON)
     assert valid("result", "analyze", "pmon", "dmon")["processes"]

@@ -100,7 +100,8 @@ class Auditor {
 
   [[nodiscard]] AuditCheck trials() const {
     bool passed = studies_.size() >= protocol::kTrials;
-    std::string detail = fmt::format("{} at random distances{}", studies_.size(), passed ? "" : ", where 4 are needed");
+    std::string detail =
+        fmt::format("{}, with random pauses between them{}", studies_.size(), passed ? "" : ", where 4 are needed");
     if (std::ranges::any_of(studies_, &TrialStudy::part_time)) {
       const int shifts = std::ranges::min(benchmark_.trials, {}, &Trial::phase_shifts).phase_shifts;
       passed = passed && shifts >= static_cast<int>(protocol::kPhaseShifts);

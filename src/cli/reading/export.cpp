@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/extensions.hpp"
+#include "core/base/text.hpp"
 #include "platform/host.hpp"
 #include "report/export/bill_csv.hpp"
 #include "report/export/curve_csv.hpp"
@@ -50,6 +51,7 @@ class Export final : public Command {
       deliveries.push_back({output_, [&](std::ostream& out) { write_stream(result, out); }});
     }
     deliver(deliveries, "");
+    if (!output_->is_standard_output()) print_progress("wrote " + printable(output_->path));
     print(stderr, render_warnings(result.warnings, style_for(stderr)));
     return 0;
   }

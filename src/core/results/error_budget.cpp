@@ -53,7 +53,7 @@ constexpr auto kErrorSources = std::to_array<ErrorSourceInfo>({
     {"counter_stall", ErrorRule::kBound, ErrorScope::kRun, "a counter that stood still",
      "reload the driver, or choose a power column"},
     {"strict_rhythm", ErrorRule::kBound, ErrorScope::kRun, "a strict rhythm under a long average",
-     "add random pauses to the work, or use a quicker field"},
+     "add random pauses to the work, or log a reading that averages less"},
     {"brief_command", ErrorRule::kBound, ErrorScope::kRun, "a command too brief to show",
      "repeat it in a loop, or use truewatt bench"},
     {"unseen_start", ErrorRule::kBound, ErrorScope::kRun, "a start that fell between readings", "measure for longer"},

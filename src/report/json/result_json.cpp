@@ -145,7 +145,7 @@ class ResultWriter {
   }
 
   void sharing(const Sharing& parts) {
-    json_.object("shares", [&] {
+    json_.object("used_by", [&] {
       json_.object("own", [&] { share(parts.own); });
       json_.object("others", [&] { share(parts.others); });
       json_.object("unattributed", [&] { share(parts.unattributed); });

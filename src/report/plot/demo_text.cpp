@@ -57,9 +57,8 @@ class DemoScore {
   [[nodiscard]] std::string render(std::size_t width, const Style& style) const {
     const std::string verdict = fmt::format(
         "Adding up the readings is off by up to {:.1f}%. From the same readings and the regions' times, truewatt is "
-        "off "
-        "by at most {:.1f}%, and {} of its {} intervals (95%) hold the truth.",
-        worst_plain_, std::ceil(10 * worst_own_) / 10, held_, rows_);
+        "off by up to {:.1f}%, and {} of its {} intervals (95%) hold the truth.",
+        worst_plain_, worst_own_, held_, rows_);
     return table_.render(style) + "\n" + demo_paragraph(verdict, width);
   }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <span>
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
@@ -143,7 +144,8 @@ std::string reason_for(const RegionChange& change) {
 std::string changes_table(const std::vector<RegionChange>& changes, const Style& style) {
   constexpr std::size_t kMostRows = 15;
   if (changes.empty()) return "";
-  const auto percent = [](double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); };
+  // Adding 0 turns -0 into 0.
+  const auto percent = [](double ratio) { return fmt::format("{:+.1f}%", std::round(1000 * (ratio - 1)) / 10 + 0.0); };
   const auto per_call = [](const std::optional<Energy>& energy) {
     return energy ? EnergyFormat(energy->high_j()).with_interval(*energy) : "";
   };
