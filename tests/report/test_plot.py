@@ -93,7 +93,7 @@ def test_in_a_pipe_it_fits_the_width_and_has_no_escapes(columns):
 
 def test_what_cannot_be_drawn_is_refused():
     log = write_log()
-    assert_refused(truewatt("plot", *log, "-o", "p.png"), 2, "writes SVG", "convert")
+    assert_refused(truewatt("plot", *log, "-o", "p.png"), 2, "extension", "convert")
     assert_refused(truewatt("plot", *log, "-o", "p.svg", "--width", "300"), 2, "85mm")
     Path("one.csv").write_text("power.draw [W]\n250 W\n")
     assert_refused(truewatt("plot", "one.csv", "-o", "p.svg"), 1, "snapshot")

@@ -48,8 +48,8 @@ class Plot final : public Command {
   }
 
   int act(const Words& /*tail_words*/) override {
-    require_extension_for(FileType::kSvg, output_->path);
     check_outputs();
+    require_extension_for(FileType::kSvg, output_->path);
     keep_freed_memory();
     const Outcome timeline = analyze(files_, FileOptions{asked_.input, for_plot(asked_.analysis), true});
     const auto& result = std::get<Result>(timeline);

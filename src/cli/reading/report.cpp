@@ -50,8 +50,8 @@ class Report final : public Command {
   int act(const Words& /*tail_words*/) override {
     if (methods_) return write_methods();
     if (output_->path.empty()) output_->path = "report.html";
-    require_extension_for(FileType::kHtml, output_->path);
     check_outputs();
+    require_extension_for(FileType::kHtml, output_->path);
     std::string json = files_.size() == 1 ? own_json_in(files_.front()) : "";
     std::optional<Outcome> outcome;
     keep_freed_memory();
