@@ -41,6 +41,7 @@ void print_error(const Error& error) {
 void print_progress(const std::string& text) { print(stderr, style_for(stderr).dim("truewatt: " + text) + "\n"); }
 
 void print_step(const std::string& text) {
+  if (text.empty()) return end_status();
   if (!show_status(text)) print_progress(text);
 }
 

@@ -17,7 +17,7 @@ void print(std::FILE* stream, const std::string& text);
 void print_error(const Error& error);
 /// A line on standard error about what is going on.
 void print_progress(const std::string& text);
-/// The same for one step of many. On a terminal, each takes the place of the last.
+/// The same for one step of many. On a terminal, each takes the place of the last; an empty one clears it.
 void print_step(const std::string& text);
 
 }  // namespace truewatt

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <cstdio>
@@ -12,6 +13,7 @@
 #include "core/base/text.hpp"
 #include "platform/host.hpp"
 #include "platform/quiet_threads.hpp"
+#include "platform/screen_size.hpp"
 
 namespace truewatt {
 namespace {
@@ -40,15 +42,17 @@ class StatusLine {
   void paint_until(const std::stop_token& stop) {
     using std::chrono::steady_clock;
     constexpr std::array kFrames{'|', '/', '-', '\\'};
-    constexpr std::size_t kLongest = 66;  // a line that wraps cannot be taken away
+    constexpr std::size_t kAroundText = 16;
     const steady_clock::time_point start = steady_clock::now();
     std::condition_variable_any never;
     std::unique_lock lock(mutex_);
     for (std::size_t frame = 0; !stop.stop_requested(); ++frame) {
       const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(steady_clock::now() - start).count();
       if (seconds > 0 && !text_.empty()) {
+        // A line that wraps cannot be taken away.
+        const std::size_t longest = std::max(screen_size().columns, kAroundText + 1) - kAroundText;
         const char mark = kFrames.at(frame % kFrames.size());
-        std::fputs(fmt::format("\r\x1b[K{} {} ({} s)", mark, shortened(text_, kLongest), seconds).c_str(), stderr);
+        std::fputs(fmt::format("\r\x1b[K{} {} ({} s)", mark, shortened(text_, longest), seconds).c_str(), stderr);
         is_drawn_ = true;
       }
       never.wait_for(lock, stop, std::chrono::milliseconds(250), [] { return false; });

@@ -98,6 +98,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   bool has_trials = false;
   try {
     baseline(IdleState::kBare);
+    options_.show_step("");
     if (!options_.setup.empty()) run_shell_line(options_.setup, "--setup", signals_);
     if (chat_) find_server();
     if (!chat_) orphans_.emplace();
@@ -114,6 +115,7 @@ BenchResult Bench::conduct(const std::function<void()>& body) {
   }
   recorder_->work_ended(failure ? 1 : 0);
   try {
+    options_.show_step("");
     if (!options_.cleanup.empty()) run_shell_line(options_.cleanup, "--cleanup", signals_);
   } catch (const Error& error) {
     tell_(error.what());  // the trials are sound all the same

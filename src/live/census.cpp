@@ -20,24 +20,14 @@ double seconds_in(const std::string& ticks) {
   return parse_number(ticks).value_or(0) / static_cast<double>(::sysconf(_SC_CLK_TCK));
 }
 
-struct MachineTime {
-  double busy_s = 0;
-  int cpus = 0;
-};
-
-/// proc(5): a line for all CPUs and then for each, with user, nice, system, idle, iowait, irq and softirq time.
-MachineTime machine_time() {
-  MachineTime time;
-  std::ifstream lines(host_path("proc/stat"));
-  for (std::string line; std::getline(lines, line) && line.starts_with("cpu");) {
-    const std::vector<std::string> fields = words_of(line);
-    if (fields.front() != "cpu" || fields.size() < 8) {
-      ++time.cpus;
-      continue;
-    }
-    for (const std::size_t field : {1, 2, 3, 6, 7}) time.busy_s += seconds_in(fields[field]);
-  }
-  return time;
+/// proc(5): the first line has the user, nice, system, idle, iowait, irq and softirq time of all CPUs.
+double machine_busy_s() {
+  std::string line;
+  std::getline(std::ifstream(host_path("proc/stat")), line);
+  const std::vector<std::string> fields = words_of(line);
+  double seconds = 0;
+  for (const std::size_t field : {1, 2, 3, 6, 7}) seconds += field < fields.size() ? seconds_in(fields[field]) : 0;
+  return seconds;
 }
 
 }  // namespace
@@ -55,8 +45,6 @@ std::map<pid_t, double> cpu_times_of_all() {
   return times;
 }
 
-int cpus_of_host() { return machine_time().cpus; }
-
 struct Census::Counter {
   std::mutex mutex;
   std::condition_variable changed;
@@ -65,16 +53,16 @@ struct Census::Counter {
   bool has_ended = false;
   CpuTimes cpu_times;
   Listener listener;
-  std::optional<MachineTime> machine;
+  std::optional<double> machine_s;
   std::map<pid_t, double> times;
 
   std::vector<ProcessUse> cpu_users(double seconds) {
     const std::map<pid_t, double> before = std::exchange(times, cpu_times());
-    const MachineTime now = machine_time();
-    const std::optional<MachineTime> earlier = std::exchange(machine, now);
-    if (!earlier || seconds <= 0) return {};
-    const double percent_per_s = 100 / (seconds * std::max(now.cpus, 1));
-    double unlisted_s = now.busy_s - earlier->busy_s;
+    const double now_s = machine_busy_s();
+    const std::optional<double> earlier_s = std::exchange(machine_s, now_s);
+    if (!earlier_s || seconds <= 0) return {};
+    const double percent_per_s = 100 / seconds;
+    double unlisted_s = now_s - *earlier_s;
     std::vector<ProcessUse> users;
     for (const auto& [process, time] : times) {
       const double used_s = time - (before.contains(process) ? before.at(process) : 0);

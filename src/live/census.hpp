@@ -10,7 +10,7 @@
 
 namespace truewatt {
 
-/// Who used each device between two moments. A CPU's processes are busy in percent of the whole machine.
+/// Who used each device between two moments. A CPU's processes are busy in percent of one core.
 struct CensusCount {
   std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
@@ -43,7 +43,5 @@ class Census {
 
 /// Of all processes on the measured host.
 std::map<pid_t, double> cpu_times_of_all();
-/// 0 if that is not known.
-int cpus_of_host();
 
 }  // namespace truewatt

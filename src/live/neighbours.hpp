@@ -24,15 +24,21 @@ class Neighbours {
 
  private:
   void take(const CensusCount& count);
-  Whose owner_of(pid_t process);
+  struct Acquaintance {
+    Whose owner = Whose::kUnknown;
+    bool is_stranger = false;  ///< it is known not to descend from the work
+  };
+
+  Acquaintance meet(pid_t process);
+  void add(const std::string& device, const ProcessUse& use, double seconds);
   void write(std::int64_t end_ns);
 
   Recorder& recorder_;
   pid_t root_;
-  int cpus_ = cpus_of_host();
+  double cpu_percent_before_ = 0;  // of others, before the work
   std::map<std::string, DeviceKind> kinds_;
   std::atomic<std::int64_t> zero_ns_ = 0;
-  std::map<pid_t, Whose> owners_;  // remembered, since a process may be gone by its last count
+  std::map<pid_t, Acquaintance> known_;  // remembered, since a process may be gone by its last count
   std::int64_t since_ns_ = now_ns();
   std::int64_t until_ns_ = 0;
   std::map<std::string, std::map<pid_t, ProcessActivity>> pending_;  // their `busy` is in seconds

@@ -74,7 +74,7 @@ void Shares::settle(LiveDevice& live, Ledger& ledger, Users users, double now_s)
     live.processes[i].share = portions[i].share;
     GroupEnergy& energy = account(live.device.id, live.processes[i], now_s);
     energy.least_j += portions[i].least * work_j;
-    energy.most_j += portions[i].most * work_j;
+    energy.most_j += portions[i].most * (work_j + (ledger.has_rested ? 0 : live.idle_w * seconds));
   }
   std::ranges::stable_sort(live.processes, std::greater{}, &LiveProcess::share);
 }
@@ -89,10 +89,12 @@ void Shares::charge(LiveDevice& live, Ledger& ledger, double joules, double seco
                         (live.idle_w > 0 && joules > kWorkAboveIdle * live.idle_w * seconds);
   // A count that was taken at rest says nothing of whose work this is.
   if (!std::exchange(live.has_work, has_work) && has_work && is_gpu) census_.hurry();
-  if (live.watts && (!has_work || live.idle_w > 0))
+  ledger.has_rested = ledger.has_rested || !has_work;
+  // A server's CPU may never come to rest.
+  if (live.watts && (!is_gpu || !has_work || live.idle_w > 0))
     live.idle_w = live.idle_w > 0 ? std::min(live.idle_w, *live.watts) : *live.watts;
   if (is_gpu && !has_work && !live.processes.empty()) live.wasted_j += joules;
-  const double work_j = has_work || (!is_gpu && live.idle_w > 0) ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
+  const double work_j = has_work || !is_gpu ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
   live.idle_j += joules - work_j;
   ledger.work_j += work_j;
   ledger.seconds += seconds;

@@ -40,6 +40,7 @@ class Shares {
     std::vector<UseTally> recent;
     double work_j = 0;  ///< since the last of those
     double seconds = 0;
+    bool has_rested = false;  ///< until then, what passes for idle power may hold steady work
   };
 
   GroupEnergy& account(const std::string& device, const LiveProcess& process, double now_s);

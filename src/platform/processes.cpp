@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <netdb.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -25,10 +26,16 @@ std::set<pid_t> all_processes() {
   return found;
 }
 
-std::optional<pid_t> parent_of(pid_t process) {
+/// Counted from the field after the name, which may hold spaces.
+std::optional<double> stat_field(pid_t process, std::size_t field) {
   const std::string stat = text_in(fmt::format("/proc/{}/stat", process));
-  const auto fields = words_of(stat.substr(stat.rfind(')') + 1));  // the name before it may hold spaces
-  return fields.size() > 1 ? std::optional(static_cast<pid_t>(parse_number(fields[1]).value_or(0))) : std::nullopt;
+  const auto fields = words_of(stat.substr(stat.rfind(')') + 1));
+  return field < fields.size() ? parse_number(fields[field]) : std::nullopt;
+}
+
+std::optional<pid_t> parent_of(pid_t process) {
+  const auto parent = stat_field(process, 1);
+  return parent ? std::optional(static_cast<pid_t>(*parent)) : std::nullopt;
 }
 
 std::set<std::string> sockets_listening_on(int port) {
@@ -66,6 +73,12 @@ bool is_running(pid_t process) {
   const std::string status = text_in("/proc/" + std::to_string(process) + "/status");
   // A process whose first thread has ended shows as a zombie too.
   return !status.empty() && !(contains(status, "\nState:\tZ") && contains(status, "\nThreads:\t1\n"));
+}
+
+std::optional<double> start_of(pid_t process) {
+  constexpr std::size_t kStartTime = 19;
+  const auto ticks = stat_field(process, kStartTime);
+  return ticks ? std::optional(*ticks / static_cast<double>(::sysconf(_SC_CLK_TCK))) : std::nullopt;
 }
 
 std::vector<int> open_descriptors() {

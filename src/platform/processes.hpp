@@ -14,6 +14,8 @@ std::vector<pid_t> process_tree(pid_t root);
 std::string program_of(pid_t process);
 /// False once it has ended, even if its parent has yet to hear of that.
 bool is_running(pid_t process);
+/// In seconds since boot, to a hundredth. Nothing if there is no such process here.
+std::optional<double> start_of(pid_t process);
 /// Those of this process, as numbers.
 std::vector<int> open_descriptors();
 /// The children of this process, ended or not.

@@ -1,16 +1,18 @@
 """Jobs of known power on one stand-in GPU or CPU package, as run and serve share it out."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
-from evidence.program import PROGRAM
+from evidence.program import PROGRAM, result_of
 from exporter import metrics, serving
-from harness import IDLE_W, WORK, codes, output_of, query, truewatt, wait_until
+from harness import IDLE_W, WORK, add_zone, codes, output_of, query, truewatt, wait_until
 from tenants import Job, book
 
 # They take turns on the GPU, as its driver makes them.
@@ -72,6 +74,41 @@ def test_a_process_that_cannot_be_seen_is_unattributed_and_may_be_ours(standin, 
     assert holds(shares["own"], TOGETHER["train"].work_j + TOGETHER["eval"].work_j)
 
 
+def test_work_that_a_daemon_starts_for_the_command_may_be_its_own(standin):
+    job = Job(600, 1, 0.2, 2)
+    command = [PROGRAM, "run", "--json", "-", "--", "sh", "-c", "echo started >&2; cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        assert run.stderr.readline() == b"started\n"
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as container:
+            time.sleep(book([(container.pid, job)]) + 0.3)
+            parts = json.loads(run.communicate()[0])["used_by"]
+    assert parts["unattributed"]["estimated_j"] == pytest.approx(job.work_j, rel=0.1)
+    assert holds(parts["own"], 0.9 * job.work_j) and parts["others"]["estimated_j"] == 0
+
+
+def test_a_window_that_cuts_a_count_and_a_scaled_total(standin, strangers):
+    jobs = {"train": Job(600, 1, 0.2, 2.5), "next": Job(600, 1, 2.5, 4)}
+    run_beside(standin, jobs, strangers)
+    start = int(query(standin.recording, "SELECT value FROM facts WHERE key = 'start_ns'")[0][0]) * 1e-9
+    turn = float(Path(f"{standin.power}.tenants").read_text().split()[2]) - start
+    before = result_of(
+        "analyze", standin.recording, "--from", str(turn - 1), "--to", str(turn - 0.1), "--node-factor", "2"
+    )
+    assert holds(before["used_by"]["own"], 2 * 0.9 * (600 - IDLE_W)) if "used_by" in before else not before["processes"]
+    whole = result_of("analyze", standin.recording, "--node-factor", "2")
+    assert whole["processes"][0]["estimated_j"] == pytest.approx(whole["used_by"]["others"]["estimated_j"])
+
+
+def test_a_neighbour_that_only_holds_the_gpu_has_no_share(standin, strangers):
+    code = f"""if True:
+        import os, sys, time
+        sys.path[:0] = {sys.path!r}
+        from tenants import Job, book
+        time.sleep(book([(os.getpid(), Job(500, 1, 0, 2)), ({strangers[0]}, Job(500, 0, 0, 3))]) - 1)
+    """
+    assert "used_by" not in standin.run(sys.executable, "-c", code)
+
+
 def test_a_device_of_ones_own_has_no_shares(standin):
     assert "used_by" not in standin.run(WORK, 0, 300, 1.2)
     assert query(standin.recording, "SELECT count(*) FROM events") == [(0,)]
@@ -84,15 +121,25 @@ def test_a_gpu_that_was_never_at_rest_has_no_idle_part(standin, strangers):
     assert shares["idle"]["estimated_j"] == pytest.approx(0, abs=1e-6)
 
 
-@pytest.mark.parametrize(("other_cores", "is_told"), [(0.1, False), (3, True)])
+@pytest.mark.parametrize(("other_cores", "is_told"), [(0.05, False), (3, True)])
 def test_a_package_is_shared_by_cpu_time(machine, other_cores, is_told):
-    """The command hardly computes, while the kernel reports that many busy cores."""
-    machine.zone("intel-rapl:0", "package-0", 100)
-    ticks = os.sysconf("SC_CLK_TCK") * other_cores
-    cores = "".join(f"\ncpu{i} 0 0 0 0 0 0 0 0 0 0" for i in range(8))
-    machine.moving(machine.files("proc") / "stat", lambda t: f"cpu  {int(ticks * t)} 0 0 0 0 0 0 0 0 0{cores}")
-    done = truewatt("run", "--", "sleep", 2)
-    assert ("other programs" in done.stderr, "Own share" in done.stderr) == (is_told, is_told), done.stderr
+    """The command hardly computes. As it starts, that many other cores get busy, at 40 W each."""
+    began = []
+
+    def core_seconds(now):
+        if not began and Path("started").exists():
+            began.append(now)
+        return other_cores * (now - began[0]) if began else 0
+
+    ticks = os.sysconf("SC_CLK_TCK")
+    machine.moving(machine.files("proc") / "stat", lambda t: f"cpu  {int(ticks * core_seconds(t))} 0 0 0 0 0 0 0 0 0")
+    package = add_zone(machine.root, "intel-rapl:0", "package-0")
+    machine.moving(package, lambda t: int(1e6 * (20 * t + 40 * core_seconds(t))))
+    result = result_of("run", "--", "sh", "-c", "touch started; sleep 3")
+    assert ("used_by" in result, "shared_device" in codes(result)) == (is_told, is_told)
+    if is_told:
+        parts = result["used_by"]
+        assert parts["others"]["estimated_j"] + parts["unattributed"]["estimated_j"] > 4 * parts["own"]["estimated_j"]
 
 
 @pytest.mark.parametrize("jobs", [STAGGERED, TOGETHER], ids=["staggered", "together"])

@@ -14,6 +14,13 @@ struct Headcount {
   Interval time;
   std::vector<const ProcessActivity*> users;
 
+  /// Of a count that the window cuts, the work that was counted may all lie inside, or all outside.
+  [[nodiscard]] Portion widened(Portion portion) const {
+    const double kept = time.length() / users.front()->time.length();
+    return {portion.share, std::clamp(1 - (1 - portion.least) / kept, 0.0, portion.share),
+            std::min(portion.most / kept, 1.0)};
+  }
+
   [[nodiscard]] UseTally tally(double work_w) const {
     UseTally tally{time.length(), work_w, {}};
     for (const ProcessActivity* one : users) tally.claims.push_back({one->process, one->busy, one->memory_mib});
@@ -112,6 +119,7 @@ void share_device(const Measurement& measurement, const DeviceResult& device, co
     tallies.push_back(counts[i].tally(std::max(mean_w - idle_w.value_or(0), 0.0)));
   }
 
+  const bool tells_users = device.device.kind == DeviceKind::kCpu || device.device.identity.nvml_index;
   std::map<Whose, ShareAccount> of_owner;
   std::map<int, std::pair<const ProcessActivity*, ShareAccount>> of_process;
   double idle_j = whole.best_j();
@@ -123,10 +131,13 @@ void share_device(const Measurement& measurement, const DeviceResult& device, co
       const double work_j = tallies[i].work_w * tallies[i].seconds;
       const double doubt_j = energies[i].max_deviation_j();
       idle_j -= work_j;
-      // A recording has counts only of the times at which a device was shared.
+      // A recording has counts only of the times at which a device was shared, if it tells of its users at all.
       if (counts[i].users.empty())
-        of_owner[measurement.command ? Whose::kOwn : Whose::kUnknown].add({1, 1, 1}, work_j, doubt_j);
-      const std::vector<Portion> portions = rule.split(tallies[i]);
+        of_owner[measurement.command ? Whose::kOwn : Whose::kUnknown].add({1, tells_users ? 1.0 : 0, 1}, work_j,
+                                                                          doubt_j);
+      if (counts[i].users.empty() && !tells_users) of_owner[Whose::kOther].add({0, 0, 1}, work_j, 0);
+      std::vector<Portion> portions = rule.split(tallies[i]);
+      for (Portion& portion : portions) portion = counts[i].widened(portion);
       for (std::size_t user = 0; user < portions.size(); ++user) {
         auto& [who, account] = of_process[counts[i].users[user]->process];
         who = counts[i].users[user];
@@ -140,7 +151,7 @@ void share_device(const Measurement& measurement, const DeviceResult& device, co
   sharing.own += of_owner[Whose::kOwn].as_part_of(whole);
   sharing.others += of_owner[Whose::kOther].as_part_of(whole);
   sharing.unattributed += of_owner[Whose::kUnknown].as_part_of(whole);
-  sharing.idle += ShareAccount{idle_j, idle_j, idle_j}.as_part_of(whole);
+  if (idle_w) sharing.idle += ShareAccount{idle_j, idle_j, idle_j}.as_part_of(whole);
   for (const auto& [process, entry] : of_process) {
     // The command's processes are listed only for the time that they shared, which would mislead.
     if (entry.first->owner != Whose::kOwn)
@@ -158,7 +169,9 @@ std::vector<Interval> process_stretches(const Measurement& measurement, const st
 }
 
 void add_sharing(const Measurement& measurement, std::span<const std::vector<Energy>> of_stretches, Result& result) {
-  constexpr double kWorthTelling = 0.05;  // of a CPU's energy; some other program always runs
+  // Of a device's energy. On a CPU, some other program always runs.
+  constexpr double kWorthTellingOfGpu = 0.01;
+  constexpr double kWorthTellingOfCpu = 0.05;
   if (measurement.processes.empty() || !result.total.energy) return;
   Sharing sharing;
   double measured_j = 0;
@@ -166,21 +179,23 @@ void add_sharing(const Measurement& measurement, std::span<const std::vector<Ene
   for (std::size_t i = 0; i < result.devices.size(); ++i) {
     const DeviceResult& device = result.devices[i];
     if (!device.in_total || !device.usage.energy) continue;
-    const double before_j = sharing.others.joules;
+    const auto not_own_j = [&] { return sharing.others.joules + sharing.unattributed.joules; };
+    const double before_j = not_own_j();
     share_device(measurement, device, *device.usage.energy, result.window, of_stretches[i], sharing);
     measured_j += device.usage.energy->joules;
-    const bool is_told = device.device.kind == DeviceKind::kGpu
-                             ? !of_stretches[i].empty()
-                             : sharing.others.joules - before_j > kWorthTelling * device.usage.energy->joules;
+    const double least_share = device.device.kind == DeviceKind::kGpu ? kWorthTellingOfGpu : kWorthTellingOfCpu;
+    const bool is_told = !of_stretches[i].empty() && not_own_j() - before_j > least_share * device.usage.energy->joules;
     is_shared = is_shared || is_told;
     const auto is_about_it = [&](const Warning& warning) {
       return warning.code == WarningCode::kSharedDevice && warning.subject == device.device.id;
     };
     if (!is_told || !measurement.command) continue;
     std::erase_if(result.warnings, is_about_it);
-    result.warnings.push_back({WarningCode::kSharedDevice, device.device.id,
-                               "other programs used it meanwhile, and the total includes their energy",
-                               "the command's own share is an estimate; for a measurement, use a device of your own"});
+    result.warnings.push_back(
+        {WarningCode::kSharedDevice, device.device.id,
+         "processes that the command did not start used it too, and the total includes their energy",
+         "if they work for the command, as a container or a server does, use the total; else its own share is an "
+         "estimate"});
   }
   if (!is_shared || measured_j <= 0) return;
   const double scale = result.total.energy->joules / measured_j;
@@ -188,6 +203,7 @@ void add_sharing(const Measurement& measurement, std::span<const std::vector<Ene
     *part = part->scaled(scale);
     part->ceiling_j = result.total.energy->high_j();
   }
+  for (ProcessShare& one : sharing.processes) one.energy = one.energy.scaled(scale);
   std::ranges::sort(sharing.processes, std::greater{}, [](const ProcessShare& one) { return one.energy.joules; });
   result.sharing = std::move(sharing);
 }

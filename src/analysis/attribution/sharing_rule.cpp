@@ -5,10 +5,9 @@
 namespace truewatt {
 
 bool UseTally::is_at_rest(DeviceKind kind) const {
-  constexpr double kCpuBackground = 0.05;
   double busy = 0;
   for (const Claim& claim : claims) busy += claim.busy.value_or(1);
-  return busy <= (kind == DeviceKind::kGpu ? 0 : kCpuBackground);
+  return busy <= (kind == DeviceKind::kGpu ? 0 : kBackgroundCores);
 }
 
 SharingRule::SharingRule(const Device& device, double idle_w, std::span<const UseTally> nearby)

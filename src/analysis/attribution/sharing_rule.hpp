@@ -15,9 +15,13 @@
 // busy core costs more than its last, whoever runs there, so all its users get one price.
 namespace truewatt {
 
+/// So many cores of work are the system's own chores.
+constexpr double kBackgroundCores = 0.25;
+
 struct Claim {
   int process = 0;
-  std::optional<double> busy;  ///< as a share of all that the device could do; absent if its driver does not tell
+  std::optional<double>
+      busy;  ///< a share of a GPU's time, or a number of CPU cores; absent if the driver does not tell
   double memory_mib = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
@@ -75,12 +76,14 @@ class Finder {
     // A region may reach beyond --from and --to.
     if (top->self.best_j() < kLeadingShare * total_j_ || top->self.low_j() > total_j_) return;
     const bool has_children = top->self.joules < top->energy.joules;
+    const double low = std::floor(percent(top->self.low_j()));
+    const double high = std::ceil(percent(top->self.high_j()));
     add(top->self.best_j() / total_j_,
         fmt::format("{} used {:.0f}% of the energy ({:.0f} to {:.0f}%){}", quote(top->name),
-                    percent(top->self.best_j()), percent(top->self.low_j()), percent(top->self.high_j()),
+                    percent(top->self.best_j()), low, high,
                     has_children ? ", without the regions within it"
                                  : ", at " + format_watts(top->energy.best_j() / top->duration_s)),
-        "Making it faster or rarer counts most.");
+        "Look there first, or if it waits, at what it waits for.");
   }
 
   /// The last tenth of a card's power buys the least speed. How little, only a trial can tell.

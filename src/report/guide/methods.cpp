@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "report/text/result_text.hpp"
@@ -108,18 +109,21 @@ std::string opening(const Result& result) {
 Sentences methods_of(const Result& result) {
   Sentences text{opening(result)};
   tell_of_sensors(result, text);
-  if (const auto& energy = result.total.energy) {
-    text.push_back(fmt::format(
-        "Over {}{}, the devices used {}, idle power included.", format_duration(result.window.length()),
-        result.command && result.command->from_rest && result.window.length() == result.command->time.length()
-            ? " from the command's start to its exit"
-            : "",
-        EnergyFormat(energy->high_j()).with_interval(*energy)));
-  }
+  const auto& energy = result.total.energy;
+  if (!energy) throw Error(result.file + " is a single snapshot, which has no energy to describe", "log over time");
+  const auto told = [](const Energy& one) { return EnergyFormat(one.high_j()).with_interval(one); };
+  text.push_back(
+      fmt::format("Over {}{}, the devices used {}, idle power included.", format_duration(result.window.length()),
+                  result.command && result.command->from_rest && result.window.length() == result.command->time.length()
+                      ? " from the command's start to its exit"
+                      : "",
+                  told(energy->scaled(1 / result.scaling.factor()))));
   text.emplace_back(
       "Intervals are 95% intervals for sampling, timing and model error in this one run, and not for the spread "
       "between runs.");
   tell_of_limits(result, result.complete, text);
+  if (result.scaling.is_scaled())
+    text.push_back(fmt::format("Scaled to the {}, the energy is {}.", name_of(result.boundary), told(*energy)));
   return text;
 }
 

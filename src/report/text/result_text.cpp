@@ -71,7 +71,7 @@ std::string headline(const Result& result, const Style& style) {
     if (!energy.resolved()) line("", note_on(energy));
     if (result.sharing && result.command)
       line("Own share",
-           format.with_interval(result.sharing->own) + style.dim("  (an estimate, as others used it too)"));
+           format.with_interval(result.sharing->own) + style.dim("  (an estimate, as the devices were shared)"));
     line("Plain sum", plain_beside(energy, format));
     if (result.above_idle) {
       const AboveIdle& above = *result.above_idle;
