@@ -128,7 +128,7 @@ std::string MigLayout::text() const {
         request.instances.emplace_back(MigRequest::Instance{instance.name, instance.place.start});
     for (const Compute& compute : instance.computes) one.compute_slices.push_back(compute.slices);
     if (one.compute_slices == std::vector{instance.slices}) one.compute_slices.clear();
-    if (instance.computes.empty()) one.compute_slices = {0};
+    if (instance.computes.empty()) one.compute_slices.assign(1, 0);
   }
   return (is_on && instances.empty() ? "on, with no instance" : printable(request.text())) +
          (is_on != is_on_after_reset ? " (until the next reset)" : "");

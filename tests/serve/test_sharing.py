@@ -12,7 +12,7 @@ import pytest
 
 from evidence.program import PROGRAM, result_of
 from exporter import metrics, serving
-from harness import IDLE_W, WORK, add_zone, codes, output_of, query, truewatt, wait_until
+from harness import IDLE_W, WORK, add_zone, codes, output_of, query, wait_until
 from tenants import Job, book
 
 # They take turns on the GPU, as its driver makes them.
