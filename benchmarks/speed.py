@@ -51,19 +51,19 @@ def cpu_so_far(process: subprocess.Popen[bytes]) -> float:
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) * 1e-9
 
 
-def sampler_ratios(options: list[str]) -> tuple[float, float]:
+def sampler_ratios(options: list[str], seconds: int) -> tuple[float, float]:
     """CPU against a bare loop: of all threads while the command runs, and of the whole program from start to result.
 
     What a wake-up costs varies much from minute to minute, so the two run at the same time.
     """
-    run = [str(PROGRAM), "run", "--rate", "1000", *options, "--", "sleep", "10"]
+    run = [str(PROGRAM), "run", "--rate", "1000", *options, "--", "sleep", str(seconds)]
     both = [
-        subprocess.Popen([BUILD / "bin" / "bare-loop", "10"]),
+        subprocess.Popen([BUILD / "bin" / "bare-loop", str(seconds)]),
         subprocess.Popen(run, env={**os.environ, **STANDIN}, stderr=subprocess.DEVNULL),
     ]
     time.sleep(1)
     before = [cpu_so_far(process) for process in both]
-    time.sleep(8)
+    time.sleep(seconds - 2)
     bare, ours = (cpu_so_far(process) - earlier for process, earlier in zip(both, before))
     all_bare, all_ours = (sum(os.wait4(process.pid, 0)[2][:2]) for process in both)
     return ours / bare, all_ours / all_bare
@@ -72,9 +72,10 @@ def sampler_ratios(options: list[str]) -> tuple[float, float]:
 def sampler(_: Path) -> bool:
     met = []
     for name, options in (("stand-in H100", []), ("simulator", ["--simulate", "a100"])):
-        sampling, whole = (median(ratios) for ratios in zip(*(sampler_ratios(options) for _round in range(3))))
-        met.append(verdict(f"CPU of sampling at 1 kHz against a bare loop, {name}", sampling, 1.5, "x"))
-        print(f"  a whole 10 s run, with its start-up and final analysis: {whole:.2f}x")
+        sampling, whole = (median(ratios) for ratios in zip(*(sampler_ratios(options, 10) for _round in range(3))))
+        met.append(verdict(f"CPU of sampling at 1 kHz against a bare loop, {name}", sampling, 1.4, "x"))
+        met.append(verdict("  a whole run of 10 s, with its start-up and final analysis", whole, 1.4, "x"))
+        met.append(verdict("  a whole run of 60 s", sampler_ratios(options, 60)[1], 1.4, "x"))
     trivial = median(cost_of([PROGRAM, "run", "--", "true"], STANDIN).wall_s for _round in range(9))
     return verdict("run -- true", trivial, 0.5, " s") and all(met)
 

@@ -18,6 +18,7 @@
 #include "core/base/error.hpp"
 #include "core/base/parallel.hpp"
 #include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "importers/csv/regions_file.hpp"
 
 namespace truewatt {
@@ -25,13 +26,18 @@ namespace {
 
 Interval total_window(const Measurement& measurement, const AnalysisOptions& options) {
   Interval window = measurement.command ? measurement.command->time : measurement.window.value_or(measurement.span());
+  const double start_s = window.start;
   const auto read = [&](const std::string& text, std::string_view flag, double& end) {
     if (text.empty()) return;
     const Interval span = measurement.span();
-    const auto time = measurement.axis.parse(text, span.middle());
+    std::optional<double> time = measurement.axis.parse(text, span.middle());
+    if (const auto given = leading_number(text); !time && given) {
+      if (const auto unit_s = seconds_per(trim(given->rest))) time = start_s + given->number * *unit_s;
+    }
     if (!time) {
-      throw UsageError(fmt::format("{} {} is not a time as {} spells them", flag, quote(text), measurement.file),
-                       "write it like '" + measurement.axis.format(span.start) + "'");
+      throw UsageError(
+          fmt::format("{} {} is not a time as {} spells them", flag, quote(text), measurement.file),
+          "write it like '" + measurement.axis.format(span.start) + "', or like 3s for a time after its start");
     }
     require_within(measurement, {*time, *time}, fmt::format("{} {}", flag, quote(text)));
     end = *time;
@@ -107,6 +113,7 @@ void add_up(Result& result) {
                                "log over time, as with nvidia-smi -lms 20"});
     return;
   }
+  if (result.outside_regions) result.outside_regions->ceiling_j = result.total.energy->high_j();
   if (!result.total.energy->resolved() &&
       std::ranges::count(result.warnings, WarningCode::kStuck, &Warning::code) == 0) {
     result.warnings.push_back({WarningCode::kUnresolved, "", "the readings cannot tell the total to within 20%",

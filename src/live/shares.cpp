@@ -94,7 +94,8 @@ void Shares::charge(LiveDevice& live, Ledger& ledger, double joules, double seco
   if (live.watts && (!is_gpu || !has_work || live.idle_w > 0))
     live.idle_w = live.idle_w > 0 ? std::min(live.idle_w, *live.watts) : *live.watts;
   if (is_gpu && !has_work && !live.processes.empty()) live.wasted_j += joules;
-  const double work_j = has_work || !is_gpu ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
+  const double work_j =
+      (is_gpu ? has_work : !live.processes.empty()) ? std::max(joules - live.idle_w * seconds, 0.0) : 0;
   live.idle_j += joules - work_j;
   ledger.work_j += work_j;
   ledger.seconds += seconds;

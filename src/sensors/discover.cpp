@@ -91,7 +91,7 @@ Discovery discover_sensors(const SensorOptions& options) {
   if (!others.empty()) cause += "\n  not found either: " + join(others, ", ");
   throw Error(cause,
               "fix one of the above, or give --redfish, --dcgm-exporter or --meter; to try truewatt without a sensor, "
-              "add --simulate a100");
+              "add --simulate turing, or see truewatt demo");
 }
 
 }  // namespace truewatt

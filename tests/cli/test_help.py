@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from evidence.program import PROGRAM, ROOT
+from evidence.program import PROGRAM, ROOT, result_of
 from harness import assert_refused, truewatt
 
 COMMANDS = re.findall(r"^## (.*)", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
@@ -65,6 +65,16 @@ def test_help_starts_with_examples_that_use_its_options(command):
 def test_a_typo_gets_the_nearest_name(line, status, meant):
     write_log()
     assert_refused(truewatt(*line.split()), status, f"did you mean '{meant}'?")
+
+
+def test_a_newcomers_slips_get_the_right_advice():
+    write_log()
+    assert_refused(truewatt("analyze", "log.csv", "phases.csv"), 1, "--regions")
+    Path("train.py").touch()
+    assert_refused(truewatt("run", "--simulate", "v100", "train.py"), 127, "python train.py")
+    assert_refused(truewatt("analyze", "log.csv", "--from", "3"), 2, "like 3s")
+    part = result_of("analyze", "log.csv", "--from", "20s", "--to", "0.5min")
+    assert part["total"]["energy_j"] == pytest.approx(10 * 298, rel=0.001)
 
 
 def test_a_word_like_no_name_gets_no_guess():

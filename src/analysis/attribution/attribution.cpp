@@ -127,8 +127,7 @@ void warn_of_unresolved(Result& result) {
   if (count > names.size()) names.push_back(fmt::format("{} more", count - names.size()));
   result.warnings.push_back({WarningCode::kUnresolved, "",
                              "the readings cannot tell the energy of " + join(names, ", ") + " to within 20%",
-                             "repeat the work more often with random pauses, or make it longer; in a log, prefer "
-                             "power.draw.instant to power.draw"});
+                             "repeat the work more often with random pauses, or make it longer"});
 }
 
 }  // namespace

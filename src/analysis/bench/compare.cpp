@@ -130,7 +130,7 @@ RegionChange change_of(const std::string& name, const Entry::Call& a, const Entr
   // A ratio to a figure that may be 0 has no upper end, yet the two can still lie apart.
   if (found.of_b.low_j() > 2 * found.of_a.high_j()) change.verdict = Change::kMore;
   if (found.of_a.low_j() > 2 * found.of_b.high_j()) change.verdict = Change::kLess;
-  if (change.verdict == Change::kCannotTell) return change;
+  if (change.verdict == Change::kCannotTell || !found.of_a.resolved() || !found.of_b.resolved()) return change;
   const double by_time = std::log(change.time_ratio) / std::log(change.ratio);
   change.cause = std::abs(by_time) < 1 - kMainly       ? Cause::kPower
                  : std::abs(by_time - 1) < 1 - kMainly ? Cause::kTime
@@ -144,7 +144,7 @@ std::vector<RegionChange> region_changes(const Entry& a, const Entry& b, bool sa
     const auto other = b.regions.find(name);
     const RegionChange change = other == b.regions.end() ? RegionChange{name, call.figure.energy}
                                                          : change_of(name, call, other->second, same_devices);
-    const bool is_sure = !change.of_b || change.cause;
+    const bool is_sure = !change.of_b || change.verdict != Change::kCannotTell;
     by_size.emplace_back(
         is_sure ? std::abs(change.of_b.value_or(Energy{}).joules - call.figure.energy.joules) * call.count : 0, change);
   }

@@ -60,9 +60,9 @@ void join_commands(Measurement& whole, const Measurement& other, double offset_s
   CommandRun& ours = *whole.command;
   const Interval theirs = other.command->time.moved(offset_s);
   if (theirs.start > ours.time.end || theirs.end < ours.time.start)
-    throw Error(
-        fmt::format("{} and {} are separate runs, one after the other", whole.file, other.file),
-        "analyze each of them, or compare them; if they ran at once on machines whose clocks differ, give --shift");
+    throw Error(fmt::format("{} and {} are separate runs, one after the other", whole.file, other.file),
+                "analyze each of them, or compare them with truewatt compare or report --against; if they ran at once "
+                "on machines whose clocks differ, give --shift");
   ours.time = {std::min(ours.time.start, theirs.start), std::max(ours.time.end, theirs.end)};
   ours.stop_signal = std::max(ours.stop_signal, other.command->stop_signal);
   ours.merge_exit_status(*other.command);

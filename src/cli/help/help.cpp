@@ -13,6 +13,8 @@
 namespace truewatt {
 namespace {
 
+constexpr std::size_t kOptionColumn = 26;
+
 std::size_t help_width() { return std::clamp<std::size_t>(screen_size().columns, 60, kTextWidth); }
 
 std::string help_row(const std::string& name, const std::string& text, std::size_t column) {
@@ -23,10 +25,9 @@ std::string help_row(const std::string& name, const std::string& text, std::size
 }
 
 std::string help_row(const Option& option) {
-  constexpr std::size_t kColumn = 26;
   const std::string value = option.is_positional() ? (option.repeats ? "..." : "") : " " + option.shape;
   return help_row(std::string(trim(join(split(option.flags, ','), ", ") + value)),
-                  option.help + (option.required && !option.is_positional() ? " (required)" : ""), kColumn);
+                  option.help + (option.required && !option.is_positional() ? " (required)" : ""), kOptionColumn);
 }
 
 std::string heading(std::string_view text, const Style& style) {
@@ -74,7 +75,8 @@ std::string command_help(const Command& command, const Style& style) {
   for (const std::string& section : sections) {
     std::string rows;
     for (const Option& option : all) rows += option.section == section ? help_row(option) : "";
-    if (!rows.empty()) text += heading(section.empty() ? "Options" : section, style) + rows;
+    if (section.empty()) rows += help_row("-h, --help", "Show this help", kOptionColumn);
+    text += heading(section.empty() ? "Options" : section, style) + rows;
   }
   if (std::ranges::count(all, "PRESET", &Option::shape) + std::ranges::count(all, "--sensor-model", &Option::flags) > 0)
     text += heading("Presets, each the model of one kind of sensor", style) + "  " +

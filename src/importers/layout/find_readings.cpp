@@ -125,13 +125,17 @@ void doubt_vetoes(FirstRows& first) {
       numeric.insert(column.unused == ColumnUse::kUnclear || names_part(column) ? numeric.begin() : numeric.end(),
                      column.name);
   }
+  const auto has_column = [&](std::string_view name) {
+    return std::ranges::any_of(first.layout.columns, [&](const Column& column) { return lower(column.name) == name; });
+  };
   const auto is_device = [](const std::string& name) { return names_part(describe_column(name)); };
   const auto devices = static_cast<std::size_t>(std::ranges::count_if(numeric, is_device));
   throw OptionError(
       OptionError::Option::kColumns,
       fmt::format("{}: this is no format that truewatt knows, and there is no power or energy column among {}",
                   first.place_of_header, join(names, ", ")),
-      numeric.empty()
+      has_column("start") && has_column("end") ? "if it lists regions, give it with --regions"
+      : numeric.empty()
           ? "write headers with units, such as 'time [s],gpu0 power [W]', or name the columns with --columns"
       : devices > 1 ? "give the unit of the columns that are named after devices; if they hold watts, that is --unit W"
                     : fmt::format("name each column of power or energy, and give their unit; if {0} holds watts, that "

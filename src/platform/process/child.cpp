@@ -154,8 +154,10 @@ void Child::start() {
   send(to_child_.get(), kGo);
   if (int error = 0; receive(to_child_.get(), error)) {
     throw ExecError(fmt::format("cannot run {}: {}", quote(arguments_.front()), std::strerror(error)),
-                    error == ENOENT ? "check its name and PATH; for a shell line, use: truewatt run -- sh -c '...'"
-                                    : "check that it is a program and may be executed",
+                    error == ENOENT && ::access(arguments_.front().c_str(), F_OK) == 0
+                        ? "name its interpreter, as in python train.py, or write ./ before it"
+                    : error == ENOENT ? "check its name and PATH; for a shell line, use: truewatt run -- sh -c '...'"
+                                      : "check that it is a program and may be executed",
                     error == ENOENT ? 127 : 126);
   }
   // Holding the command's input open would keep its writer from learning that it has stopped reading.

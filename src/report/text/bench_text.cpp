@@ -133,7 +133,8 @@ namespace {
 
 std::string reason_for(const RegionChange& change) {
   if (!change.of_a || !change.of_b) return change.of_a ? "only in A" : "only in B";
-  if (!change.cause) return "cannot tell";
+  if (change.verdict == Change::kCannotTell) return "cannot tell";
+  if (!change.cause) return std::string(name_of(change.verdict)) + ", but too unsure to say why";
   const std::string time = change.time_ratio > 1 ? "longer" : "shorter";
   const std::string power = change.ratio > change.time_ratio ? "more power" : "less power";
   return change.cause == Cause::kTime    ? time + " at about the same power"

@@ -265,7 +265,9 @@ std::string region_table(const Result& result, std::vector<const RegionResult*> 
     std::vector<std::string> row = row_of(short_name(*region), energy);
     row.insert(row.end(), {nested ? format.with_interval(region->self) : "", time, count,
                            region->count > 1 ? EnergyFormat(per_call.high_j()).with_interval(per_call) : "",
-                           region->duration_s > 0 ? format_watts(energy.best_j() / region->duration_s) : "",
+                           region->duration_s > 0
+                               ? (energy.resolved() ? "" : "~") + format_watts(energy.best_j() / region->duration_s)
+                               : "",
                            region->energy_imbalance ? fmt::format("{:.1f}%", 100 * *region->energy_imbalance) : "",
                            style.verbose || energy.resolved() ? note_on(energy) : "unresolved", work_of(*region)});
     table.add(std::move(row));

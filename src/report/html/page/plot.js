@@ -54,7 +54,7 @@ function timeline(figure) {
     for (const key of merged ? ["most", "least"] : []) shape(svg, "path", {class: "range", d: stairs(key)});
     shape(svg, "path", {class: "raw", d: stairs("raw")});
     shape(svg, "path", {class: "power", d: stairs("watts")});
-    figure.legend([["power", data.simulated ? "simulated" : "corrected"], ["band", "95% band"], ["raw", "raw"], ...(merged ? [["range", "extremes"]] : [])]);
+    figure.legend([["power", data.simulated ? "corrected (simulated)" : "corrected"], ["band", "95% band"], ["raw", "raw"], ...(merged ? [["range", "extremes"]] : [])]);
     drawRegions();
     Object.assign(svg.dataset, {from: view[0], to: view[1], peak});
     figure.say(hint);
