@@ -165,7 +165,9 @@ Window::SoFar Window::so_far(std::optional<std::string_view> device) {
     if (now.watts[i] > most_w) std::tie(most_w, found.rhythm) = std::pair(now.watts[i], now.rhythms[i]);
     const LiveReadings::UpToNow& start = at_start_[i];
     const LiveReadings::UpToNow& end = now.energy[i];
-    Energy own{std::max(end.joules - start.joules, 0.0)};
+    // Until the sensor's next update, the running sum may stand still or step back, while the device draws power.
+    const double least_j = now.watts[i] * std::min(found.duration_s, now.rhythms[i].period_s / 2);
+    Energy own{std::max(end.joules - start.joules, least_j)};
     own.budget.add(ErrorSource::kEdgeLag, end.unshown);
     // A measurement that starts at rest has nothing in transit.
     if (!is_whole_session_) own.budget.add(ErrorSource::kEdgeLag, {start.unshown.above_j, start.unshown.below_j});

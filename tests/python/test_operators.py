@@ -79,6 +79,15 @@ def test_the_energy_so_far_holds_the_truth(standin, card):
     assert so_far["energy_j"] == pytest.approx(true_j, rel=0.05)
 
 
+def test_the_energy_so_far_is_never_zero_within_the_first_update(standin):
+    standin.set("card=a100")
+    code = """
+        with truewatt.measure() as m:
+            print(json.dumps([time.sleep(0.005) or m.so_far().energy_j for _ in range(40)]))
+    """
+    assert min(printed_by(code)) > 0.3  # 5 ms at idle power
+
+
 def run_pytest(watts, *options):
     """It measures until the default precision is reached; a fixed short time may leave too few readings to judge."""
     test = f"def test_step(energy): energy(gpu.operator({watts}, 0.05), sync=gpu.rest)\n"
