@@ -19,7 +19,7 @@ void put(std::string& out, std::uint64_t difference) {
   out += static_cast<char>(bits);
 }
 
-std::optional<std::uint64_t> take(std::string_view& bytes) {
+inline std::optional<std::uint64_t> take(std::string_view& bytes) {
   std::uint64_t bits = 0;
   for (unsigned shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
     const auto byte = static_cast<unsigned char>(bytes.front());
@@ -46,6 +46,7 @@ std::string encode_samples(std::span<const RawSample> samples) {
 
 std::optional<std::vector<RawSample>> decode_samples(std::string_view bytes) {
   std::vector<RawSample> samples;
+  samples.reserve(bytes.size() / std::tuple_size_v<Fields>);
   for (Fields now{}; !bytes.empty(); now[3] = 0) {
     for (std::uint64_t& field : now) {
       const auto difference = take(bytes);

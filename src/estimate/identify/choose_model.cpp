@@ -178,17 +178,13 @@ ModelChoice narrow_prior(const Probe& probe, const ModelPrior& prior, const Time
   if (probe.readings.all.size() < 2) return {expected};
   if (prior.is_trusted() || probe.readings.counter) return narrow(expected, probe, prior, timeline);
   const std::vector<SensorModelEstimate> known = prior_estimates(probe, {});
-  Shape shape(probe.readings);
-  if (probe.filter_matters) shape.weigh_long_window(known);
-  const auto is_ruled_out = [&](const SensorModelEstimate& one) {
-    return shape.is_too_quick_for(one.model) ||
-           (shape.shows_long_window() && !is_slow({.window_s = one.model.window_s}));
-  };
+  Shape shape(probe.readings, std::span(known).first(probe.filter_matters ? known.size() : 0));
+  const auto is_ruled_out = [&](const SensorModelEstimate& one) { return shape.rules_out(one.model); };
   std::vector<SensorModelEstimate> left = expected;
   std::erase_if(left, is_ruled_out);
   const bool is_overruled = left.empty();
   if (is_overruled) std::ranges::remove_copy_if(known, std::back_inserter(left), is_ruled_out);
-  if (shape.shows_long_window() && (is_overruled || prior.candidates.empty()))
+  if ((is_overruled || prior.candidates.empty()) && shape.shows_long_window())
     left = prior_estimates(probe, nvidia_average());
   if (left.empty()) return narrow(expected, probe, prior, timeline);
   ModelChoice choice = narrow(left, probe, is_overruled ? ModelPrior{} : prior, timeline);

@@ -44,41 +44,58 @@ bool moves_too_fast_for(const Readings& readings, const SensorModel& model) {
   return false;
 }
 
-void Shape::weigh_long_window(const std::vector<SensorModelEstimate>& known) {
-  const std::vector<SensorModel> long_windows = nvidia_average().candidates;
-  const SensorModel& window = long_windows.front();
-  if (readings_.all.size() < kEstimator.thresholds.readings_to_judge || readings_.spacing_s > window.window_s / 4)
+Shape::Shape(const Readings& readings, std::span<const SensorModelEstimate> known) : readings_(readings) {
+  const SensorModel window = nvidia_average().candidates.front();
+  if (known.empty() || readings.all.size() < kEstimator.thresholds.readings_to_judge ||
+      readings.spacing_s > window.window_s / 4) {
+    shows_long_window_ = rules_out_long_window_ = false;
     return;
-  const Timeline unmarked;
-  const Readings spaced = readings_.subset(kAllTime, closest_readings_s(window));
-  const Readings sample =
-      spaced.subset(most_informative_stretch(spaced, unmarked, kEstimator.costs.sampled_readings / 2));
-  const auto least_cost = [&](const std::vector<SensorModel>& models) {
-    double least = kForever;
-    for (const SensorModel& model : models) {
-      Problem problem(unmarked, sample, model);
-      least = std::min(least, fit_hyperparameters(problem));
-    }
-    return least;
-  };
-  std::vector<SensorModel> others;
+  }
   for (const SensorModelEstimate& one : known) {
-    if (!is_long_window(one.model)) others.push_back(one.model);
+    if (!is_long_window(one.model)) others_.push_back(one.model);
   }
-  const double of_window = least_cost(long_windows);
-  const double lead = least_cost(others) - of_window;
-  const double clear = log_bayes_factor_threshold(sample);
-  if (has_quick_step(sample, window.window_s / 3)) {
-    rules_out_long_window_ = lead < -clear;
-  } else if (lead > clear) {
-    // A smooth load suits any long filter. Only the sensor's own makes each ramp end exactly one window later.
-    const SensorModel rounded{.window_s = window.window_s / 2, .lag_s = window.window_s / 2};
-    shows_long_window_ = least_cost({window.stretched(0.75), window.stretched(1.4), rounded}) > of_window + clear;
-  }
+  const Readings spaced = readings.subset(kAllTime, closest_readings_s(window));
+  sample_ = spaced.subset(most_informative_stretch(spaced, {}, kEstimator.costs.sampled_readings / 2));
+  (has_quick_step(sample_, window.window_s / 3) ? shows_long_window_ : rules_out_long_window_) = false;
 }
 
-bool Shape::is_too_quick_for(const SensorModel& model) const {
-  return (rules_out_long_window_ && is_long_window(model)) || moves_too_fast_for(readings_, model);
+double Shape::least_cost(const std::vector<SensorModel>& models) const {
+  const Timeline unmarked;
+  double least = kForever;
+  for (const SensorModel& model : models) {
+    Problem problem(unmarked, sample_, model);
+    least = std::min(least, fit_hyperparameters(problem));
+  }
+  return least;
+}
+
+bool Shape::rules_out_long_window() {
+  if (!rules_out_long_window_) {
+    rules_out_long_window_ =
+        least_cost(others_) + log_bayes_factor_threshold(sample_) < least_cost(nvidia_average().candidates);
+  }
+  return *rules_out_long_window_;
+}
+
+bool Shape::shows_long_window() {
+  if (!shows_long_window_) {
+    const std::vector<SensorModel> long_windows = nvidia_average().candidates;
+    const SensorModel& window = long_windows.front();
+    const double beaten = least_cost(long_windows) + log_bayes_factor_threshold(sample_);
+    // A smooth load suits any long filter. Only the sensor's own makes each ramp end exactly one window later.
+    std::vector<SensorModel> rivals = others_;
+    rivals.insert(rivals.end(), {window.stretched(0.75),
+                                 window.stretched(1.4),
+                                 {.window_s = window.window_s / 2, .lag_s = window.window_s / 2}});
+    shows_long_window_ =
+        std::ranges::all_of(rivals, [&](const SensorModel& one) { return least_cost({one}) > beaten; });
+  }
+  return *shows_long_window_;
+}
+
+bool Shape::rules_out(const SensorModel& model) {
+  return moves_too_fast_for(readings_, model) || (is_long_window(model) && rules_out_long_window()) ||
+         (!is_slow({.window_s = model.window_s}) && shows_long_window());
 }
 
 }  // namespace truewatt

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "estimate/model/sensor_model_estimate.hpp"
@@ -13,22 +15,27 @@ inline bool is_slow(const SensorModel& model) { return model.width_s() >= 0.3; }
 /// Whether the readings move faster than this filter would let them.
 bool moves_too_fast_for(const Readings& readings, const SensorModel& model);
 
-/// What the readings' own steps and ramps say of the filter, with no help from marks.
+/// What the readings' own steps and ramps say of the filter, with no help from marks. Weighing a long window takes
+/// some hundredths of a second, so it is done only when an answer depends on it.
 class Shape {
  public:
-  explicit Shape(const Readings& readings) : readings_(readings) {}
-  /// Fits a long window, and the `known` filters of sensors with this period. That takes some hundredths of a second.
-  void weigh_long_window(const std::vector<SensorModelEstimate>& known);
+  /// A long window is weighed against the `known` filters of sensors with this period, and not at all without any.
+  Shape(const Readings& readings, std::span<const SensorModelEstimate> known);
 
   /// Whether the readings move in a way that this filter would not let them.
-  [[nodiscard]] bool is_too_quick_for(const SensorModel& model) const;
+  [[nodiscard]] bool rules_out(const SensorModel& model);
   /// Whether they show NVIDIA's mean over a second.
-  [[nodiscard]] bool shows_long_window() const { return shows_long_window_; }
+  [[nodiscard]] bool shows_long_window();
 
  private:
+  [[nodiscard]] double least_cost(const std::vector<SensorModel>& models) const;
+  [[nodiscard]] bool rules_out_long_window();
+
   const Readings& readings_;
-  bool shows_long_window_ = false;
-  bool rules_out_long_window_ = false;
+  std::vector<SensorModel> others_;  // than long windows
+  Readings sample_;
+  std::optional<bool> shows_long_window_;
+  std::optional<bool> rules_out_long_window_;
 };
 
 }  // namespace truewatt

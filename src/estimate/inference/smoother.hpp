@@ -40,7 +40,10 @@ class Smoother {
   void add_readings(const Matrix& levels, const Disturbances* disturbances, Matrix& readings) const;
 
  private:
-  template <typename Feed>
+  // A `Size` or `Width` of 0 is one that is not known when compiling.
+  template <std::size_t Size>
+  TRUEWATT_HOT void find_gains();
+  template <std::size_t Width, typename Feed>
   TRUEWATT_HOT void run_forward(Matrix& readings, bool filter, Feed feed) const;
 
   const Grid& grid_;

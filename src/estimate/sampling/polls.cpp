@@ -98,7 +98,9 @@ CleanPolls clean_polls(Samples polls, const PollRules& rules) {
 
 double resolution_of(std::span<const Sample> samples) {
   for (const double step : {1.0, 0.1, 0.01, 0.001}) {
-    const auto is_multiple = [&](const Sample& s) { return std::abs(std::remainder(s.value / step, 1.0)) < 1e-4; };
+    const auto is_multiple = [&](const Sample& s) {
+      return std::abs(s.value / step - std::rint(s.value / step)) < 1e-4;
+    };
     if (std::ranges::all_of(samples, is_multiple)) return step;
   }
   return 0;
