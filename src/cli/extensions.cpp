@@ -48,7 +48,7 @@ std::optional<FileType> type_by_extension(const std::string& path) {
 
 void refuse_extension(const std::string& path) {
   const KnownExtensions* entry = entry_for(path);
-  throw UsageError(printable(path) + " would not hold what its extension says",
+  throw UsageError(printable(path) + " has the extension of a format that is not written here",
                    entry == nullptr ? "choose another name" : std::string(entry->way));
 }
 

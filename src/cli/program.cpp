@@ -56,6 +56,24 @@ void refuse_left_over(const Command& command, const Words& left, const std::stri
                    guess + see_help + (may_be_tail && guess.empty() ? "; the command goes after --" : ""));
 }
 
+/// The parser's own words for a missing value name neither what is wanted nor where the last word went.
+UsageError refusal_for(const CLI::ParseError& error, const Command& command, const Words& words,
+                       const std::string& see_help) {
+  const auto option_at = [&](std::size_t from_end) {
+    return std::ranges::find_if(command.options.all, [&](const Option& option) {
+      return from_end <= words.size() && !option.is_positional() && !option.shape.empty() &&
+             contains("," + option.flags + ",", "," + words[words.size() - from_end] + ",");
+    });
+  };
+  if (const auto last = option_at(1); last != command.options.all.end())
+    return {words.back() + " needs a value", last->name() + " " + last->shape + ": " + last->help};
+  const auto taker = option_at(2);
+  if (taker == command.options.all.end() || dynamic_cast<const CLI::RequiredError*>(&error) == nullptr)
+    return {printable(error.what()), see_help};
+  return {printable(error.what()) + ", and " + quote(words.back()) + " is the value of " + taker->name(),
+          taker->name() + " " + taker->shape + ": " + taker->help};
+}
+
 int carry_out(Command& command, Words words) {
   // What follows "--" is the user's command, which the parser must not touch.
   const auto dashes = command.tail != Command::Tail::kNone ? std::ranges::find(words, "--") : words.end();
@@ -78,7 +96,7 @@ int carry_out(Command& command, Words words) {
     return 0;
   } catch (const CLI::ParseError& error) {
     left_over();  // a mistyped option is the likelier cause
-    throw UsageError(printable(error.what()), see_help);
+    throw refusal_for(error, command, words, see_help);
   }
   const Words early = left_over();
   if (early.empty() && !tail.empty()) tail.erase(tail.begin());

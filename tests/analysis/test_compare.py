@@ -99,6 +99,7 @@ def test_regions_show_whether_time_or_power_has_changed():
         ("forward", "cannot tell", None),
     ]
     assert (changes[0]["ratio"], changes[0]["power_ratio"]) == pytest.approx((1.5, 1), rel=0.01)
+    assert (changes[0]["a"]["raw_j"], changes[0]["b"]["raw_j"]) == pytest.approx((0.4 * 350, 0.6 * 350), rel=0.01)
     assert all(
         words in truewatt("compare", "a.json", "b.json").stdout for words in ("longer at about the same", "only in A")
     )

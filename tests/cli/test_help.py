@@ -73,8 +73,20 @@ def test_a_newcomers_slips_get_the_right_advice():
     Path("train.py").touch()
     assert_refused(truewatt("run", "--simulate", "v100", "train.py"), 127, "python train.py")
     assert_refused(truewatt("analyze", "log.csv", "--from", "3"), 2, "like 3s")
+    assert_refused(truewatt("analyze", "log.csv", "--json"), 2, "--json needs a value", "standard output")
+    assert_refused(truewatt("analyze", "--json", "log.csv"), 2, "'log.csv' is the value of --json")
+    assert_refused(truewatt("compare", "log.csv", "log.csv"), 1, "truewatt analyze log.csv --json")
     part = result_of("analyze", "log.csv", "--from", "20s", "--to", "0.5min")
     assert part["total"]["energy_j"] == pytest.approx(10 * 298, rel=0.001)
+
+
+def test_regions_that_reach_past_the_total_get_no_share_of_it():
+    write_log()
+    whole, part = (
+        truewatt("analyze", "log.csv", "--regions", "phases.csv", *cut).stdout for cut in ([], ["--from", "20s"])
+    )
+    assert re.search(r"forward +\d+%", whole) and "no shares" not in whole
+    assert not re.search(r"forward +\d+%|' used \d+%", part) and "no shares" in part
 
 
 def test_a_word_like_no_name_gets_no_guess():
@@ -84,8 +96,10 @@ def test_a_word_like_no_name_gets_no_guess():
 
 
 def test_a_warning_names_the_code_that_explains_it():
-    hint = re.search(r"truewatt (explain \w+)", truewatt("run", "--simulate", "a100", "true").stderr)[1]
-    assert "What to do" in truewatt(*hint.split()).stdout
+    told = truewatt("run", "--simulate", "a100", "true").stderr
+    hint = re.search(r"truewatt (explain .*)", told)[1].split()
+    assert len(hint) > 2 and set(hint[1:]) == set(re.findall(r"\[([a-z_]+)\]", told))
+    assert truewatt(*hint).stdout.count("What to do") == len(hint) - 1
     assert "What to do" in truewatt("explain", "posterior").stdout
 
 

@@ -103,6 +103,14 @@ def test_every_column_is_accounted_for():
     assert mean_w(result_of("analyze", "log.csv", *named)) == 250
 
 
+def test_a_column_that_is_left_out_gets_its_own_reason():
+    rows = [f"2024/01/01 10:00:0{second}.000, [N/A], {100 + second} W, 2.0" for second in range(9)]
+    header = "timestamp, power.draw.average [W], power.draw.instant [W], inforom.pwr"
+    Path("log.csv").write_text("\n".join([header, *rows]) + "\n")
+    uses = {c["name"]: c["use"] for c in result_of("analyze", "log.csv")["inputs"][0]["other_columns"]}
+    assert (uses["power.draw.average"], uses["inforom.pwr"]) == ("empty", "no_power")
+
+
 def test_a_word_such_as_cap_in_a_devices_name_does_not_hide_it():
     result = result_of("analyze", table({"web-01 power (W)": GPU, "cap-01 power (W)": CPU}))
     assert set(by_id(result["devices"])) == {"web01", "cap01"}

@@ -46,6 +46,15 @@ def test_the_curve_read_off_the_axes_is_the_logs_power():
     assert {"Time (s)", "Power (W)", "Estimate", "95% band", "Readings", "log.csv"} <= set(texts_in(svg))
 
 
+def test_the_moment_between_two_marks_is_no_dip():
+    times = np.arange(0, 10, 0.1)
+    watts = np.where((times > 2.05) & (times < 8.05), 300, 60) + np.random.default_rng(1).normal(0, 0.3, len(times))
+    np.savetxt("log.csv", np.column_stack([times, watts]), "%.2f", ",", header="time [s],power [W]", comments="")
+    Path("regions.csv").write_text("name,start,end\ntrain,2,5\neval,5.000015,8\n")
+    ends, drawn = steps_in(svg_of("log.csv", "--regions", "regions.csv", "--sensor-model", "turing"), ESTIMATE)
+    assert drawn[(ends > 3) & (ends < 7)] == pytest.approx(300, abs=5)
+
+
 def test_users_text_stays_text():
     svg = svg_of(*write_log(), "--title", "<b>&\uffff\x07")
     assert {node.tag.removeprefix(SVG) for node in svg.iter()} == {"svg", "title", "rect", "text", "path"}

@@ -94,8 +94,9 @@ class Auditor {
       fewest = std::min(fewest, iterations);
     }
     return {"length", passed,
-            fmt::format("each trial had at least {} and {:.0f} {}{}", format_duration(least_s), fewest,
-                        whole_.is_server ? "output tokens" : "iterations", passed ? "" : "; 5 s and 32 are needed")};
+            fmt::format("each trial had at least {} and {:.0f} {}{}{}", format_duration(least_s), fewest,
+                        whole_.is_server ? "output token" : "iteration", fewest == 1 ? "" : "s",
+                        passed ? "" : "; 5 s and 32 are needed")};
   }
 
   [[nodiscard]] AuditCheck trials() const {

@@ -45,20 +45,21 @@ std::vector<DeviceResult> devices_from_json(const nlohmann::json& list) {
 /// Without its trials, all of a figure's interval is taken for noise.
 Arm arm_from_json(const nlohmann::json& figure, std::size_t trials, double tolerance) {
   const double joules = figure.at("energy_j");
+  const double raw_j = json_number(figure, "/raw_j").value_or(std::nan(""));
   if (!figure.contains("errors")) {
     const double reach_j =
         std::max(joules - figure.at("low_j").get<double>(), figure.at("high_j").get<double>() - joules);
-    return {{joules, 0, ErrorBudget({.independent_j = reach_j})}, trials, tolerance};
+    return {{joules, raw_j, ErrorBudget({.independent_j = reach_j})}, trials, tolerance};
   }
   const nlohmann::json& errors = figure.at("errors");
   const ErrorSums sums{errors.at("trials_j"), errors.at("shared_j"), errors.at("below_j"), errors.at("above_j")};
-  if (json_at(figure, "/budget").is_null()) return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, sums};
+  if (json_at(figure, "/budget").is_null()) return {{joules, raw_j, ErrorBudget(sums)}, trials, tolerance, sums};
   ErrorBudget budget;
   for (const nlohmann::json& term : figure.at("budget")) {
     if (const auto source = error_source_named(term.at("source").get<std::string>()))
       budget.add(*source, {term.at("below_j"), term.at("above_j")});
   }
-  return {{joules, 0, ErrorBudget(sums)}, trials, tolerance, budget.sums_of(ErrorScope::kModel)};
+  return {{joules, raw_j, ErrorBudget(sums)}, trials, tolerance, budget.sums_of(ErrorScope::kModel)};
 }
 
 Entry entry_from(const std::string& label, const nlohmann::json& result, bool marginal) {

@@ -161,7 +161,7 @@ class Warner {
     } else if (model.unobserved_fraction(model.period_s) > kEstimator.thresholds.part_time && !has_whole_view) {
       add(WarningCode::kPartTime,
           fmt::format(
-              "the sensor sees only {:.0f}% of the time, and would miss unmarked work in step with its {} updates",
+              "the sensor in effect sees {:.0f}% of the time, and would miss unmarked work in step with its {} updates",
               100 * (1 - model.unobserved_fraction(model.period_s)), format_duration(model.period_s)),
           "mark rhythmic work as regions, or use an energy counter");
     }

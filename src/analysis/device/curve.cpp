@@ -44,6 +44,26 @@ void note_highest_readings(const ChannelStudy& study, Interval window, std::vect
   });
 }
 
+/// The microseconds between two marks have no power that the readings could show. Drawn alone they look like a
+/// sure dip, as their band is too thin to see.
+bool is_sliver(const CurvePoint& point, const CurvePoint& neighbour) {
+  constexpr double kShare = 0.01;
+  return !point.energy.resolved() && point.time.length() < kShare * neighbour.time.length();
+}
+
+void merge_slivers(std::vector<CurvePoint>& curve) {
+  std::size_t last = 0;
+  for (std::size_t i = 1; i < curve.size(); ++i) {
+    if (is_sliver(curve[i], curve[last]) || is_sliver(curve[last], curve[i])) {
+      curve[last].time.end = curve[i].time.end;
+      curve[last].energy += curve[i].energy;
+    } else {
+      curve[++last] = curve[i];
+    }
+  }
+  curve.resize(last + 1);
+}
+
 }  // namespace
 
 std::vector<CurvePoint> curve_of(std::span<const ChannelStudy* const> studies, const ChannelStudy& quickest,
@@ -71,6 +91,7 @@ std::vector<CurvePoint> curve_of(std::span<const ChannelStudy* const> studies, c
   curve.reserve(steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i)
     curve.push_back({steps[i], rescaled(std::move(energies[i]), factor).without_sources()});
+  if (query.options.is_for_picture) merge_slivers(curve);
   if (best != nullptr && !best->is_counter()) note_highest_readings(*best, window, curve);
   return curve;
 }

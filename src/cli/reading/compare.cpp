@@ -24,7 +24,10 @@ std::string result_in(const std::string& path) {
   }
   if (looks_like_recording(path)) return json_of(analyze({path}, FileOptions{}));
   LineReader lines(path);
-  return trim(lines.opening()).starts_with('{') ? lines.rest() : "";
+  if (trim(lines.opening()).starts_with('{')) return lines.rest();
+  // A log needs its own options, and its warnings must be seen.
+  throw Error(printable(path) + " is neither a result nor a recording",
+              "if it is a log, run truewatt analyze " + shell_word(path) + " --json FILE, and compare that");
 }
 
 class Compare final : public Command {

@@ -39,6 +39,7 @@ enum class ColumnUse {
   kLimit,
   kRepeats,
   kZero,
+  kEmpty,
   kEstimate,
   kNotNamed,
   kNoUnit,
@@ -46,16 +47,24 @@ enum class ColumnUse {
 };
 template <>
 struct Names<ColumnUse> {
-  static constexpr std::array<std::string_view, 11> kAll{
-      "time", "key", "status", "no_power", "limit", "repeats", "zero", "estimate", "not_named", "no_unit", "unclear"};
+  static constexpr std::array<std::string_view, 12> kAll{"time",     "key",       "status",  "no_power",
+                                                         "limit",    "repeats",   "zero",    "empty",
+                                                         "estimate", "not_named", "no_unit", "unclear"};
 };
 /// What follows "it" in a sentence.
 inline std::string_view describe(ColumnUse use) {
-  constexpr std::array<std::string_view, Names<ColumnUse>::kAll.size()> kWords{
-      "gives the time",        "names the device or run",       "describes the device",
-      "is no power or energy", "is a limit or a statistic",     "repeats or lies within other columns",
-      "is always 0",           "is an estimate, not a reading", "is not named by --column",
-      "has no unit",           "may be power or energy"};
+  constexpr std::array<std::string_view, Names<ColumnUse>::kAll.size()> kWords{"gives the time",
+                                                                               "names the device or run",
+                                                                               "describes the device",
+                                                                               "is not power or energy",
+                                                                               "is a limit or a statistic",
+                                                                               "repeats or lies within other columns",
+                                                                               "is always 0",
+                                                                               "has no values",
+                                                                               "is an estimate, not a reading",
+                                                                               "is not named by --column",
+                                                                               "has no unit",
+                                                                               "may be power or energy"};
   return kWords.at(static_cast<std::size_t>(use));
 }
 

@@ -84,6 +84,11 @@ struct DeviceResult {
   bool from_counter = false;
 };
 
+inline bool fits_in_total(double parts_j, double total_high_j) {
+  constexpr double kRounding = 1.002;
+  return parts_j <= kRounding * total_high_j;
+}
+
 struct RegionResult {
   std::string name;
   std::size_t count = 0;
@@ -267,6 +272,12 @@ struct Result {
   [[nodiscard]] const ChannelResult* channel_of(const DeviceResult& device) const {
     const auto found = std::ranges::find(channels, device.channel, [](auto& c) { return c.channel.id; });
     return found == channels.end() ? nullptr : &*found;
+  }
+  /// False if the regions overlap, or reach past the time or the devices of the total, and so have no shares of it.
+  [[nodiscard]] bool regions_split_total() const {
+    double parts_j = outside_regions.value_or(Energy{}).best_j();
+    for (const RegionResult& region : regions) parts_j += region.self.best_j();
+    return fits_in_total(parts_j, total.energy.value_or(Energy{}).high_j());
   }
 };
 

@@ -196,6 +196,7 @@ void LogBuilder::take_tracks() {
     bool is_missing = one.spec.zero_if_missing && options.named.empty();
     if (is_missing)
       track.series->scan(kAllTime, [&](const Sample& sample) { is_missing = is_missing && sample.value <= 0; });
+    if (track.series->size() == 0 && !is_status(track.channel.quantity)) note_column(one.spec.name, ColumnUse::kEmpty);
     if (is_missing) {
       note_column(one.spec.name, ColumnUse::kZero);
     } else if (!is_status(track.channel.quantity) || track.series->size() > 0) {

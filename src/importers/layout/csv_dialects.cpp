@@ -212,7 +212,9 @@ void as_nvidia_smi(Columns& columns) {
         !column.from_nvidia_smi && contains(column.name, ".") && kind != DeviceKind::kCpu && kind != DeviceKind::kNode;
     if (is_its_own && column.unused == ColumnUse::kUnclear) column.unused = ColumnUse::kNoPower;
     if (column.role == Role::kReading && (is_its_own || (has_enforced && lower(column.name) == "power.limit"))) {
-      column.unused = column.carries_energy() ? ColumnUse::kRepeats : ColumnUse::kLimit;
+      column.unused = !column.carries_energy() ? ColumnUse::kLimit
+                      : column.unit.empty()    ? ColumnUse::kNoPower
+                                               : ColumnUse::kRepeats;
       column.role = Role::kIgnored;
     }
   }

@@ -73,8 +73,7 @@ class Finder {
     }
     if (top == nullptr || candidates < 2 || !top->self.resolved()) return;
     const auto percent = [&](double joules) { return std::min(100 * joules / total_j_, 100.0); };
-    // A region may reach beyond --from and --to.
-    if (top->self.best_j() < kLeadingShare * total_j_ || top->self.low_j() > total_j_) return;
+    if (top->self.best_j() < kLeadingShare * total_j_ || !result_.regions_split_total()) return;
     const bool has_children = top->self.joules < top->energy.joules;
     const double low = std::floor(percent(top->self.low_j()));
     const double high = std::ceil(percent(top->self.high_j()));
@@ -83,7 +82,7 @@ class Finder {
                     percent(top->self.best_j()), low, high,
                     has_children ? ", without the regions within it"
                                  : ", at " + format_watts(top->energy.best_j() / top->duration_s)),
-        "Look there first, or if it waits, at what it waits for.");
+        "Start there. If it mostly waits, speed up what it waits for.");
   }
 
   /// The last tenth of a card's power buys the least speed. How little, only a trial can tell.

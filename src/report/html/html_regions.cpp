@@ -34,10 +34,9 @@ HtmlPage::Cell share_of_total(const Json& figure, const std::optional<Energy>& t
 }  // namespace
 
 bool regions_exceed_total(const Json& result) {
-  constexpr double kRounding = 1.002;
   double parts_j = json_number(result, "/outside_regions/energy_j").value_or(0);
   for (const Json& region : items_at(result, "/regions")) parts_j += json_number(region, "/self/energy_j").value_or(0);
-  return parts_j > kRounding * json_number(result, "/total/high_j").value_or(0);
+  return !fits_in_total(parts_j, json_number(result, "/total/high_j").value_or(0));
 }
 
 HtmlPage::Grid region_grid(const Json& result) {

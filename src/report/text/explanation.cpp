@@ -34,7 +34,7 @@ std::string explain_budget(const std::string& subject, const Energy& energy, con
 std::string_view reason_for(const ChannelResult& channel, const FitSummary& fit) {
   if (channel.channel.model.is_trusted()) return "it was given, so at most its delay is fitted";
   static constexpr std::array<std::string_view, 5> kReasons{
-      "it is the likeliest beforehand, and no marked work shows more",
+      "it is the one expected of this sensor, and no marked work says otherwise",
       "it fits the few marked edges best, which cannot rule out the others", "it fits the marked edges best",
       "it fits the marked edges best, with the time that the work was queued in its delay",
       "it fits the marked work far better than the expected model"};
@@ -50,9 +50,10 @@ std::string explain_fit(const ChannelResult& channel, const FitSummary& fit, con
   std::string out = fmt::format("\n{} {} {} readings\n", style.bold(printable(channel.channel.id) + ":"),
                                 kMethods.at(static_cast<std::size_t>(fit.method)), fit.readings);
   if (const auto& noise = fit.noise) {
-    out += fmt::format("  Power strays by {} from reading to reading, {} over {}, and {} slowly.\n",
-                       format_watts(noise->white_w), format_watts(noise->fast_w), format_duration(noise->fast_time_s),
-                       format_watts(noise->slow_w));
+    out += fmt::format(
+        "  Within a phase, power varies by {} from reading to reading and by {} over {}, and drifts by {}.\n",
+        format_watts(noise->white_w), format_watts(noise->fast_w), format_duration(noise->fast_time_s),
+        format_watts(noise->slow_w));
   }
   if (fit.models.empty()) return out;
   Table table({"model", "delay", "log odds", "outcome"}, 1);

@@ -20,8 +20,7 @@ std::string detail(const Style& style, std::string text) { return style.verbose 
 
 std::string share_of_total(const Energy& part, const Result& result) {
   const double total_j = result.total.energy.value_or(Energy{}).best_j();
-  // A region may reach beyond --from and --to.
-  if (total_j <= 0 || part.low_j() > total_j) return "";
+  if (total_j <= 0) return "";
   const double percent = std::min(100 * part.best_j() / total_j, 100.0);
   return fmt::format("{}{:.{}f}%", part.resolved() ? "" : "~", percent, percent < 9.5 && part.resolved() ? 1 : 0);
 }
@@ -37,7 +36,7 @@ std::string plain_beside(const Energy& energy, const EnergyFormat& format) {
 std::string note_on(const Energy& energy) {
   if (energy.resolved()) return "";
   const auto largest = energy.budget.largest();
-  return largest ? fmt::format("unresolved, mostly by {}", info_of(*largest).name) : "unresolved";
+  return largest ? fmt::format("unresolved [{}]", info_of(*largest).name) : "unresolved";
 }
 
 std::string title(const Result& result, const Style& style) {
@@ -68,7 +67,8 @@ std::string headline(const Result& result, const Style& style) {
                                                              : "";
     line("Energy", style.bold(format.with_interval(energy)) +
                        style.dim(fmt::format("  ({}95% interval; {})", watt_hours, calibration)));
-    if (!energy.resolved()) line("", note_on(energy));
+    if (const auto largest = energy.budget.largest(); !energy.resolved())
+      line("", largest ? fmt::format("unresolved; the main doubt is {}", info_of(*largest).meaning) : "unresolved");
     if (result.sharing && result.command)
       line("Own share",
            format.with_interval(result.sharing->own) + style.dim("  (an estimate, as the devices were shared)"));
@@ -249,8 +249,9 @@ std::string region_table(const Result& result, std::vector<const RegionResult*> 
   Table table(
       {heading, "share", "energy", "plain sum", "self", "time", "count", "per call", "mean", "imbalance", "", "work"},
       2);
+  const bool has_shares = result.regions_split_total();
   const auto row_of = [&](std::string name, const Energy& energy) {
-    return std::vector{std::move(name), share_of_total(energy, result), format.with_interval(energy),
+    return std::vector{std::move(name), has_shares ? share_of_total(energy, result) : "", format.with_interval(energy),
                        detail(style, plain_beside(energy, format))};
   };
   for (const RegionResult* region : std::span(order).first(std::min(order.size(), most_rows))) {
@@ -301,6 +302,8 @@ std::string regions(const Result& result, const Style& style) {
   for (const auto& [kind, own] : by_kind)
     out += region_table(result, own, kind == RegionKind::kMark ? "region" : std::string(name_of(kind)),
                         by_kind.size() > 1 ? most_rows / 2 : most_rows, kind == by_kind.rbegin()->first, style);
+  if (!result.regions_split_total())
+    out += "  These overlap, or reach past the time or the devices of the total, so they have no shares of it.\n";
   return out;
 }
 

@@ -126,14 +126,14 @@ std::vector<Warning> condensed(const std::vector<Warning>& warnings) {
 
 std::string render_warnings(const std::vector<Warning>& warnings, const Style& style) {
   std::string out;
-  const std::vector<Warning> told = condensed(warnings);
-  for (const Warning& warning : told) {
+  std::vector<std::string> codes;
+  for (const Warning& warning : condensed(warnings)) {
+    if (std::ranges::count(codes, name_of(warning.code)) == 0) codes.emplace_back(name_of(warning.code));
     const std::string text = fmt::format("{} [{}]", printable(warning.message()), name_of(warning.code));
     out += "  " + style.alert("!") + " " + wrapped(text, 4) + "\n";
   }
-  if (told.empty()) return "";
-  return "\n" + out + style.dim(fmt::format("    For more, see: truewatt explain {}", name_of(told.back().code))) +
-         "\n";
+  if (codes.empty()) return "";
+  return "\n" + out + style.dim("    For more, see: truewatt explain " + join(codes, " ")) + "\n";
 }
 
 }  // namespace truewatt

@@ -54,7 +54,7 @@ function timeline(figure) {
     for (const key of merged ? ["most", "least"] : []) shape(svg, "path", {class: "range", d: stairs(key)});
     shape(svg, "path", {class: "raw", d: stairs("raw")});
     shape(svg, "path", {class: "power", d: stairs("watts")});
-    figure.legend([["power", data.simulated ? "corrected (simulated)" : "corrected"], ["band", "95% band"], ["raw", "raw"], ...(merged ? [["range", "extremes"]] : [])]);
+    figure.legend([["power", data.simulated ? "estimate (simulated)" : "estimate"], ["band", "95% band"], ["raw", "readings"], ...(merged ? [["range", "extremes"]] : [])]);
     drawRegions();
     Object.assign(svg.dataset, {from: view[0], to: view[1], peak});
     figure.say(hint);
@@ -88,7 +88,7 @@ function timeline(figure) {
   };
   svg.onpointermove = event => {
     const [pixel] = figure.pointer(event), time = x.at(pixel), s = steps.find(step => step.from <= time && time <= step.to);
-    figure.say(s ? `${amount(time, "s", 6)}: ${amount(s.watts, "W")} (${amount(s.low, "W")} to ${amount(s.high, "W")}); raw ${amount(s.raw, "W")}` : hint);
+    figure.say(s ? `${amount(time, "s", 6)}: ${amount(s.watts, "W")} (${amount(s.low, "W")} to ${amount(s.high, "W")}); readings ${amount(s.raw, "W")}` : hint);
     if (anchor === null) return;
     selection.setAttribute("x", Math.min(anchor, pixel));
     selection.setAttribute("width", Math.abs(anchor - pixel));
