@@ -72,6 +72,12 @@ void keep_freed_memory() {
 #endif
 }
 
+void return_freed_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
+
 HostInfo this_host() {
   Labels labels{{"truewatt", TRUEWATT_VERSION},
                 {"cpus", std::to_string(::sysconf(_SC_NPROCESSORS_ONLN))},

@@ -32,6 +32,8 @@ std::string cpu_model();
 /// Each device's fit takes and frees the same megabytes, and getting them afresh from the kernel costs a quarter of the
 /// time. This changes the whole process, so it is for the program and not for the libraries.
 void keep_freed_memory();
+/// What the threads of a recording have freed is of no use to those of its analysis.
+void return_freed_memory();
 
 /// A file that is read again and again without opening it each time. Both reads set errno when they give nothing.
 class PolledFile {

@@ -11,6 +11,7 @@
 #include "live/job_rank.hpp"
 #include "live/neighbours.hpp"
 #include "live/setup.hpp"
+#include "platform/host.hpp"
 #include "platform/process/child.hpp"
 #include "platform/process/orphans.hpp"
 #include "platform/processes.hpp"
@@ -98,6 +99,7 @@ class Run final : public Command {
     const bool is_released = attempt([&] { scoped.release(); }, status);
     if (rank_) rank_->ranks().recording_ended();
     child.reap();
+    return_freed_memory();
     return report(recorder, status) && is_released ? status : kRunFailure;
   }
 
