@@ -75,14 +75,21 @@ void allow_for_unread_time(const Regions& regions, const std::vector<DeviceEstim
     if (estimate.complete) continue;
     const double most_w =
         std::max(estimate.device.usage.peak_w.value_or(0), estimate.device.device.limits.default_w.value_or(0));
+    const auto most_unread_j = [&](Interval time) {
+      return most_w * (time.length() - time.within(estimate.read).length());
+    };
     for (const Region& region : regions.all) {
       if (region.name >= std::ssize(result.regions) || !regions.covers(region.device, device, estimate.device.in_total))
         continue;
-      const double unread_j = most_w * (region.time.length() - region.time.within(estimate.read).length());
+      const double unread_j = most_unread_j(region.time);
       result.regions[region.name].energy.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
       result.regions[region.name].self.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
       for (int at = region.owner; at != kNoOwner; at = regions.owners[at].outer)
         result.regions[regions.owners[at].name].energy.budget.add_shift(ErrorSource::kUnreadTime, unread_j);
+    }
+    for (Occurrence& one : result.occurrences) {
+      if (one.measured() && regions.covers(one.device, device, estimate.device.in_total))
+        one.energy.budget.add_shift(ErrorSource::kUnreadTime, most_unread_j(one.time));
     }
   }
 }
@@ -210,7 +217,6 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
     }
   }
 
-  allow_for_unread_time(regions, estimates, result);
   const auto host_of = [](const DeviceEstimate& estimate) { return estimate.device.device.identity.host; };
   if (std::ranges::count(estimates, host_of(estimates.front()), host_of) < std::ssize(estimates)) {
     const std::vector<double> durations = durations_by_host(regions, estimates);
@@ -240,6 +246,7 @@ void attribute(const Regions& regions, const std::vector<const Timeline*>& timel
       }
     }
   }
+  allow_for_unread_time(regions, estimates, result);
   limit_to_the_whole(estimates, times, result);
   warn_of_unresolved(result);
 }

@@ -63,8 +63,12 @@ Stacks stacks_of(const Regions& regions, const Result& result) {
   std::vector<std::pair<Region, int>> open;
   for (const Region& region : parents_first(regions, result)) {
     if (!open.empty() && open.back().first.rank != region.rank) open.clear();
-    const auto closest =
-        std::find_if(open.rbegin(), open.rend(), [&](auto& other) { return other.first.time.end >= region.time.end; });
+    const auto shares_device = [&](const auto& other) {
+      return region.device < 0 || other.first.device < 0 || other.first.device == region.device;
+    };
+    const auto closest = std::find_if(open.rbegin(), open.rend(), [&](auto& other) {
+      return other.first.time.end >= region.time.end && shares_device(other);
+    });
     const int parent = closest == open.rend() ? 0 : closest->second;
     std::vector<int> path{region.name};
     for (int at = region.owner; at != kNoOwner; at = regions.owners[at].outer) path.push_back(regions.owners[at].name);
@@ -78,7 +82,7 @@ Stacks stacks_of(const Regions& regions, const Result& result) {
     frames[parent].self_s -= region.time.length();
     frames[own].self_s += region.time.length();
     if (region.timing == Timing::kDevice) continue;  // what the host does meanwhile is no part of a kernel
-    open.erase(closest.base(), open.end());
+    open.erase(std::remove_if(closest.base(), open.end(), shares_device), open.end());
     open.emplace_back(region, own);
   }
   // Children on several threads can outlast their parent's own time.

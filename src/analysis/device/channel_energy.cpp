@@ -21,7 +21,9 @@ PowerCurve missed_by(const ChannelStudy& study) {
 /// A delay that was fitted to the marks holds whatever they are off by. That moves the regions, but not the windows.
 void keep_windows_in_place(ChannelEstimate& estimate, const ChannelStudy& study, const DeviceQuery& query,
                            const DeviceWindows& windows) {
-  if (estimate.stretch == 0 && std::abs(estimate.shift_s()) <= kZ95 * estimate.expected.delay_sd_s) return;
+  // Slow polls that keep step with the updates all see readings of one age, which passes for a delay too.
+  const double usual_shift_s = kZ95 * estimate.expected.delay_sd_s + estimate.age_range_s / 2;
+  if (estimate.stretch == 0 && std::abs(estimate.shift_s()) <= usual_shift_s) return;
   const ChannelRequest request = request_for(study, query, windows);
   const Timeline unmarked = build_timeline({}, 0, windows.queries[windows.total], query.measurement.command_time());
   std::vector<Energy> other = estimate_unshifted(*study.track->series, unmarked, request, estimate);
@@ -30,8 +32,12 @@ void keep_windows_in_place(ChannelEstimate& estimate, const ChannelStudy& study,
   const bool is_queued = request.marks == MarkTiming::kQueued;
   if (is_queued || !request.prior.candidates.empty()) std::swap(estimate.of_window, other);
   for (std::size_t i = 0; i < other.size() && !is_queued; ++i) span_alternative(estimate.of_window[i], other[i]);
-  if (const double joules = estimate[windows.total].joules; joules > 0)
-    estimate.of_query[Timeline::kOutsideQuery].joules += joules - shifted_j;
+  if (const double joules = estimate[windows.total].joules; joules > 0) {
+    Energy& outside = estimate.of_query[Timeline::kOutsideQuery];
+    const Energy as_fitted = outside;
+    outside.joules += joules - shifted_j;
+    span_alternative(outside, as_fitted);
+  }
 }
 
 void note_model(ChannelStudy& study, const ChannelEstimate& estimate) {

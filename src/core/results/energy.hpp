@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/results/error_budget.hpp"
 #include "core/time/interval.hpp"
@@ -43,5 +44,13 @@ struct Energy {
   }
   [[nodiscard]] Energy without_sources() const { return {joules, raw_j, ErrorBudget(budget.sums())}; }
 };
+
+/// The interval of a part's share. Errors that it has in common with the whole cancel, so this errs on the wide side.
+inline Interval share_range(const Energy& part, const Energy& whole) {
+  const double share = std::min(part.joules / whole.joules, 1.0);
+  const auto reach = [&](double own_j, double whole_j) { return std::hypot(own_j, share * whole_j) / whole.joules; };
+  return {std::max(share - reach(part.reach().below_j, whole.reach().above_j), 0.0),
+          std::min(share + reach(part.reach().above_j, whole.reach().below_j), 1.0)};
+}
 
 }  // namespace truewatt

@@ -72,14 +72,13 @@ class Finder {
       if (top == nullptr || region.self.joules > top->self.joules) top = &region;
     }
     if (top == nullptr || candidates < 2 || !top->self.resolved()) return;
-    const auto percent = [&](double joules) { return std::min(100 * joules / total_j_, 100.0); };
     if (top->self.best_j() < kLeadingShare * total_j_ || !result_.regions_split_total()) return;
     const bool has_children = top->self.joules < top->energy.joules;
-    const double low = std::floor(percent(top->self.low_j()));
-    const double high = std::ceil(percent(top->self.high_j()));
+    const Interval range = share_range(top->self, result_.total.energy.value_or(Energy{}));
     add(top->self.best_j() / total_j_,
         fmt::format("{} used {:.0f}% of the energy ({:.0f} to {:.0f}%){}", quote(top->name),
-                    percent(top->self.best_j()), low, high,
+                    100 * std::min(top->self.best_j() / total_j_, 1.0), std::floor(100 * range.start),
+                    std::ceil(100 * range.end),
                     has_children ? ", without the regions within it"
                                  : ", at " + format_watts(top->energy.best_j() / top->duration_s)),
         "Start there. If it mostly waits, speed up what it waits for.");
@@ -93,6 +92,7 @@ class Finder {
     double joules = 0;
     double mean_w = 0;
     double limit_w = 0;
+    bool has_changed = false;
     for (const DeviceResult* gpu : gpus_) {
       const auto limit = gpu->status.find(Quantity::kPowerLimit);
       const double watts = gpu->usage.mean_w.value_or(0);
@@ -102,11 +102,14 @@ class Finder {
       joules += gpu->usage.energy.value_or(Energy{}).best_j();
       mean_w += watts;
       limit_w += limit->second.mean;
+      has_changed = has_changed || limit->second.least < limit->second.most;
     }
     if (ids.empty() || result_.window.length() < kShortestS) return;
     add(kWorthALook * joules / measured_j_,
         fmt::format("{} ran at {:.0f}% of {} power limit", describe_some(ids), 100 * mean_w / limit_w,
-                    ids.size() > 1 ? "their" : "its " + format_watts(limit_w)),
+                    ids.size() > 1 ? "their"
+                    : has_changed  ? "its changing"
+                                   : "its " + format_watts(limit_w)),
         "A lower cap may save energy at little cost in time; truewatt tune --max-slowdown 5% measures how much.");
   }
 

@@ -92,6 +92,12 @@ void tell_of_limits(const Result& result, bool is_complete, Sentences& text) {
                   "between runs on one device.",
                   100 * result.total.tolerance));
   if (result.sharing) text.emplace_back("Other programs used the devices meanwhile, and their energy is included.");
+  for (const Warning& warning : condensed(result.warnings)) {
+    constexpr std::array kOfTheReadings{WarningCode::kGap, WarningCode::kStuck, WarningCode::kSlowPolling,
+                                        WarningCode::kCounterRestart};
+    if (std::ranges::count(kOfTheReadings, warning.code) > 0)
+      text.push_back(fmt::format("For {}, {}.", warning.subject, warning.observation));
+  }
   if (!is_complete)
     text.emplace_back("The measurement is incomplete: part of the time or of the devices is missing from it.");
 }
@@ -118,6 +124,7 @@ Sentences methods_of(const Result& result) {
                       ? " from the command's start to its exit"
                       : "",
                   told(energy->scaled(1 / result.scaling.factor()))));
+  if (!energy->resolved()) text.emplace_back("The readings cannot tell that figure to within 20%.");
   text.emplace_back(
       "Intervals are 95% intervals for sampling, timing and model error in this one run, and not for the spread "
       "between runs.");

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/json_text.hpp"
 #include "report/html/html_sections.hpp"
@@ -11,14 +10,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Errors that the part has in common with the whole cancel, so this interval errs on the wide side.
 HtmlPage::Cell share_of_total(const Json& figure, const std::optional<Energy>& total) {
   const auto part = energy_in(figure);
   if (!part || !total || total->joules <= 0) return {};
   const double share = std::min(part->joules / total->joules, 1.0);
-  const auto reach = [&](double own_j, double total_j) { return std::hypot(own_j, share * total_j) / total->joules; };
-  const double low = std::max(share - reach(part->reach().below_j, total->reach().above_j), 0.0);
-  const double high = std::min(share + reach(part->reach().above_j, total->reach().below_j), 1.0);
+  const auto [low, high] = share_range(*part, *total);
   const double widest = std::max(share - low, high - share);
   const int decimals = widest < 0.001 ? 2 : widest < 0.03 ? 1 : 0;
   HtmlPage::Cell cell(

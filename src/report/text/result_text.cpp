@@ -318,8 +318,9 @@ std::string occurrences(const Result& result, const Style& style) {
         {fmt::format("{} #{}{}", shortened(result.regions[item.region].name, 40), ++seen[{item.region, item.node}],
                      item.node.empty() ? "" : " on " + shortened(item.node, 40)),
          result.axis.format(item.time.start), format_duration(item.time.length()),
-         item.measured() ? format.with_interval(item.energy) : "n/a", plain_beside(item.energy, format),
-         item.time.length() > 0 ? format_watts(item.energy.best_j() / item.time.length()) : "",
+         item.measured() ? format.with_interval(item.energy) : "n/a",
+         item.measured() ? plain_beside(item.energy, format) : "",
+         item.measured() && item.time.length() > 0 ? format_watts(item.energy.best_j() / item.time.length()) : "",
          item.energy.resolved() ? "" : "unresolved"});
   }
   return "\n" + table.render(style);
