@@ -92,6 +92,11 @@ Energy total_of(const ChannelStudy& study, const ChannelEstimate& estimate, cons
   if (idle_s > 0 && study.is_part_time())
     total.budget.add_shift(ErrorSource::kUnseenStart,
                            -above_idle_w * std::min(study.unobserved_fraction() * estimate.spacing_s, total_s));
+  // A fit cannot tell on which side of the start a burst lies, but a device at rest has none of its own.
+  if (idle_s > 0) {
+    const double early_j = estimate[windows.lead].best_j() - idle_w * windows.queries[windows.lead].length();
+    total.budget.add_shift(ErrorSource::kUnseenStart, std::max(early_j, 0.0));
+  }
   const ChannelUncertainty& stated = study.track->channel.uncertainty;
   total.budget.add(ErrorSource::kReadingAge, 2 * stated.age_s * estimate.peak_w);
   total.budget.add(ErrorSource::kReadingAge, std::min(stale_s(study, estimate, query), total_s) *

@@ -119,14 +119,19 @@ class DeviceAnalysis {
     const auto power = std::ranges::find_if(usable_, [](auto* study) { return !study->is_counter(); });
     quickest_ = power != usable_.end() ? *power : usable_.front();
     Interval idle;
+    Interval lead;
     Interval after;
     if (const auto command = query_.measurement.lone_command()) {
-      idle = {std::min(quickest_->health.span.start, command->start), command->start};
+      // The last update's worth before the command may share its reading with the command's start.
+      const double shared_s = quickest_->is_counter() ? 0 : quickest_->result.model.period_s;
+      lead = {command->start - shared_s, command->start};
+      idle = {std::min(quickest_->health.span.start, command->start) - shared_s, lead.start};
       if (!windows_.is_partial) after = {command->end, std::max(command->end, quickest_->health.span.end)};
     }
     QuerySet& queries = windows_.queries;
     windows_.total = queries.add(window_);
     windows_.idle = queries.add(idle);
+    windows_.lead = queries.add(lead);
     windows_.after = queries.add(after);
     const auto sparse = std::ranges::find_if(usable_, [&](const ChannelStudy* study) {
       return choose_method(study->track->channel, power != usable_.end()) == Method::kSparseCounter;
@@ -260,9 +265,10 @@ class DeviceAnalysis {
   [[nodiscard]] bool was_steady(const ChannelStudy& study) const {
     constexpr double kMostVariation = 0.15;
     Interval range{kForever, -kForever};
-    study.track->series->scan(windows_.queries[windows_.idle], [&](const Sample& s) {
-      range = {std::min(range.start, s.value), std::max(range.end, s.value)};
-    });
+    study.track->series->scan({windows_.queries[windows_.idle].start, windows_.queries[windows_.lead].end},
+                              [&](const Sample& s) {
+                                range = {std::min(range.start, s.value), std::max(range.end, s.value)};
+                              });
     return study.is_counter() || range.length() <= kMostVariation * range.end;
   }
 

@@ -33,6 +33,7 @@ struct DeviceWindows {
   QuerySet queries;
   QuerySet::One total;  ///< as much of the query's window as any channel speaks for
   QuerySet::One idle;   ///< before a command
+  QuerySet::One lead;   ///< from the end of `idle` to the command
   QuerySet::One after;
   QuerySet::Many for_counter;
   QuerySet::Many activity;
