@@ -106,6 +106,8 @@ class Overlapping final : public Workload {
       return enough > 0 && answered_ >= enough;
     });
     if (trial >= 0) warn_if_overloaded(backlog, flying.size(), end - start);
+    // A full wave follows the end as one follows the start, so that a sensor's lag moves as much across both.
+    keep_up_load(flying, [&] { return in_flight_.size() >= concurrency_; });
     for (auto& request : flying) request.get();
     context_.signals.check();
     WorkInterval stretch{{start, end}};
