@@ -248,11 +248,14 @@ void RecordingWriter::start_over(std::vector<Note>& notes) {
 }
 
 void RecordingWriter::write_chunks() {
-  std::map<int, std::vector<RawSample>> by_channel;
-  for (const RawSample& sample : unsealed_) by_channel[sample.channel].push_back(sample);
+  std::map<int, std::vector<std::uint32_t>> by_channel;  // as positions, since copies would be the run's peak of memory
+  for (std::uint32_t i = 0; i < unsealed_.size(); ++i) by_channel[unsealed_[i].channel].push_back(i);
   const Database& db = file_.shared()->database;
   Statement insert(db, "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)");
-  for (const auto& [channel, samples] : by_channel) {
+  std::vector<RawSample> samples;
+  for (const auto& [channel, positions] : by_channel) {
+    samples.clear();
+    for (const std::uint32_t i : positions) samples.push_back(unsealed_[i]);
     std::int64_t good = 0;
     std::int64_t first_ns = samples.front().read_ns;
     std::int64_t last_ns = first_ns;
