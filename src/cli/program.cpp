@@ -62,7 +62,7 @@ UsageError refusal_for(const CLI::ParseError& error, const Command& command, con
   const auto option_at = [&](std::size_t from_end) {
     return std::ranges::find_if(command.options.all, [&](const Option& option) {
       return from_end <= words.size() && !option.is_positional() && !option.shape.empty() &&
-             contains("," + option.flags + ",", "," + words[words.size() - from_end] + ",");
+             std::ranges::count(split(option.flags, ','), words[words.size() - from_end]) > 0;
     });
   };
   if (const auto last = option_at(1); last != command.options.all.end())
